@@ -338,7 +338,11 @@ func (t *transcript) observe(result abi.Message) {
 }
 
 // answer notes a step's end.
-func (t *transcript) answer(text abi.Data) { t.record(func(j *trajectory) { j.answer(text) }) }
+// answer records what the Harness returned, and returns what is to be graded.
+func (t *transcript) answer(text abi.Data) abi.Data {
+	t.record(func(j *trajectory) { j.answer(text) })
+	return text
+}
 
 // end completes the trajectory. Every call is over by then.
 func (t *transcript) end() {

@@ -165,8 +165,7 @@ func (y *try) brief(s stage) abi.Trial {
 
 // takeAnswer sorts the ways in which an agent ends into those that are graded and errors.
 func (y *try) takeAnswer(answer abi.Answer, err error, timeUp bool) error {
-	y.answer = answer.Answer
-	y.transcript.answer(answer.Answer)
+	y.answer = y.transcript.answer(answer.Answer)
 	y.flag(answer.Flags...)
 	switch {
 	case timeUp && (err == nil || hasCode(err, abi.Canceled, abi.Timeout)):
