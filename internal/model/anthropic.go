@@ -27,9 +27,9 @@ func (anthropic) preamble(system string, tools []abi.Tool) (fields string, tookS
 		fields = `,"tools":` + encode(list)
 	}
 	if isBlank(system) {
-		return fields, false
+		return fields + `,"messages":[`, false
 	}
-	return fields + `,"system":` + encode(system), true
+	return fields + `,"system":` + encode(system) + `,"messages":[`, true
 }
 
 func isBlank(text string) bool { return strings.TrimSpace(text) == "" }
@@ -211,5 +211,6 @@ func (d *messageDecoder) result() (draft, bool) {
 	}
 	u := d.usage
 	usage := abi.Usage{InputTokens: u.Input + u.Cached + u.Written, CachedTokens: u.Cached, CacheWriteTokens: u.Written, OutputTokens: u.Output}
-	return draft{parts, d.stop == "max_tokens" || d.stop == "model_context_window_exceeded", usage}, d.done || d.stop != ""
+	cut := d.stop == "max_tokens" || d.stop == "model_context_window_exceeded"
+	return draft{parts: parts, cut: cut, usage: usage}, d.done || d.stop != ""
 }

@@ -18,58 +18,6 @@ import (
 // maxConversation is the most that Anthropic accepts, and past any context window.
 const maxConversation = 32 << 20
 
-// protocol is how one kind of server spells things.
-type protocol interface {
-	// preamble returns the fields that come before the messages, each after a comma.
-	preamble(system string, tools []abi.Tool) (fields string, tookSystem bool)
-	// encode returns a message as none, one or several of the protocol's.
-	encode(message) []any
-	newDecoder() decoder
-}
-
-// decoder puts a reply together.
-type decoder interface {
-	// event takes the data of one server-sent event, and whole a reply that was not streamed.
-	event(data []byte) (last bool, err error)
-	whole(body []byte) error
-	// produced counts the bytes of the model's that have arrived.
-	produced() int
-	// result returns what has arrived, and whether that is all.
-	result() (d draft, complete bool)
-}
-
-// draft is a reply as a decoder leaves it.
-type draft struct {
-	parts []part
-	cut   bool
-	usage abi.Usage
-}
-
-// message is an [abi.Message] with its bytes at hand.
-type message struct {
-	from  string
-	parts []part
-}
-
-type part struct {
-	kind, text, id, name, mediaType string
-	isError                         bool
-	// echo is what the server wants back with this part, such as a signature.
-	echo string
-	// isOwn marks reasoning that this server wrote.
-	isOwn bool
-}
-
-func (m message) joined(kind, separator string) string {
-	var texts []string
-	for _, p := range m.parts {
-		if p.kind == kind {
-			texts = append(texts, p.text)
-		}
-	}
-	return strings.Join(texts, separator)
-}
-
 // Conversation is a dialogue with a model. It keeps each message as it will be
 // sent, so that a turn costs no more than copying its request. It is not safe
 // for concurrent use.
@@ -137,7 +85,7 @@ func (v *Conversation) Add(messages []abi.Message) error {
 		if tookSystem {
 			loaded = loaded[1:]
 		}
-		v.preamble, v.begun, v.tools = unique.Make(fields+`,"messages":[`), true, nil
+		v.preamble, v.begun, v.tools = unique.Make(fields), true, nil
 		v.size += int64(len(fields))
 	}
 	for _, m := range loaded {

@@ -29,9 +29,9 @@ func FunctionTools(tools []abi.Tool) string {
 
 func (openAI) preamble(_ string, tools []abi.Tool) (string, bool) {
 	if len(tools) == 0 {
-		return "", false
+		return `,"messages":[`, false
 	}
-	return `,"tools":` + FunctionTools(tools), false
+	return `,"tools":` + FunctionTools(tools) + `,"messages":[`, false
 }
 
 type chatMessage struct {
@@ -255,5 +255,5 @@ func (d *chatDecoder) result() (draft, bool) {
 		call.kind, call.text = abi.PartToolCall, call.added.String()
 		parts = append(parts, call.part)
 	}
-	return draft{parts, d.finish == "length", d.usage}, d.finish != "" || d.done && d.begun
+	return draft{parts: parts, cut: d.finish == "length", usage: d.usage}, d.finish != "" || d.done && d.begun
 }
