@@ -89,7 +89,12 @@ type ModelReply struct {
 	Message Message `json:"message"`
 	// Cut says that the model ran out of output tokens.
 	Cut bool `json:"cut,omitempty"`
+	// Refused says that the model declined to answer, or that its vendor's filter ended the reply.
+	Refused bool `json:"refused,omitempty"`
 }
+
+// FlagRefused marks a trial in which a reply to the agent was refused. It is still graded.
+const FlagRefused = "refused"
 
 // ModelRole names one of the trial's models.
 type ModelRole struct {
@@ -99,15 +104,18 @@ type ModelRole struct {
 // The protocols that the host speaks to models.
 const (
 	ProtocolOpenAI    = "openai-chat"
+	ProtocolResponses = "openai-responses"
 	ProtocolAnthropic = "anthropic-messages"
 )
 
 // ModelEndpoint is what an agent program needs to call the model itself.
 type ModelEndpoint struct {
-	Model    string `json:"model"`
+	Model string `json:"model"`
+	// Protocol is ProtocolResponses only if the user chose that. At OpenAI's own
+	// address, which speaks both, it is otherwise ProtocolOpenAI.
 	Protocol string `json:"protocol"`
-	// BaseURL ends where the vendor's own clients expect: with "/v1" for
-	// ProtocolOpenAI, and without it for ProtocolAnthropic.
+	// BaseURL ends where the vendor's own clients expect: without "/v1" for
+	// ProtocolAnthropic, and with it for the others.
 	BaseURL string `json:"base_url"`
 	// Key is unset if the server needs none.
 	Key Secret `json:"key,omitzero"`

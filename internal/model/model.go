@@ -90,6 +90,8 @@ type Client struct {
 	Settings
 	// Withheld names a vendor's key variable that is set, and is not sent to this address.
 	Withheld string
+	// ProgramProtocol is the protocol that an agent program is told to speak.
+	ProgramProtocol string
 
 	options  Options
 	protocol protocol
@@ -134,6 +136,7 @@ func (s *Service) Client(settings Settings, o Options) (*Client, []abi.Problem) 
 			c.Protocol = abi.ProtocolAnthropic
 		}
 	}
+	c.ProgramProtocol = c.Protocol
 	v := vendorOf(c.Protocol)
 	c.protocol = v.protocol
 	if problem := c.locate(v); problem != "" {
