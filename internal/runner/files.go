@@ -43,6 +43,15 @@ func (f *files) note(err error) {
 	}
 }
 
+// begin gives a try a directory that holds no other's files.
+func (f *files) begin(run *store.Dir, taskID string, attempt int) {
+	defer disk.Queue()()
+	dir, replaces, err := run.BeginTry(taskID, attempt)
+	f.run, f.dir = run, dir
+	f.used.Store(replaces)
+	f.note(err)
+}
+
 // clear removes what an earlier try left.
 func (f *files) clear() {
 	defer disk.Queue()()

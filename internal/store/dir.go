@@ -2,18 +2,13 @@ package store
 
 import (
 	"bytes"
-	"cmp"
 	"crypto/rand"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -33,7 +28,7 @@ const (
 )
 
 // Dir is a run directory that this process alone may write. While trials are
-// being appended, only Append, IsScored and Strain may be called.
+// being appended, only BeginTry, Append, IsScored and Strain may be called.
 type Dir struct {
 	*Results
 	// Resumed says that the directory already held the run.
@@ -77,6 +72,9 @@ func Open(name string, run Run, tasks []Task) (_ *Dir, err error) {
 		d.Resumed, err = true, d.CheckResume(run, tasks)
 	}
 	if err == nil {
+		err = d.finishReplacements()
+	}
+	if err == nil {
 		err = d.extend(tasks)
 	}
 	if err == nil {
@@ -104,7 +102,7 @@ func checkOurs(name string) error {
 	if _, err := os.Stat(filepath.Join(name, FileRun)); err == nil {
 		return nil
 	}
-	for _, file := range []string{FileTasks, FileTrials, FileSummary, dirTrials} {
+	for _, file := range []string{FileTasks, FileTrials, FileSummary, dirTrials, dirTries} {
 		if _, err := os.Lstat(filepath.Join(name, file)); err == nil {
 			return abi.Errorf(abi.BadSettings, "%s has a %s but no %s, so it is not a run directory; choose another --out", name, file, FileRun)
 		}
@@ -167,6 +165,20 @@ func (d *Dir) write(line []byte) error {
 
 // Append records a trial. Once it has returned, no kill can lose the record.
 func (d *Dir) Append(t *Trial) error {
+	next, replaces := d.replacementBy(t)
+	if !replaces {
+		return d.append(t)
+	}
+	// The record is true without the copy, so a failure to make that only stops the run.
+	_ = d.Strain(next.stage())
+	if err := d.append(t); err != nil {
+		return err
+	}
+	_ = d.Strain(next.finish())
+	return nil
+}
+
+func (d *Dir) append(t *Trial) error {
 	t.Format = Format
 	line, err := json.Marshal(t.masked())
 	if err != nil {
@@ -236,33 +248,10 @@ func (d *Dir) Close(summary any) error {
 		d.syncer.Stop()
 	}
 	_ = os.Remove(filepath.Join(d.Path, fileReserve)) // it may have been spent
+	_ = os.Remove(d.join(dirStaged))                  // unless it holds work for the next process
 	err := errors.Join(d.log.Sync(), d.log.Close())
 	if summary != nil {
 		err = errors.Join(err, disk.WriteJSON(filepath.Join(d.Path, FileSummary), summary, 0o644))
 	}
 	return err
-}
-
-const dirTrials = "trials"
-
-// Slug returns a task's id as a file name, or a label, that no other id has,
-// even where letter case is ignored.
-func Slug(taskID string) string {
-	const maxKept = 40
-	kept := strings.Trim(strings.Map(func(r rune) rune {
-		if r >= 'a' && r <= 'z' || r >= '0' && r <= '9' || r == '-' {
-			return r
-		}
-		return '-'
-	}, strings.ToLower(taskID[:min(len(taskID), maxKept)])), "-")
-	if kept == taskID && kept != "" {
-		return kept
-	}
-	sum := sha256.Sum256([]byte(taskID))
-	return cmp.Or(kept, "task") + "_" + hex.EncodeToString(sum[:6])
-}
-
-// TrialDir returns where a trial's files go, relative to the run directory.
-func TrialDir(taskID string, attempt int) string {
-	return path.Join(dirTrials, Slug(taskID)+"."+strconv.Itoa(attempt))
 }

@@ -7,7 +7,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -129,7 +128,7 @@ func (s Shards) Merge(ctx context.Context, out string) (err error) {
 		return err
 	}
 	defer func() {
-		for _, name := range []string{FileTasks, FileTrials, dirTrials} {
+		for _, name := range []string{FileTasks, FileTrials, dirTrials, dirTries} {
 			if err != nil {
 				err = errors.Join(err, disk.RemoveAll(filepath.Join(out, name)))
 			}
@@ -146,6 +145,13 @@ func (s Shards) Merge(ctx context.Context, out string) (err error) {
 		}
 	}
 	if err := errors.Join((&Dir{Results: newResults(out)}).extend(s[0].Tasks), s.joinRecords(filepath.Join(out, FileTrials))); err != nil {
+		return err
+	}
+	merged := newResults(out)
+	if err := merged.readLines(); err != nil {
+		return err
+	}
+	if err := merged.finishReplacements(); err != nil {
 		return err
 	}
 	// Last, so that a merge that is killed never passes for a run.
@@ -181,44 +187,13 @@ func copyTrialFiles(ctx context.Context, fromDir, toDir string) error {
 		return err
 	}
 	defer func() { _ = to.Close() }()
-	if _, err := from.Lstat(dirTrials); errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return copyTree(ctx, from, to, dirTrials)
-}
-
-// copyTree does without io/fs, which refuses the names that are not UTF-8.
-func copyTree(ctx context.Context, from, to *os.Root, name string) error {
-	info, err := from.Lstat(name)
-	switch {
-	case err != nil || ctx.Err() != nil:
-		return errors.Join(err, ctx.Err())
-	case info.Mode()&fs.ModeSymlink != 0:
-		target, err := from.Readlink(name)
-		if err != nil {
+	for _, name := range []string{dirTrials, dirTries} {
+		if _, err := from.Lstat(name); errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err := (copier{from, to}).copy(ctx, name, name); err != nil {
 			return err
 		}
-		return to.Symlink(target, name)
-	case !info.IsDir() && !info.Mode().IsRegular():
-		return fmt.Errorf("%s is neither a file nor a directory", name)
 	}
-	source, err := from.Open(name)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = source.Close() }()
-	if info.IsDir() {
-		children, err := source.Readdirnames(0)
-		err = errors.Join(err, to.MkdirAll(name, 0o755))
-		for i := 0; i < len(children) && err == nil; i++ {
-			err = copyTree(ctx, from, to, filepath.Join(name, children[i]))
-		}
-		return err
-	}
-	copied, err := to.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode().Perm())
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(copied, source)
-	return errors.Join(err, copied.Close())
+	return nil
 }

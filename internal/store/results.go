@@ -65,7 +65,12 @@ func Read(path string) (_ *Results, err error) {
 	if r.Run, err = ReadRun(path); err != nil {
 		return nil, err
 	}
-	_, err = r.lines(FileTasks, -1, func(line []byte, _ int64) error {
+	return r, r.readLines()
+}
+
+// readLines reads the plan, and finds the records that stand.
+func (r *Results) readLines() error {
+	_, err := r.lines(FileTasks, -1, func(line []byte, _ int64) error {
 		var task Task
 		if err := json.Unmarshal(line, &task); err != nil {
 			return err
@@ -75,7 +80,7 @@ func Read(path string) (_ *Results, err error) {
 		return nil
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	r.end, err = r.lines(FileTrials, -1, func(line []byte, offset int64) error {
 		var head struct {
@@ -94,7 +99,7 @@ func Read(path string) (_ *Results, err error) {
 		}
 		return nil
 	})
-	return r, err
+	return err
 }
 
 func newResults(path string) *Results {
