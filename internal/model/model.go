@@ -104,6 +104,7 @@ type Client struct {
 	// is taken to be about the settings.
 	proven atomic.Bool
 	warned atomic.Int64 // when a retry was last logged, in Unix seconds
+	seen   history
 }
 
 // vendor holds the conventions of a protocol's maker.
