@@ -51,7 +51,8 @@ type Task struct {
 // operator's network policy and never loosen it.
 type TaskSandbox struct {
 	// Image is the task's own. BuildDir, used if there is none, is a granted host
-	// directory with a Dockerfile. DefaultImage is the last resort.
+	// directory with a Dockerfile, less what its .dockerignore names.
+	// DefaultImage is the last resort.
 	Image          string `json:"image,omitempty"`
 	BuildDir       string `json:"build_dir,omitempty"`
 	BuildTimeoutMS int64  `json:"build_timeout_ms,omitempty"`
@@ -74,6 +75,13 @@ type Step struct {
 	Name    string `json:"name,omitempty"`
 	Prompt  Data   `json:"prompt,omitzero"`
 	Prepare bool   `json:"prepare,omitempty"`
+	// HistoryFile is a granted host file in ATIF: a conversation that Prompt
+	// continues. A Harness without FeatureHistory is refused the task.
+	HistoryFile string `json:"history_file,omitempty"`
+	// SkillsDir is a directory of the agent's sandbox. The host adds the name,
+	// description and path of each */SKILL.md in it to Prompt. A Harness
+	// without CapSandbox is refused the task.
+	SkillsDir string `json:"skills_dir,omitempty"`
 	// User is who the agent's commands run as.
 	User             string `json:"user,omitempty"`
 	PrepareTimeoutMS int64  `json:"prepare_timeout_ms,omitempty"`

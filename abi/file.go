@@ -39,6 +39,7 @@ type FileInfo struct {
 	Type string `json:"type"`
 	Size int64  `json:"size,omitempty"`
 	Mode uint32 `json:"mode,omitempty"` // permission bits
+	Link string `json:"link,omitempty"` // what a symbolic link holds
 }
 
 // FileList is a directory's entries.

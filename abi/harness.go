@@ -9,6 +9,12 @@ const (
 	CallRun = "run" // Assignment → Answer
 )
 
+// Features of a Harness that say which tasks it can be given.
+const (
+	FeatureHistory    Feature = "history"    // its agent continues Assignment.History
+	FeaturePromptless Feature = "promptless" // it reads no prompt, and so needs no task's history or skills
+)
+
 // Requests for a Harness.
 const (
 	RequestSolve = "solution.apply" // Empty → Answer; the Benchmark solves this step; needs CapSolution
@@ -46,6 +52,9 @@ type Assignment struct {
 	Attempt int     `json:"attempt"`        // from 1
 	Step    int     `json:"step,omitempty"` // from 0
 	Prompt  Data    `json:"prompt,omitzero"`
+	// History is what was said before Prompt, with FeatureHistory. It has no
+	// system message, and a result for each tool call.
+	History []Message `json:"history,omitempty"`
 	// TimeoutMS is how long it has. Zero is no limit.
 	TimeoutMS int64 `json:"timeout_ms,omitempty"`
 }

@@ -55,6 +55,12 @@ type SandboxCopy struct {
 	Sandbox string `json:"sandbox,omitempty"`
 	Source  string `json:"source"`
 	Path    string `json:"path"`
+	// Omit and Follow hold paths relative to a directory: entries to leave out,
+	// and links to copy as what they lead to. Other links stay links.
+	Omit   []string `json:"omit,omitempty"`
+	Follow []string `json:"follow,omitempty"`
+	// User, for Benchmarks, is who writes and owns a directory's content.
+	User string `json:"user,omitempty"`
 }
 
 // SandboxCollect saves a file or directory of the sandbox among the trial's files.
@@ -74,4 +80,10 @@ type SandboxTransfer struct {
 	To      string   `json:"to,omitempty"`
 	Path    string   `json:"path"`
 	Exclude []string `json:"exclude,omitempty"`
+	// User is who reads and writes a directory, or with Confine a file too.
+	User string `json:"user,omitempty"`
+	// Confine leaves out special files and the links that lead out of Path, and
+	// clears set-id bits and others' right to write. A Path that is a link to a
+	// file is then NotFound.
+	Confine bool `json:"confine,omitempty"`
 }

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 
 	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/internal/archive"
 	"github.com/paddock-run/paddock/internal/plugin"
 	"github.com/paddock-run/paddock/internal/sandbox"
 	"github.com/paddock-run/paddock/internal/secret"
@@ -96,7 +97,15 @@ func (c *caller) download(ctx context.Context, req abi.SandboxDownload) (content
 func (c *caller) copyIn(ctx context.Context, req abi.SandboxCopy) error {
 	return c.plugin.Server.Read(req.Source, func(fsys fs.FS, name string) error {
 		return c.use(req.Sandbox, func(box *sandbox.Box) error {
-			return box.CopyIn(ctx, sandbox.Source{FS: fsys, Name: name, Path: req.Source}, req.Path)
+			source := sandbox.Source{FS: fsys, Name: name, Path: req.Source}
+			if req.Omit != nil || req.Follow != nil {
+				// With no Path, since shared storage would give the directory as it is.
+				source = sandbox.Source{FS: archive.Select(fsys, name, req.Omit, req.Follow), Name: name}
+			}
+			if c.plugin == c.Benchmark {
+				box = box.As(req.User)
+			}
+			return box.CopyIn(ctx, source, req.Path)
 		})
 	})
 }
@@ -117,7 +126,11 @@ func (c *caller) collect(ctx context.Context, req abi.SandboxCollect) error {
 func (c *caller) transfer(ctx context.Context, req abi.SandboxTransfer) error {
 	return c.use(req.From, func(from *sandbox.Box) error {
 		return c.use(req.To, func(to *sandbox.Box) error {
-			return from.CopyTo(ctx, sandbox.Take{Path: req.Path, Exclude: req.Exclude}, to)
+			take := sandbox.Take{Path: req.Path, Exclude: req.Exclude}
+			if req.Confine {
+				return from.As(req.User).CopyConfined(ctx, take, to.As(req.User))
+			}
+			return from.As(req.User).CopyTo(ctx, take, to.As(req.User))
 		})
 	})
 }

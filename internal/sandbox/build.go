@@ -17,6 +17,10 @@ type build struct {
 // Build returns the image made from the Dockerfile in dir. Trials that want the
 // same content wait for one build.
 func (p *Provider) Build(ctx context.Context, fsys fs.FS, dir, platform string) (string, error) {
+	fsys, err := archive.BuildContext(fsys, dir)
+	if err != nil {
+		return "", abi.Errorf(abi.StartFailed, "build the image: %v", err)
+	}
 	digest, err := archive.Digest(fsys, dir)
 	if err != nil {
 		return "", err
