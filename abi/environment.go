@@ -33,6 +33,22 @@ const (
 // creating a sandbox. The error says what to install or check. It is optional.
 const CallProbe = "probe" // Empty → Probe
 
+// Calls that give the host evidence. Each is optional.
+const (
+	CallInspect = "inspect" // Handle → Condition; after a trial has failed
+	CallResolve = "resolve" // Image → Image with its Digest; NotFound if the provider would have to pull it
+)
+
+// Condition is what a provider knows to have happened in a sandbox, which may
+// have stopped since. What it does not know for certain, it leaves unset.
+type Condition struct {
+	// OutOfMemory says that a process was killed for the sandbox's own limit.
+	OutOfMemory bool `json:"out_of_memory,omitempty"`
+	// KilledInside says that the sandbox was ended from within. An Environment
+	// prevents that where it can, with a first process that ignores signals.
+	KilledInside bool `json:"killed_inside,omitempty"`
+}
+
 // Probe describes a provider that works.
 type Probe struct {
 	// Detail is one line for people, such as a version.
@@ -65,6 +81,9 @@ type SandboxSpec struct {
 	// fails with BadSettings: it never falls back to an open network.
 	Network       Network   `json:"network,omitzero"`
 	LaterNetworks []Network `json:"later_networks,omitempty"`
+	// Hidden are absolute host paths, with no links in them, that an Environment
+	// which shows any of the host's files must leave out.
+	Hidden []string `json:"hidden,omitempty"`
 	// MinLifetimeMS is how long the sandbox is needed, if the host knows.
 	MinLifetimeMS int64 `json:"min_lifetime_ms,omitempty"`
 	// Labels are legal Kubernetes labels. One, LabelCreate, is always there.
@@ -131,6 +150,21 @@ type Sandbox struct {
 	// CreatedMS and ExpiresMS count from the Unix epoch. Zero is unknown, or never.
 	CreatedMS int64 `json:"created_ms,omitempty"`
 	ExpiresMS int64 `json:"expires_ms,omitempty"`
+	// ImageDigest and Footprint are read only from create. The digest identifies
+	// the content of the image that the sandbox really started from.
+	ImageDigest string    `json:"image_digest,omitempty"`
+	Footprint   Footprint `json:"footprint,omitzero"`
+}
+
+// Footprint says where a sandbox on the host's own machine can be found. When the
+// machine runs out of something, the host measures there who took it.
+type Footprint struct {
+	// Dir is the host directory that holds the files which the sandbox writes.
+	Dir string `json:"dir,omitempty"`
+	// Its processes are those that descend from one with this [Process] Tag, and
+	// those whose control group has Cgroup in its name.
+	Tag    string `json:"tag,omitempty"`
+	Cgroup string `json:"cgroup,omitempty"`
 }
 
 // Handle names a sandbox.
@@ -261,6 +295,8 @@ type Build struct {
 // Image names an image for [SandboxSpec].
 type Image struct {
 	Image string `json:"image"`
+	// Digest, from resolve, is the ImageDigest that a new [Sandbox] would have.
+	Digest string `json:"digest,omitempty"`
 }
 
 // SetNetwork changes a sandbox's policy before it returns.

@@ -22,6 +22,16 @@ type Prober interface {
 	Probe(context.Context) (abi.Probe, error)
 }
 
+// Inspector answers [abi.CallInspect].
+type Inspector interface {
+	Inspect(context.Context, abi.Handle) (abi.Condition, error)
+}
+
+// Resolver answers [abi.CallResolve].
+type Resolver interface {
+	Resolve(context.Context, abi.Image) (abi.Image, error)
+}
+
 // Builder gives [abi.FeatureBuilds].
 type Builder interface {
 	Build(context.Context, abi.Build) (abi.Image, error)
@@ -70,6 +80,12 @@ func RegisterEnvironment(env Environment) {
 	handle(abi.CallList, env.List)
 	if e, ok := env.(Prober); ok {
 		handle(abi.CallProbe, func(ctx context.Context, _ abi.Empty) (abi.Probe, error) { return e.Probe(ctx) })
+	}
+	if e, ok := env.(Inspector); ok {
+		handle(abi.CallInspect, e.Inspect)
+	}
+	if e, ok := env.(Resolver); ok {
+		handle(abi.CallResolve, e.Resolve)
 	}
 	if e, ok := env.(Builder); ok {
 		handle(abi.CallBuild, e.Build)
