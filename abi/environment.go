@@ -269,7 +269,8 @@ type ExecResult struct {
 }
 
 // Upload writes regular files, at absolute paths, for the sandbox's default
-// user. A path that is a directory is [IsDirectory].
+// user. A path that is a directory is [IsDirectory]. Unless the Environment
+// declares [FeatureWholeUploads], the host writes files by exec instead.
 type Upload struct {
 	Handle string `json:"handle"`
 	Files  []File `json:"files"`

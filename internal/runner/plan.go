@@ -120,7 +120,8 @@ func (p *planner) add(ctx context.Context, cursor string, listed abi.TaskPage) e
 		}
 		switch err := p.check(task); {
 		case errors.Is(err, abi.Unsupported):
-			p.unsupported, p.lacking = append(p.unsupported, fmt.Sprintf("task %s: %v", task.ID, err)), p.lacking || task.Unsupported == ""
+			p.unsupported = append(p.unsupported, fmt.Sprintf("task %s: %v", task.ID, err))
+			p.lacking = p.lacking || task.Unsupported == "" && p.checkAssignments(task) == nil
 		case err != nil:
 			return err
 		default:

@@ -136,6 +136,12 @@ func (y *try) vacate(s *slot, keep bool) {
 	s.box = nil
 }
 
+// dismiss destroys a sandbox that the Benchmark is done with.
+func (y *try) dismiss(_ string, s *slot) { y.vacate(s, false) }
+
+// saw notes how a command ended.
+func (y *try) saw(abi.ExecResult) {}
+
 // close ends the try. Only the sandboxes that a record names are kept.
 func (y *try) close() {
 	for _, s := range y.slots {

@@ -119,6 +119,9 @@ func (j *Job) check(task *abi.Task) error {
 	if task.Unsupported != "" {
 		return abi.Errorf(abi.Unsupported, "%s", task.Unsupported)
 	}
+	if err := j.checkAssignments(task); err != nil {
+		return err
+	}
 	if err := j.Models.check(task); err != nil {
 		return err
 	}

@@ -62,10 +62,7 @@ type try struct {
 func (t *trial) newTry(ctx context.Context) *try {
 	y := &try{trial: t, remaining: t.stages(t.task), slots: map[string]*slot{}}
 	y.ctx, y.cancel = context.WithCancelCause(ctx)
-	y.files = files{run: t.Dir, dir: store.TrialDir(t.task.ID, t.attempt)}
-	if t.Dir.Resumed || t.record.Retries > 0 {
-		y.files.clear()
-	}
+	y.files.begin(t.Dir, t.task.ID, t.attempt)
 	y.transcript = newTranscript(y)
 	return y
 }
@@ -115,11 +112,7 @@ func (y *try) runStage(s stage) error {
 	case store.PhaseSetup:
 		err = y.call(ctx, y.Harness, abi.CallSetup, abi.Empty{}, nil)
 	case store.PhaseAgent:
-		prompt := y.task.Steps[s.step].Prompt
-		y.transcript.prompt(prompt)
-		err = y.call(ctx, y.Harness, abi.CallRun, abi.Assignment{
-			Task: abi.TaskRef{ID: y.task.ID, Index: y.index}, Attempt: y.attempt, Step: s.step, Prompt: prompt, TimeoutMS: limit.Milliseconds(),
-		}, &answer)
+		err = y.runAgent(ctx, s, limit, &answer)
 	case store.PhaseVerify:
 		err = y.call(ctx, y.Benchmark, abi.CallVerify, y.brief(s), &verdict)
 	}
