@@ -22,14 +22,7 @@ import (
 var must = paddocktest.Must
 
 func open(t *testing.T) *host.Host {
-	for name, value := range paddocktest.NewHome(t).Env {
-		if name == "XDG_CACHE_HOME" { // Go's own cache would move with it
-			cache, err := exec.Command("go", "env", "GOCACHE").Output()
-			must(t, err)
-			t.Setenv("GOCACHE", strings.TrimSpace(string(cache)))
-		}
-		t.Setenv(name, value)
-	}
+	paddocktest.NewHome(t).Enter()
 	h, err := host.Open(host.Options{})
 	must(t, err)
 	t.Cleanup(func() { must(t, h.Close()) })

@@ -48,7 +48,7 @@ var goCache = sync.OnceValue(func() string {
 
 // Environ returns the variables of a process in this home.
 func (h *Home) Environ() []string {
-	env := []string{"GOCACHE=" + goCache()}
+	env := []string{"GOCACHE=" + goCache(), plugin.NoGoTelemetry}
 	for _, pair := range os.Environ() {
 		name, _, _ := strings.Cut(pair, "=")
 		if _, ok := h.LookupEnv(name); ok {
@@ -59,6 +59,14 @@ func (h *Home) Environ() []string {
 		env = append(env, name+"="+value)
 	}
 	return env
+}
+
+// Enter gives the test's own process the variables of this home.
+func (h *Home) Enter() {
+	h.t.Setenv("GOCACHE", goCache())
+	for name, value := range h.Env {
+		h.t.Setenv(name, value)
+	}
 }
 
 // Command returns the built command, ready to start in this home.

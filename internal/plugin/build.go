@@ -64,11 +64,16 @@ func (s Sources) Digest() string {
 	return hex.EncodeToString(hash.Sum(nil)[:12])
 }
 
+// NoGoTelemetry is the variable that keeps the go command from starting its
+// telemetry process, which outlives it and writes to the user's config directory.
+const NoGoTelemetry = "GO_TELEMETRY_CHILD=2"
+
 // Go runs the user's Go toolchain in dir, set up to build for WebAssembly.
 func Go(ctx context.Context, dir string, args ...string) error {
 	cmd := exec.CommandContext(ctx, "go", args...)
 	cmd.Dir = dir
 	cmd.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0", "GOWORK=off", "GO111MODULE=on",
+		NoGoTelemetry,
 		// A module is the same wherever it is built. The rest takes a fifth off a first build.
 		"GOFLAGS=-trimpath -buildvcs=false -gcflags=all=-dwarf=false", "GOGC=400")
 	output, err := cmd.CombinedOutput()
