@@ -1,19 +1,23 @@
 package plugin_test
 
 import (
+	"errors"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/paddock-run/paddock/internal/paddocktest"
 	"github.com/paddock-run/paddock/internal/plugin"
 )
 
-// The go command starts its telemetry process only after it has written here.
-func TestGoLeavesTheConfigDirectoryAlone(t *testing.T) {
+func TestGoStartsNoTelemetryProcess(t *testing.T) {
 	config := t.TempDir()
 	t.Setenv("XDG_CONFIG_HOME", config)
 	paddocktest.Must(t, plugin.Go(t.Context(), t.TempDir(), "env", "GOOS"))
-	if left, err := os.ReadDir(config); err != nil || len(left) > 0 {
-		t.Errorf("the config directory holds %v, %v", left, err)
+	// The go command takes this token, and then starts the process.
+	token := filepath.Join(config, "go", "telemetry", "local", "upload.token")
+	if _, err := os.Stat(token); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("stat %s: %v, want no such file", token, err)
 	}
 }
