@@ -43,6 +43,9 @@ type Task struct {
 	NoSandbox bool `json:"no_sandbox,omitempty"`
 	// Judged says that verify will ask the judge model.
 	Judged bool `json:"judged,omitempty"`
+	// Hidden are host files with the task's tests or answers that no parameter
+	// names. No sandbox shows them.
+	Hidden []string `json:"hidden,omitempty"`
 	// Fields come back in each Trial. No Harness sees them.
 	Fields map[string]Data `json:"fields,omitempty"`
 }
@@ -100,6 +103,10 @@ type Trial struct {
 	// Answer and Earlier, the rewards of the steps before, are for verify.
 	Answer  Data                 `json:"answer,omitzero"`
 	Earlier []map[string]float64 `json:"earlier,omitempty"`
+	// Again says that verify has been called for this step before, and that its
+	// tests may not have started. The sandboxes are as that call left them, and
+	// its flags stand.
+	Again bool `json:"again,omitempty"`
 }
 
 // Verdict grades a trial so far. The last one stands.

@@ -127,4 +127,6 @@ type Record struct {
 	Texts  map[string]Data            `json:"texts,omitempty"`
 	// Nested names the Texts that are a list or a map, written as JSON.
 	Nested []string `json:"nested,omitempty"`
+	// Separator is what parts the cells, if the file is a table. A semicolon hints at decimal commas.
+	Separator string `json:"separator,omitempty"`
 }

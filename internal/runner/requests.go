@@ -77,6 +77,7 @@ func (c *caller) exec(ctx context.Context, req abi.SandboxExec) (res abi.ExecRes
 			req.Command.User = ""
 		}
 		res, err = box.ExecSecret(ctx, req.Command, secrets)
+		c.saw(res)
 		return err
 	})
 	return res, err
@@ -138,7 +139,7 @@ func (c *caller) transfer(ctx context.Context, req abi.SandboxTransfer) error {
 func (c *caller) destroy(_ context.Context, req abi.SandboxName) error {
 	s, err := c.slot(req.Sandbox)
 	if err == nil && !c.Keep {
-		c.vacate(s, false)
+		c.dismiss(req.Sandbox, s)
 	}
 	return err
 }
