@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"math"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -21,16 +22,22 @@ type modelFlags struct {
 	budget                         budgetFlags
 }
 
+var protocols = []string{abi.ProtocolOpenAI, abi.ProtocolResponses, abi.ProtocolAnthropic}
+
 func (m *modelFlags) add(cmd *cobra.Command) {
+	m.addAgent(cmd)
+	cmd.Flags().StringVar(&m.judge, "judge-model", "", "the `model` that grades tasks that have a rubric")
+	m.budget.add(cmd)
+}
+
+// addAgent declares only the flags that say how MODEL is reached.
+func (m *modelFlags) addAgent(cmd *cobra.Command) {
 	m.cmd = cmd
 	flags := cmd.Flags()
 	flags.StringVar(&m.baseURL, "model-base-url", "", "the model server's `URL`, such as http://localhost:8000/v1")
-	flags.StringVar(&m.protocol, "model-api-protocol", "", "the `protocol` that it speaks: openai-chat or anthropic-messages")
+	flags.StringVar(&m.protocol, "model-api-protocol", "", "the `protocol` that it speaks: "+strings.Join(protocols, ", "))
 	flags.StringVar(&m.keyVariable, "model-api-key-env", "", "the `variable` that holds its key")
 	m.params.add(cmd, "model", "model")
-	flags.StringVar(&m.judge, "judge-model", "", "the `model` that grades tasks that have a rubric")
-	m.budget.add(cmd)
-	protocols := []cobra.Completion{abi.ProtocolOpenAI, abi.ProtocolAnthropic}
 	_ = cmd.RegisterFlagCompletionFunc("model-api-protocol", cobra.FixedCompletions(protocols, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
 }
 

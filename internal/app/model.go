@@ -140,7 +140,7 @@ func (a *App) modelClient(role string, choice Choice, run *store.Run) (*model.Cl
 	if settings.Revision != "" {
 		run.Identity[prefix+".revision"], _ = json.Marshal(settings.Revision)
 	}
-	for name, value := range settings.Params {
+	for name, value := range client.Params {
 		if name != "stream" && name != "stream_options" {
 			run.Identity[prefix+".params."+name] = secret.MaskBytes(value)
 		}

@@ -1,11 +1,10 @@
 // Package model holds conversations with models, over OpenAI's chat completions
-// and Anthropic's messages.
+// and Responses API, and Anthropic's messages.
 package model
 
 import (
 	"cmp"
 	"encoding/json"
-	"maps"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -86,7 +85,7 @@ type Options struct {
 
 // Client is one run's way to one model. It is safe for concurrent use.
 type Client struct {
-	// Settings have the protocol, the address and the key filled in.
+	// Settings have the protocol, the address and the key filled in, and extra_body unfolded.
 	Settings
 	// Withheld names a vendor's key variable that is set, and is not sent to this address.
 	Withheld string
@@ -109,7 +108,6 @@ type Client struct {
 
 // vendor holds the conventions of a protocol's maker.
 type vendor struct {
-	protocol
 	baseURL, urlVariable string
 	keyVariables         []string
 	path                 string
@@ -117,33 +115,48 @@ type vendor struct {
 	surplus []string
 }
 
-func vendorOf(name string) vendor {
-	if name == abi.ProtocolAnthropic {
-		return vendor{anthropic{}, "https://api.anthropic.com", "ANTHROPIC_BASE_URL", []string{"ANTHROPIC_API_KEY", anthropicToken}, "/v1/messages", []string{"/messages", "/v1"}}
+func vendorOf(protocol string) vendor {
+	if protocol == abi.ProtocolAnthropic {
+		return vendor{
+			baseURL: "https://api.anthropic.com", urlVariable: "ANTHROPIC_BASE_URL",
+			keyVariables: []string{"ANTHROPIC_API_KEY", anthropicToken},
+			path:         "/v1/messages", surplus: []string{"/messages", "/v1"},
+		}
 	}
-	return vendor{openAI{}, "https://api.openai.com/v1", "OPENAI_BASE_URL", []string{"OPENAI_API_KEY"}, "/chat/completions", []string{"/chat/completions"}}
+	v := vendor{
+		baseURL: "https://api.openai.com/v1", urlVariable: "OPENAI_BASE_URL",
+		keyVariables: []string{"OPENAI_API_KEY"},
+		path:         chatPath, surplus: []string{chatPath, responsesPath},
+	}
+	if protocol == abi.ProtocolResponses {
+		v.path = responsesPath
+	}
+	return v
 }
 
-const anthropicToken = "ANTHROPIC_AUTH_TOKEN"
+const (
+	anthropicToken = "ANTHROPIC_AUTH_TOKEN"
+	chatPath       = "/chat/completions"
+	responsesPath  = "/responses"
+)
 
 // Client checks settings and returns a client, or what is wrong with them. It
 // contacts nothing. Clients of the same model, address and key share one limit
 // on their requests at once.
 func (s *Service) Client(settings Settings, o Options) (*Client, []abi.Problem) {
 	c := &Client{Settings: settings, options: o}
+	var problems []abi.Problem
+	c.Params, problems = unfold(c.Params)
 	if c.Protocol == "" {
-		c.Protocol = abi.ProtocolOpenAI
-		if c.BaseURL == "" && strings.HasPrefix(c.Model, "claude") || sameOrigin(c.BaseURL, vendorOf(abi.ProtocolAnthropic).baseURL) {
-			c.Protocol = abi.ProtocolAnthropic
-		}
+		c.Protocol, c.ProgramProtocol = c.defaultProtocols()
+	} else {
+		c.ProgramProtocol = c.Protocol
 	}
-	c.ProgramProtocol = c.Protocol
 	v := vendorOf(c.Protocol)
-	c.protocol = v.protocol
 	if problem := c.locate(v); problem != "" {
 		return nil, []abi.Problem{{Field: "base_url", Message: problem}}
 	}
-	if problems := slices.Concat(c.authorize(v), c.open()); problems != nil {
+	if problems = slices.Concat(problems, c.authorize(v), c.open()); problems != nil {
 		return nil, problems
 	}
 
@@ -159,6 +172,26 @@ func (s *Service) Client(settings Settings, o Options) (*Client, []abi.Problem) 
 	c.gate = s.gates[key]
 	c.gate.restrict(c.Concurrency)
 	return c, nil
+}
+
+// defaultProtocols returns the protocol for settings that name none, and the one for an agent program.
+func (c *Client) defaultProtocols() (own, program string) {
+	isClaude := c.BaseURL == "" && strings.HasPrefix(c.Model, "claude")
+	if isClaude || sameOrigin(c.BaseURL, vendorOf(abi.ProtocolAnthropic).baseURL) {
+		return abi.ProtocolAnthropic, abi.ProtocolAnthropic
+	}
+	v := vendorOf(abi.ProtocolOpenAI)
+	address := cmp.Or(c.BaseURL, c.options.Getenv(v.urlVariable), v.baseURL)
+	path, _, _ := strings.Cut(address, "?")
+	path = strings.TrimRight(strings.TrimSpace(path), "/")
+	switch {
+	case strings.HasSuffix(path, responsesPath):
+		return abi.ProtocolResponses, abi.ProtocolResponses
+	case strings.HasSuffix(path, chatPath), !sameOrigin(address, v.baseURL), needsChat(c.Model, c.Params):
+		return abi.ProtocolOpenAI, abi.ProtocolOpenAI
+	}
+	// OpenAI serves both, and more programs speak the older.
+	return abi.ProtocolResponses, abi.ProtocolOpenAI
 }
 
 // Host returns the server's name or address, without a port.
@@ -229,26 +262,6 @@ func (c *Client) authorize(v vendor) (problems []abi.Problem) {
 			problems = append(problems, abi.Problem{Field: "headers/" + name, Message: "is not a valid header"})
 		}
 	}
-	return problems
-}
-
-// open encodes the fields that every request has.
-func (c *Client) open() (problems []abi.Problem) {
-	for _, name := range []string{"model", "messages", "system", "tools"} {
-		if c.Params[name] != nil {
-			problems = append(problems, abi.Problem{Field: "params/" + name, Message: "is Paddock's or the Harness's to set"})
-		}
-	}
-	fields := map[string]json.RawMessage{"stream": []byte("true")}
-	switch {
-	case c.Protocol == abi.ProtocolAnthropic:
-		fields["max_tokens"] = []byte("16384") // the protocol has no default
-	case string(c.Params["stream"]) != "false":
-		fields["stream_options"] = []byte(`{"include_usage":true}`)
-	}
-	maps.Copy(fields, c.Params)
-	fields["model"] = []byte(encode(c.Model))
-	c.opening = strings.TrimSuffix(encode(fields), "}")
 	return problems
 }
 

@@ -19,7 +19,9 @@ func TestWhereKeysGo(t *testing.T) {
 		env      map[string]string
 		want     string // the URL, Authorization and X-Api-Key, or the problem
 	}{
-		{Settings{}, both, "https://api.openai.com/v1/chat/completions|Bearer oa|"},
+		{Settings{}, both, "https://api.openai.com/v1/responses|Bearer oa|"},
+		{Settings{Protocol: abi.ProtocolOpenAI}, both, "https://api.openai.com/v1/chat/completions|Bearer oa|"},
+		{Settings{BaseURL: "https://other.test/v1/responses/?v=1"}, both, "https://other.test/v1/responses?v=1||"},
 		{Settings{Model: "claude-x"}, both, "https://api.anthropic.com/v1/messages||an"},
 		{Settings{BaseURL: "https://API.anthropic.com:443/v1/"}, both, "https://API.anthropic.com:443/v1/messages||an"},
 		{Settings{Model: "claude-x", BaseURL: "http://localhost:1/v1/chat/completions"}, both, "http://localhost:1/v1/chat/completions|Bearer oa|"},
