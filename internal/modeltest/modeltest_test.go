@@ -32,7 +32,10 @@ func TestRefusesWhatVendorsRefuse(t *testing.T) {
 		{responses, user, "output_text"},
 		{responses, user + `,{"type":"function_call","call_id":"a","name":"f","arguments":"{}"}`, "has no result"},
 	} {
-		body := `{"model":"m","max_tokens":1,"messages":[` + c.messages + `],"input":[` + c.messages + `]}`
+		body := `{"model":"m","max_tokens":1,"messages":[` + c.messages + `]}`
+		if c.path == responses {
+			body = `{"model":"m","input":[` + c.messages + `]}`
+		}
 		req, res := httptest.NewRequest("POST", c.path, strings.NewReader(body)), httptest.NewRecorder()
 		req.Header.Set("Content-Type", "application/json")
 		req.Header.Set("Anthropic-Version", "2023-06-01")

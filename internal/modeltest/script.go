@@ -7,9 +7,6 @@ import (
 	"github.com/paddock-run/paddock/abi"
 )
 
-// ProtocolResponses is OpenAI's Responses API, which agent programs speak and the host does not.
-const ProtocolResponses = "openai-responses"
-
 // Request is a valid request, in terms that all the protocols share.
 type Request struct {
 	Protocol string
@@ -91,6 +88,9 @@ type Reply struct {
 	Calls     []Call
 	// Cut says that the model ran out of output tokens.
 	Cut bool
+	// Refused makes Text a refusal, and Filtered has the vendor's filter end the reply.
+	// Only the Responses API is served so.
+	Refused, Filtered bool
 	// Usage is by default a token for every four bytes.
 	Usage abi.Usage
 	// Delay passes before the first byte, after that of the [Options].

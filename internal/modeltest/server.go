@@ -167,7 +167,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case "POST /v1/messages":
 		d = dialect{abi.ProtocolAnthropic, parseMessages, wholeMessage, streamMessage}
 	case "POST /v1/responses":
-		d = dialect{ProtocolResponses, parseResponses, wholeResponse, streamResponse}
+		d = dialect{abi.ProtocolResponses, parseResponses, wholeResponse, streamResponse}
 	case "POST /v1/messages/count_tokens":
 		size, _ := io.Copy(io.Discard, r.Body)
 		sendJSON(w, 200, object{"input_tokens": tokens(int(size))})
@@ -356,8 +356,8 @@ func (t *turn) events(d dialect) (body []byte) {
 		switch d.protocol {
 		case abi.ProtocolOpenAI:
 			failure.name = ""
-		case ProtocolResponses:
-			failure.data = object{"type": "error", "code": "server_error", "message": overloaded.message, "param": nil}
+		case abi.ProtocolResponses:
+			failure.data = object{"type": "error", "code": "server_error", "message": overloaded.message, "param": nil, "sequence_number": len(events)}
 		}
 		events = append(events, failure)
 	case Garbled:
