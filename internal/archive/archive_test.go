@@ -100,9 +100,11 @@ var hostile = []struct {
 	{"hard link out", "h h ../victim, f h", "h", ""},
 	{"absolute hard link", "h h BASE/victim", "", ""},
 	{"hard link to a link", "d a, s a/l ../victim | h h a/l", "a a/l", ""},
+	{"hard link to a link of the same archive", "d a, s a/l ../victim, h h a/l, h a/m a/l", "a a/l a/m", ""},
+	{"file through an earlier link", "d a, s l a | f l/f", "a l l/f", ""},
 	{"hard link to itself", "f a, h a a", "a", ""},
 	{"device", "c null", "", ""},
-	{"too many bytes", strings.Repeat("f a,", 14) + "f b", "a", abi.TooLarge},
+	{"too many bytes", strings.Repeat("f a,", 14) + "f b", "", abi.TooLarge},
 	{"endless path", "f " + strings.Repeat("a/", 3000) + "f", "", abi.TooLarge},
 }
 
@@ -146,8 +148,12 @@ func TestDamagedArchive(t *testing.T) {
 	packed, err := pack("f a")
 	must(t, err)
 	for _, damaged := range []abi.Data{packed.Slice(0, 515), abi.Text(strings.Repeat("not tar ", 200))} {
-		if err := (archive.Unpacker{MaxBytes: 100}).Unpack(damaged, t.TempDir()); err == nil {
+		dest := filepath.Join(t.TempDir(), "dest")
+		if err := (archive.Unpacker{MaxBytes: 100}).Unpack(damaged, dest); err == nil {
 			t.Error("a damaged archive was accepted")
+		}
+		if _, err := os.Stat(dest); err == nil {
+			t.Error("part of a damaged archive was written")
 		}
 	}
 }

@@ -11,6 +11,8 @@ import (
 	"os"
 	"path"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/archive"
 	"github.com/paddock-run/paddock/internal/blob"
@@ -54,7 +56,11 @@ func (s *Server) list(_ context.Context, req abi.Path) (list abi.FileList, err e
 		entries, err := archive.ReadDir(fsys, name)
 		for _, entry := range entries {
 			if info, err := entry.Info(); err == nil { // it may have gone since
-				list.Entries = append(list.Entries, describe(info))
+				described := describe(info)
+				if described.Type == abi.TypeSymlink {
+					described.Link, _ = fs.ReadLink(fsys, path.Join(name, entry.Name())) // the same
+				}
+				list.Entries = append(list.Entries, described)
 			}
 		}
 		return err
@@ -111,15 +117,42 @@ func write(ctx context.Context, t tree, name string, file *abi.File) error {
 		}
 		return nil
 	}
-	mode := fs.FileMode(cmp.Or(file.Mode, 0o644)).Perm()
-	f, info, err := openRegular(t, name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, mode)
+	dir, name, err := destination(t, name)
 	if err != nil {
 		return err
 	}
-	if _, err = blob.Copy(f, blob.Until(ctx, blob.Open(file.Data))); err == nil && info.Mode().Perm() != mode {
-		err = f.Chmod(mode)
+	defer func() { _ = dir.Close() }()
+	content := blob.Until(ctx, blob.Open(file.Data))
+	return disk.Replace(dir, name, content, disk.Attributes{Mode: fs.FileMode(cmp.Or(file.Mode, 0o644))})
+}
+
+// destination follows name for as long as it is a link, to a name that is free or
+// a regular file that may be written. It returns that name and its directory.
+func destination(t tree, name string) (*os.File, string, error) {
+	const maxLinks, maxPath = 40, 4096
+	if f, _, err := openRegular(t, name, os.O_WRONLY, 0); err == nil {
+		_ = f.Close() // nothing was written
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return nil, "", err
 	}
-	return errors.Join(err, f.Close())
+	var buf [maxPath]byte
+	for range maxLinks {
+		// Paths are not cleaned: after a link, ".." is not where it seems to be.
+		parent, base := path.Split(name)
+		dir, err := t.OpenFile(parent+".", os.O_RDONLY, 0)
+		if err != nil {
+			return nil, "", err
+		}
+		n, err := unix.Readlinkat(int(dir.Fd()), base, buf[:])
+		if err != nil {
+			return dir, base, nil
+		}
+		_ = dir.Close()
+		if name = string(buf[:n]); !path.IsAbs(name) {
+			name = parent + name
+		}
+	}
+	return nil, "", &fs.PathError{Op: "open", Path: name, Err: unix.ELOOP}
 }
 
 func (s *Server) remove(_ context.Context, req abi.Paths) (err error) {

@@ -176,6 +176,7 @@ func localFaults() []fault {
 		{"modes ignored", uploads(func(f *abi.File) { f.Mode = 0o600 }), "upload/modes upload/overwrites", nil},
 		{"parents not made", beforeUpload(`cd "${1%/*}"`), "upload/parents", nil},
 		{"destination replaced", beforeUpload(`[ ! -d "$1" ] || rmdir "$1"; rm -f "$1"`), "upload/through-link upload/onto-directory", nil},
+		{"written in place", beforeUpload(`true >"$1"`), "upload/whole", nil},
 		{"batch cut", before(abi.CallUpload, func(u *abi.Upload) { u.Files = u.Files[:min(64, len(u.Files))] }), "upload/many", nil},
 		{"download as text", downloads(asText), "download/every-byte", nil},
 		{"newline added to download", downloads(func(s string) string { return s + "\n" }), "download/empty download/through-link", nil},

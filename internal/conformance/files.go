@@ -68,6 +68,17 @@ func fileChecks() []check {
 			t.upload("link", "new")
 			t.equal("the link's target", t.cat("target"), "new")
 		}},
+		// A file that is written in place is part old and part new for a while, and stays so
+		// after a kill. Another name for the old file shows that, with no race to win.
+		{"upload/whole", func(t *trial) {
+			t.need(abi.FeatureWholeUploads)
+			if !t.holds("echo old >file && ln file witness") {
+				t.skip("the workspace has no hard links")
+			}
+			t.upload("file", noise(200<<10))
+			t.equal("the file that the upload was to replace, and not to write into", t.cat("witness"), "old\n")
+			t.equal("what the directory holds", t.sh("ls -A"), "file\nwitness")
+		}},
 		{"upload/many", func(t *trial) {
 			var files []abi.File
 			var want strings.Builder

@@ -143,20 +143,6 @@ func (b *Box) makeWorkspace(ctx context.Context) error {
 	return nil
 }
 
-// Upload writes files, as the sandbox's default user.
-func (b *Box) Upload(ctx context.Context, files ...abi.File) error {
-	files = slices.Clone(files)
-	for i := range files {
-		if files[i].Path = b.Abs(files[i].Path); files[i].Directory || strings.ContainsRune(files[i].Path, 0) {
-			return abi.Errorf(abi.Invalid, "%q cannot be uploaded", files[i].Path)
-		}
-	}
-	if len(files) == 0 {
-		return nil
-	}
-	return b.provider.call(ctx, abi.CallUpload, abi.Upload{Handle: b.Handle, Files: files}, nil)
-}
-
 // Download reads a file of at most maxBytes. Zero is [DefaultMaxDownload].
 func (b *Box) Download(ctx context.Context, name string, maxBytes int64) (content abi.Data, err error) {
 	req := abi.Download{Handle: b.Handle, Path: b.Abs(name), MaxBytes: min(cmp.Or(maxBytes, DefaultMaxDownload), maxOutput)}

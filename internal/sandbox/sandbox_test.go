@@ -53,7 +53,7 @@ func testRetries(t *testing.T, local *sandbox.Provider) {
 		{abi.Error{Code: abi.Gone}, 1, 1},
 	} {
 		calls := map[string]int{}
-		box := scripted(t, local, func(method string, _, _ any) error { calls[method]++; return &c.failure }).Attach(abi.Sandbox{})
+		box := scripted(t, local, func(method string, _, _ any) error { calls[method]++; return &c.failure }, abi.FeatureWholeUploads).Attach(abi.Sandbox{})
 		_, execErr := box.Exec(t.Context(), abi.Command{Shell: "true"})
 		uploadErr := box.Upload(t.Context(), abi.File{Path: "f"})
 		if calls[abi.CallExec] != c.execs || calls[abi.CallUpload] != c.uploads || !errors.Is(execErr, c.failure.Code) || !errors.Is(uploadErr, c.failure.Code) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"path"
 	"strings"
 
 	"github.com/paddock-run/paddock/abi"
@@ -19,29 +18,28 @@ var failures = map[int]abi.Code{71: abi.NotFound, 72: abi.IsDirectory, 73: abi.P
 
 const refuse = `no() { printf '%s: %s\n' "$2" "$3" >&2; exit $1; }; `
 
-// Upload writes files with commands, as [abi.Upload] describes.
+// Upload writes files with commands, as [abi.Upload] describes. Each is written
+// as by [Replace], so an Environment that uses it has [abi.FeatureWholeUploads].
 func Upload(ctx context.Context, run Runner, files []abi.File) error {
 	// A script is an argument, and so must stay short.
 	const maxScript = 64 << 10
+	const fill = `fill() { part $4 $5 >"$new" && [ $(wc -c <"$new") -eq $5 ] || no 1 "$1" 'it was not written in full'; }; `
 	for len(files) > 0 {
 		var script strings.Builder
 		var content []abi.Data
 		var offset int64
 		for ; len(files) > 0 && script.Len() < maxScript; files = files[1:] {
 			f := files[0]
-			fmt.Fprintf(&script, "put %s %o %d %d; ", abi.Quote(f.Path, path.Dir(f.Path)), cmp.Or(f.Mode, 0o644), offset+1, f.Data.Len())
+			fmt.Fprintf(&script, "%s %d %d; ", put(f.Path, f.Mode), offset+1, f.Data.Len())
 			content, offset = append(content, f.Data), offset+f.Data.Len()
 		}
 		// Tools read ahead on a pipe, so several files are cut from a copy of it.
-		source := `t=$(mktemp) && trap 'rm -f "$t"' EXIT && cat >"$t" || exit; part() { tail -c +$1 "$t" | head -c $2; }; `
+		source := `t=$(mktemp) && cat >"$t" || exit; part() { tail -c +$1 "$t" | head -c $2; }; `
 		if len(content) == 1 {
 			source = `part() { cat; }; `
 		}
-		_, err := checked(ctx, run, abi.Command{Stdin: abi.Join(content...), Shell: refuse + source +
-			`put() { [ ! -d "$1" ] || no 72 "$1" 'is a directory'; [ -d "$2" ] || mkdir -p "$2" || exit 73; ` +
-			`[ -f "$1" ] || [ ! -e "$1" ] || no 75 "$1" 'is not a regular file'; ` +
-			`true >"$1" || exit 73; part $4 $5 >"$1" || exit; chmod $3 "$1" || exit 73; }; ` + script.String()})
-		if err != nil {
+		cmd := abi.Command{Stdin: abi.Join(content...), Shell: putScript() + source + fill + script.String()}
+		if _, err := checked(ctx, run, cmd); err != nil {
 			return err
 		}
 	}
