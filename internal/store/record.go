@@ -19,6 +19,7 @@ const (
 	PhaseSetup   = "setup"
 	PhaseAgent   = "agent"
 	PhaseVerify  = "verify"
+	PhaseControl = "control" // the same task with the reference solution, to test a suspicion
 )
 
 // Trial is a line of trials.jsonl. The last one for a task and attempt stands.
@@ -32,6 +33,10 @@ type Trial struct {
 	Rewards map[string]float64 `json:"rewards"`
 	Flags   []string           `json:"flags"`
 	Error   *Error             `json:"error,omitempty"`
+	// Forfeit says that the score is 0 because the agent left nothing that could be graded.
+	Forfeit bool `json:"forfeit,omitempty"`
+	// Evidence is what the host found when it looked into a failure.
+	Evidence []string `json:"evidence,omitempty"`
 	// Steps is given for a task of more than one.
 	Steps []Step `json:"steps,omitempty"`
 	// Answer is the start of the agent's. A long one is whole in the file "answer.txt".
@@ -39,6 +44,8 @@ type Trial struct {
 	// Retries counts the tries before this one that ended in an infrastructure error.
 	Retries int    `json:"retries,omitempty"`
 	Image   string `json:"image,omitempty"`
+	// Images are all that it used, if the Environment gives digests.
+	Images []Image `json:"images,omitempty"`
 	// Kept are the handles of sandboxes left running on purpose.
 	Kept []string `json:"kept,omitempty"`
 
@@ -48,6 +55,8 @@ type Trial struct {
 	// Both include the retries.
 	Phases map[string]float64 `json:"phases,omitempty"`
 	Usage  map[string]Usage   `json:"usage,omitempty"`
+	// AnsweredBy holds, by role, the servers' own names for the models that answered.
+	AnsweredBy map[string][]string `json:"answered_by,omitempty"`
 	// Dir holds the trial's files, if it has any. It is relative to the run directory.
 	Dir string `json:"dir,omitempty"`
 }
