@@ -9,16 +9,19 @@ import (
 // Reader returns r with stars over every secret, so that its length is unchanged.
 func Reader(r io.Reader) io.Reader { return blot(r, spellings()) }
 
-// Hide is like [Reader] for the given secrets alone.
+// Hide is like [Reader] for the given secrets alone. It is for what a plugin reads,
+// which may be graded, so it spares a value that is short enough to be there by chance.
 func Hide(r io.Reader, values []string) io.Reader {
-	var all [][]byte
+	var all []spelling
 	for _, value := range values {
-		all = append(all, spell(value)...)
+		if len(value) >= minLength {
+			all = append(all, spell(value)...)
+		}
 	}
 	return blot(r, longestFirst(all))
 }
 
-func blot(r io.Reader, secrets [][]byte) io.Reader {
+func blot(r io.Reader, secrets []spelling) io.Reader {
 	if len(secrets) == 0 {
 		return r
 	}
@@ -29,7 +32,7 @@ func blot(r io.Reader, secrets [][]byte) io.Reader {
 // of lines is not delayed.
 type blotter struct {
 	source  io.Reader
-	secrets [][]byte
+	secrets []spelling
 	pending []byte // read from source; the first ready bytes are clean
 	ready   int
 	err     error
@@ -59,13 +62,15 @@ func (b *blotter) Read(p []byte) (int, error) {
 // clean blots the secrets in text, and returns how much of it can be released.
 func (b *blotter) clean(text []byte) int {
 	release := len(text)
-	for _, secret := range b.secrets {
+	for _, s := range b.secrets {
+		secret := []byte(s.text)
 		for rest := text; ; {
 			at := bytes.Index(rest, secret)
 			if at < 0 {
 				break
 			}
-			rest = rest[at+copy(rest[at:], bytes.Repeat([]byte("*"), len(secret))):]
+			copy(rest[at+s.start:], bytes.Repeat([]byte("*"), s.end-s.start))
+			rest = rest[at+len(secret):]
 		}
 		for start := max(0, len(text)-len(secret)+1); start < release && b.err == nil; start++ {
 			if bytes.HasPrefix(secret, text[start:]) {

@@ -18,22 +18,31 @@ import (
 // Masked stands in for a secret.
 const Masked = "[secret]"
 
-// minLength keeps placeholders such as "EMPTY" from masking ordinary words.
+// minLength is that of a value which is unlikely to turn up by chance.
 const minLength = 8
 
 var (
 	mu         sync.RWMutex
 	registered = map[string]bool{}
 	// known holds their spellings, longest first. It is replaced, not changed.
-	known [][]byte
+	known []spelling
 )
+
+// spelling is a text that gives a secret away. The secret is text[start:end], and
+// the rest is what has to be around it.
+type spelling struct {
+	text       string
+	start, end int
+}
+
+func (s spelling) masked() string { return s.text[:s.start] + Masked + s.text[s.end:] }
 
 // unescapeHTML undoes the escapes that few JSON encoders but Go's make.
 var unescapeHTML = strings.NewReplacer(`\u0026`, "&", `\u003c`, "<", `\u003e`, ">")
 
 // spell returns a value as itself, and as JSON, a URL and base64 spell it.
-func spell(value string) [][]byte {
-	if len(value) < minLength {
+func spell(value string) []spelling {
+	if !isDistinctive(value) {
 		return nil
 	}
 	quoted, _ := json.Marshal(value) // a string always has an encoding
@@ -47,26 +56,44 @@ func spell(value string) [][]byte {
 		texts = append(texts, encoded[(before*4+2)/3:(before+len(value))*4/3])
 	}
 	slices.Sort(texts)
-	var all [][]byte
+	var all []spelling
 	for _, text := range slices.Compact(texts) {
-		all = append(all, []byte(text))
+		all = append(all, spelling{text, 0, len(text)})
 	}
 	return all
 }
 
-func longestFirst(all [][]byte) [][]byte {
-	slices.SortFunc(all, func(a, b []byte) int { return len(b) - len(a) })
+func longestFirst(all []spelling) []spelling {
+	slices.SortFunc(all, func(a, b spelling) int { return len(b.text) - len(a.text) })
 	return all
 }
 
-// Register has value masked from now on, in all its spellings.
+// Register has value masked from now on, in all its spellings, and so too any
+// credential that is a part of it.
 func Register(value string) {
+	if register(value) {
+		RegisterWithin(value)
+	}
+}
+
+// register reports whether the value is new.
+func register(value string) bool { return add(value, func() []spelling { return spell(value) }) }
+
+// registerBetween has value masked only where it is between two texts.
+func registerBetween(before, value, after string) {
+	text := before + value + after
+	add("\x00"+text, func() []spelling { return []spelling{{text, len(before), len(before) + len(value)}} })
+}
+
+func add(key string, spellings func() []spelling) bool {
 	mu.Lock()
 	defer mu.Unlock()
-	if !registered[value] {
-		registered[value] = true
-		known = longestFirst(slices.Concat(known, spell(value)))
+	if registered[key] {
+		return false
 	}
+	registered[key] = true
+	known = longestFirst(slices.Concat(known, spellings()))
+	return true
 }
 
 // Forget undoes Register for a token that is no longer good, so that a long run
@@ -79,32 +106,34 @@ func Forget(value string) {
 	}
 	delete(registered, value)
 	known = slices.Clone(known)
-	for _, spelling := range spell(value) {
+	for _, s := range spell(value) {
 		// Another secret may have the same spelling, and keeps its own copy.
-		i := slices.IndexFunc(known, func(b []byte) bool { return bytes.Equal(b, spelling) })
+		i := slices.Index(known, s)
 		known = slices.Delete(known, i, i+1)
 	}
 }
 
-func spellings() [][]byte {
+func spellings() []spelling {
 	mu.RLock()
 	defer mu.RUnlock()
 	return known
 }
 
-// Mask returns s without any secret.
-func Mask(s string) string {
-	for _, spelling := range spellings() {
-		s = strings.ReplaceAll(s, string(spelling), Masked)
+// Mask returns text without any secret.
+func Mask(text string) string {
+	for _, s := range spellings() {
+		if strings.Contains(text, s.text) {
+			text = strings.ReplaceAll(text, s.text, s.masked())
+		}
 	}
-	return s
+	return text
 }
 
 // MaskBytes is like [Mask]. It returns b itself if that holds no secret.
 func MaskBytes(b []byte) []byte {
-	for _, spelling := range spellings() {
-		if bytes.Contains(b, spelling) {
-			b = bytes.ReplaceAll(b, spelling, []byte(Masked))
+	for _, s := range spellings() {
+		if bytes.Contains(b, []byte(s.text)) {
+			b = bytes.ReplaceAll(b, []byte(s.text), []byte(s.masked()))
 		}
 	}
 	return b
