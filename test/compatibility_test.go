@@ -3,6 +3,7 @@ package test
 import (
 	"crypto/sha256"
 	"encoding/binary"
+	"encoding/json"
 	"fmt"
 	"io/fs"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"testing"
 
 	pt "github.com/paddock-run/paddock/internal/paddocktest"
+	"github.com/paddock-run/paddock/internal/store"
 )
 
 // firstRelease holds what that release stored. These fixtures must never be changed.
@@ -18,19 +20,64 @@ func firstRelease(name string) fs.FS {
 	return os.DirFS(filepath.Join(pt.Root(), "testdata", "compatibility", "v1", name))
 }
 
-func TestTheFirstReleasesRunsAndFilesStillOpen(t *testing.T) {
+// repeatFirstRun is the command that made the fixture's run, but for its last values.
+func repeatFirstRun(out, attempts string) []string {
+	return []string{"run", "tasks", "oracle", "--env", "local", "--config", "config.yaml", "--json", "--out", out, "--attempts", attempts}
+}
+
+// pretendVersions gives the fixture's run the results_version of each of today's plugins,
+// with the Benchmark's raised by some amount, and the digests that today's gives its tasks.
+func pretendVersions(t *testing.T, h *pt.Home, today string, raised int) {
+	t.Helper()
+	now, err := store.ReadRun(filepath.Join(h.Dir, today))
+	pt.Must(t, err)
+	text, err := fs.ReadFile(firstRelease("run"), store.FileRun)
+	pt.Must(t, err)
+	var run map[string]any
+	pt.Must(t, json.Unmarshal(text, &run))
+	for kind, version := range map[string]int{
+		"benchmark": now.Benchmark.ResultsVersion + raised, "harness": now.Harness.ResultsVersion, "environment": now.Environment.ResultsVersion,
+	} {
+		run[kind].(map[string]any)["results_version"] = version
+		run["identity"].(map[string]any)[kind+".results_version"] = version
+	}
+	h.Write("run/"+store.FileRun, pt.JSON(run))
+	if now.Benchmark.ResultsVersion > 1 {
+		plan, err := os.ReadFile(filepath.Join(h.Dir, today, store.FileTasks))
+		pt.Must(t, err)
+		h.Write("run/"+store.FileTasks, string(plan))
+	}
+}
+
+func TestTheFirstReleasesRunOpensAndResumesUnlessItsPluginsChanged(t *testing.T) {
 	t.Parallel()
 	h := pt.NewHome(t)
 	pt.Must(t, os.CopyFS(h.Dir, firstRelease(".")))
-
-	resume := []string{"run", "tasks", "oracle", "--env", "local", "--config", "config.yaml", "--out", "run", "--json", "--attempts"}
-	r := h.Exec(0, append(resume, "2")...)
-	if s := decodeSummary(t, r.Stdout); s.Scored != 6 || s.Passed != 4 {
-		t.Errorf("summary: %s", r.Stdout)
+	if s := decodeSummary(t, h.Exec(0, "report", "run", "--format", "json").Stdout); s.Scored != 6 || s.Passed != 4 {
+		t.Errorf("%d scored and %d passed, want 6 and 4", s.Scored, s.Passed)
 	}
-	pt.Contains(t, r.Stderr, "nothing left to do")
-	pt.Contains(t, h.Exec(0, append(resume, "3")...).Stderr, "3 of 9 trials to run")
 	pt.Contains(t, h.Exec(0, "report", "run", "--format", "csv").Stdout, "007")
+	h.Exec(0, "report", "run", "--format", "html")
+	h.Exec(0, repeatFirstRun("today", "2")...)
+	compared := h.Exec(0, "compare", "run", "today").Stdout
+	pt.Contains(t, compared, "the 3 tasks scored in both", "3 the same")
+	if strings.Contains(compared, "env_variables") {
+		t.Errorf("a value differs from its digest:\n%s", compared)
+	}
+
+	pretendVersions(t, h, "today", -1)
+	pt.Contains(t, h.Exec(2, repeatFirstRun("run", "3")...).Stderr,
+		"run cannot be resumed", "benchmark tasks: its results_version was", "paddock report", "another --out")
+
+	pretendVersions(t, h, "today", 0)
+	pt.Contains(t, h.Exec(0, repeatFirstRun("run", "2")...).Stderr, "nothing left to do")
+	pt.Contains(t, h.Exec(0, repeatFirstRun("run", "3")...).Stderr, "3 of 9 trials to run")
+}
+
+func TestTheFirstReleasesFilesStillOpen(t *testing.T) {
+	t.Parallel()
+	h := pt.NewHome(t)
+	pt.Must(t, os.CopyFS(h.Dir, firstRelease(".")))
 	pt.Contains(t, h.Exec(0, "config", "show", "--config", "config.yaml").Stdout, "sandboxes.example.com", "localhost:8000", "512")
 
 	h.Exec(0, "launch", "launch.yaml", "--out", "launched")

@@ -127,7 +127,7 @@ func named[V any](values map[string]V, format func(V) string) string {
 func settings(run *store.Run) (t section) {
 	t.add("started", run.Created.UTC().Format("2006-01-02 15:04 UTC")+" by Paddock "+run.Paddock)
 	for _, name := range slices.Sorted(maps.Keys(run.Identity)) {
-		t.add(name, string(run.Identity[name]))
+		t.add(name, run.Setting(name))
 	}
 	return t
 }

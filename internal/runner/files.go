@@ -52,12 +52,6 @@ func (f *files) begin(run *store.Dir, taskID string, attempt int) {
 	f.note(err)
 }
 
-// clear removes what an earlier try left.
-func (f *files) clear() {
-	defer disk.Queue()()
-	f.note(disk.RemoveAll(f.path("")))
-}
-
 // create makes or empties a file. The caller masks secrets in what it writes.
 func (f *files) create(name string) (*os.File, error) {
 	if !f.used.Swap(true) || filepath.Dir(name) != "." {

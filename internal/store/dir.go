@@ -65,7 +65,7 @@ func Open(name string, run Run, tasks []Task) (_ *Dir, err error) {
 	case errors.Is(err, fs.ErrNotExist):
 		run.Format, run.ID, run.Created = Format, strings.ToLower(rand.Text()[:16]), time.Now().UTC()
 		d.Results = newResults(name)
-		d.Run, err = run, disk.WriteJSON(filepath.Join(name, FileRun), run, 0o644)
+		err = d.writeRun(run)
 	case err == nil && d.isBlank() && d.changes(run, tasks) != nil:
 		d.Resumed, err = true, d.replace(run)
 	case err == nil:
@@ -93,8 +93,12 @@ func (d *Dir) replace(run Run) error {
 	}
 	run.Format, run.ID, run.Created = Format, d.Run.ID, time.Now().UTC()
 	d.Results = newResults(d.Path)
-	d.Run = run
-	return disk.WriteJSON(filepath.Join(d.Path, FileRun), run, 0o644)
+	return d.writeRun(run)
+}
+
+func (r *Results) writeRun(run Run) error {
+	r.Run = run.sealed()
+	return disk.WriteJSON(r.join(FileRun), r.Run, 0o644)
 }
 
 // checkOurs refuses a directory in which a new run would overwrite something.

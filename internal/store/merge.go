@@ -155,7 +155,7 @@ func (s Shards) Merge(ctx context.Context, out string) (err error) {
 		return err
 	}
 	// Last, so that a merge that is killed never passes for a run.
-	return disk.WriteJSON(filepath.Join(out, FileRun), run, 0o644)
+	return merged.writeRun(run)
 }
 
 // joinRecords copies the lines as they are, superseded ones too.

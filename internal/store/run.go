@@ -35,7 +35,8 @@ type Plugin struct {
 	ID             string `json:"id"`
 	Version        string `json:"version"`
 	ResultsVersion int    `json:"results_version"`
-	// Params hold each secret as the name of its source.
+	// Params hold each secret as the name of its source. Once stored, they and the
+	// identity hold each variable's value as a digest.
 	Params json.RawMessage `json:"params,omitempty"`
 }
 
