@@ -50,7 +50,8 @@ func (e *envFlags) add(cmd *cobra.Command) {
 func (e *envFlags) choose() (app.Choice, error) { return e.params.choose(e.ref) }
 
 // defaultEnvironments are tried in order when none is named. One that isolates
-// nothing is a default only where no model's code is run.
+// nothing is listed only where no model's code is run, and the host then takes it
+// only for tasks that are part of Paddock.
 func defaultEnvironments(harness string) []string {
 	if harness == "oracle" || harness == "nop" {
 		return []string{"bwrap", "docker", "local"}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -43,7 +44,7 @@ type cli struct {
 	stdout io.Writer
 	stderr *terminal
 
-	configFile     string
+	configFiles    []string
 	verbose, trace bool
 }
 
@@ -76,7 +77,7 @@ func (c *cli) execute(ctx context.Context) int {
 		SilenceErrors: true,
 	}
 	flags := root.PersistentFlags()
-	flags.StringVar(&c.configFile, "config", "", "read this `file` instead of ./paddock.yaml")
+	flags.StringArrayVar(&c.configFiles, "config", nil, "read this `file` instead of ./paddock.yaml; each further one is laid over it")
 	flags.BoolVarP(&c.verbose, "verbose", "v", false, "log more")
 	flags.BoolVar(&c.trace, "trace", false, "log every message to and from a plugin, with its time")
 	root.AddCommand(c.commands()...)
@@ -85,9 +86,13 @@ func (c *cli) execute(ctx context.Context) int {
 	parsed := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		parsed = true
-		c.app = app.New(app.Options{
-			Builtins: plugins.Builtin, ConfigFile: c.configFile, Log: c.stderr.logger(c.verbose, c.trace), Confirm: c.stderr.confirmer(ctx),
-		})
+		o := app.Options{Builtins: plugins.Builtin, Log: c.stderr.logger(c.verbose, c.trace), Confirm: c.stderr.confirmer(ctx)}
+		if slices.Contains(c.configFiles, "") {
+			return usage("--config is empty")
+		} else if c.configFiles != nil {
+			o.ConfigFile, o.Overlays = c.configFiles[0], c.configFiles[1:]
+		}
+		c.app = app.New(o)
 		return refuseEmptyFlags(cmd)
 	}
 	cmd, err := root.ExecuteContextC(ctx)

@@ -46,6 +46,8 @@ func (f *runFlags) check(cmd *cobra.Command) (err error) {
 		return usage("--attempts must be at least 1")
 	case f.Retries < 0:
 		return usage("--retries cannot be negative")
+	case f.Rerun != nil && f.Out == "":
+		return usage("--rerun needs --out, to name the run whose tasks are to be run again")
 	case f.Warm < 0:
 		return usage("--warm cannot be negative")
 	case !(f.maxErrorRate >= 0 && f.maxErrorRate <= 1):
@@ -98,9 +100,6 @@ func (c *cli) run(ctx context.Context, f *runFlags) error {
 	prepared, err := c.app.Prepare(ctx, f.Request)
 	if err != nil {
 		return err
-	}
-	if f.Environment.Layers != nil && prepared.Description.Environment == nil {
-		c.app.Log.Warn().Msg("the run needs no Environment, so --env-params is not used")
 	}
 	if f.Models.Agent.Layers != nil && f.Models.Agent.Ref == "" && f.Models.Judge.Ref == "" {
 		c.app.Log.Warn().Msg("no MODEL is named, so the --model flags are not used")

@@ -98,7 +98,7 @@ func explainFlag(cmd *cobra.Command, err error) error {
 // refuseEmptyFlags catches a shell variable that was unset. Taking the default
 // would start a run afresh, run every shard, or use another sandbox or settings.
 func refuseEmptyFlags(cmd *cobra.Command) error {
-	for _, name := range []string{"config", "env", "judge-model", "out", "sha256", "shard"} {
+	for _, name := range []string{"env", "judge-model", "out", "sha256", "shard"} {
 		if flag := cmd.Flags().Lookup(name); flag != nil && flag.Changed && flag.Value.String() == "" {
 			return usage("--%s is empty", name)
 		}

@@ -5,6 +5,7 @@ package app
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -45,8 +46,10 @@ func Version() string {
 type Options struct {
 	// Builtins holds the built-in plugins.
 	Builtins fs.FS
-	// ConfigFile is read instead of a project file in the current directory.
+	// ConfigFile is read instead of a project file in the current directory, and each of
+	// Overlays is laid over it in turn.
 	ConfigFile string
+	Overlays   []string
 	// LookupEnv is os.LookupEnv by default.
 	LookupEnv func(string) (string, bool)
 	// Log must mask secrets.
@@ -95,7 +98,11 @@ func New(o Options) *App {
 		[]string{filepath.Join(".paddock", "plugins")}, filepath.SplitList(a.Getenv("PADDOCK_PLUGIN_PATH")), []string{a.PluginDir()},
 	)}
 	a.Config = sync.OnceValues(func() (*config.Config, error) {
-		c, err := config.Load(config.Options{UserDir: a.Home.Config, File: o.ConfigFile, Getenv: a.Getenv, Confirm: o.Confirm})
+		files := o.Overlays
+		if o.ConfigFile != "" {
+			files = append([]string{o.ConfigFile}, files...)
+		}
+		c, err := config.Load(config.Options{UserDir: a.Home.Config, Files: files, Getenv: a.Getenv, Confirm: o.Confirm})
 		for _, kind := range plugin.Kinds {
 			err = errors.Join(err, c.CheckNames(kind, a.Catalog.IDs(kind)))
 		}
@@ -211,8 +218,11 @@ func (a *App) Environment(ctx context.Context, choice Choice) (*sandbox.Provider
 // Provider starts an Environment. Callers with the same settings share one, and
 // callers with the same Environment share its limits.
 func (a *App) Provider(ctx context.Context, p plugin.Configured) (*sandbox.Provider, error) {
-	_, secrets := p.Settings.Params()
-	key := fmt.Sprint(p.Ref(), string(p.Settings.Stored()), secrets)
+	var values json.RawMessage // with the credentials, in which alone two may differ
+	if err := p.Settings.Decode(&values); err != nil {
+		return nil, err
+	}
+	key := fmt.Sprint(p.Ref(), string(p.Settings.Stored()), string(values))
 	a.mu.Lock()
 	if a.providers[key] == nil {
 		a.providers[key] = sync.OnceValues(func() (*sandbox.Provider, error) {

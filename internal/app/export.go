@@ -26,7 +26,7 @@ func (l Launch) Export(a *App, e *config.Exporter) ([]byte, error) {
 			r.Name, x.plugin(abi.Benchmark, r.Benchmark), x.plugin(abi.Harness, r.Harness), x.plugin(abi.Environment, r.Environment),
 			x.model(r.Models.Agent), x.judge(a.judgeOf(r.Models)), r.Attempts, r.Concurrency,
 		})
-		r.Err = x.err
+		r.Err = errors.Join(x.err, c.CheckInheritance(r.listed))
 	}
 	if err := l.Err(); err != nil {
 		return nil, err

@@ -32,6 +32,7 @@ type Launched struct {
 	Summary *stats.Summary
 	Err     error
 
+	listed   config.Request
 	prepared *Prepared
 }
 
@@ -44,7 +45,7 @@ func NewLaunched(base Request, r config.Request) *Launched {
 	if base.Out != "" {
 		base.Out = filepath.Join(base.Out, r.Name)
 	}
-	return &Launched{Name: r.Name, Request: base}
+	return &Launched{Name: r.Name, Request: base, listed: r}
 }
 
 // preparingAtOnce bounds the memory that compiling plugins takes.
@@ -54,10 +55,14 @@ const preparingAtOnce = 4
 // It fails if the settings of any are wrong. A run that fails in another way, as
 // when its data set cannot be fetched, only has its Err set.
 func (l Launch) Prepare(ctx context.Context, a *App) error {
-	if _, err := a.Config(); err != nil {
+	c, err := a.Config()
+	if err != nil {
 		return err
 	}
 	l.each(preparingAtOnce, func(r *Launched) (err error) {
+		if err := c.CheckInheritance(r.listed); err != nil {
+			return err
+		}
 		if r.prepared, err = a.Prepare(ctx, r.Request); err == nil {
 			r.Preview, err = r.prepared.Preview()
 		}

@@ -4,9 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"slices"
-	"strings"
 	"sync"
 
 	"github.com/paddock-run/paddock/abi"
@@ -96,6 +93,8 @@ func (a *App) Prepare(ctx context.Context, req Request) (_ *Prepared, err error)
 		return nil, err
 	}
 
+	p.warnOfUnused()
+
 	p.Description.Benchmark, p.Description.Harness = describe(benchmark), describe(harness)
 	p.Description.UsedSolution = harness.Asks(abi.CapSolution)
 	if p.job.Provider != nil {
@@ -106,41 +105,6 @@ func (a *App) Prepare(ctx context.Context, req Request) (_ *Prepared, err error)
 		return nil, err
 	}
 	return p, nil
-}
-
-// chooseEnvironment plans on each candidate in turn. A run that is resumed stays
-// on the one that it began on.
-func (p *Prepared) chooseEnvironment(ctx context.Context) error {
-	candidates := p.Candidates
-	if began, err := store.ReadRun(p.Out); err == nil && began.Environment != nil && slices.Contains(candidates, began.Environment.ID) {
-		candidates = []string{began.Environment.ID}
-	}
-	var reasons strings.Builder
-	for _, id := range candidates {
-		// Settings given with the run may be meant for another candidate, but a
-		// mistake in a config file must not move the run elsewhere.
-		if _, err := p.app.Configure(abi.Environment, Choice{Ref: id}); err != nil && p.Environment.Layers == nil {
-			return err
-		}
-		env, err := p.app.Environment(ctx, Choice{id, p.Environment.Layers})
-		if err == nil {
-			_, err = env.Probe(ctx)
-		}
-		if err == nil {
-			p.job.Provider = env
-			if p.Plan, err = p.job.Plan(ctx); !errors.Is(err, runner.ErrCannotServe) {
-				p.app.Log.Info().Msgf("using the %s", env)
-				return err
-			}
-		}
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		reason, _, _ := strings.Cut(err.Error(), "\n")
-		fmt.Fprintf(&reasons, "\n  not %s: %s", id, reason)
-	}
-	return abi.Errorf(abi.BadSettings, "the run needs an Environment; choose one with --env, or as environment in a launch file: %s%s",
-		strings.Join(p.app.Catalog.IDs(abi.Environment), ", "), reasons.String())
 }
 
 // describe returns a plugin as run.json has it.

@@ -19,7 +19,9 @@ func storedLayer(source string, stored json.RawMessage) (config.Layer, error) {
 		return config.Layer{}, fmt.Errorf("%s: %w", source, err)
 	}
 	dropMasked(values)
-	return config.Values(source, values)
+	layer, err := config.Values(source, values)
+	layer.Literal = true
+	return layer, err
 }
 
 func dropMasked(values map[string]any) {

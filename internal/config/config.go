@@ -33,8 +33,8 @@ var topLevel = []string{"format", "environments", "benchmarks", "harnesses", "mo
 type Options struct {
 	// UserDir holds the user's config file and approvals.
 	UserDir string
-	// File is read instead of a project file found in the current directory.
-	File   string
+	// Files are read, weakest first, instead of a project file found in the current directory.
+	Files  []string
 	Getenv func(string) string
 	// Confirm asks the user a question. If it is nil, the answer is no.
 	Confirm func(question string) bool
@@ -48,15 +48,15 @@ type Config struct {
 	confirm func(string) bool
 }
 
-// Load reads the user's config file and then the project's.
+// Load reads the user's config file and then those that are named, or else the project's.
 func Load(o Options) (*Config, error) {
 	c := &Config{getenv: o.Getenv, confirm: o.Confirm}
 	user, userErr := find(filepath.Join(o.UserDir, "config"))
-	names, projectErr := []string{user, o.File}, error(nil)
-	if o.File == "" {
-		names[1], projectErr = find(projectName)
+	names, errs := append([]string{user}, o.Files...), []error{userErr}
+	if len(o.Files) == 0 {
+		project, err := find(projectName)
+		names, errs = append(names, project), append(errs, err)
 	}
-	errs := []error{userErr, projectErr}
 	for i, name := range names {
 		if name == "" {
 			continue
@@ -66,7 +66,7 @@ func Load(o Options) (*Config, error) {
 			errs = append(errs, err)
 			continue
 		}
-		if l.found = i == 1 && o.File == ""; l.found {
+		if l.found = i == 1 && len(o.Files) == 0; l.found {
 			c.project = newProject(o.UserDir, l, text)
 		}
 		c.files, errs = append(c.files, l), append(errs, l.CheckKeys(topLevel...))

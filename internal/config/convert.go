@@ -3,11 +3,9 @@ package config
 import (
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/paddock-run/paddock/internal/document"
 	"github.com/paddock-run/paddock/internal/secret"
@@ -16,10 +14,9 @@ import (
 // hidden is a secret parameter's value, and the variable that it came from, if any.
 type hidden struct{ Value, Variable string }
 
-// secretName matches the variables whose values are masked though no schema says so.
-var secretName = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)(^|[_-])(api_?key|key|token|secret|passw(or)?d|credentials?|authorization)$`)
-})
+// credential is a value that is masked for its name's sake, though no schema says so.
+// Unlike a secret parameter's, it is sent to the plugin.
+type credential string
 
 // convert returns a layer's value as its schema wants it: text as it was typed,
 // paths absolute, and secrets hidden. It notes where each part came from.
@@ -27,6 +24,16 @@ func (r *resolver) convert(l Layer, n *document.Node, s Schema, path string) any
 	r.origins[path] = l.Where(n)
 	if l.found && s.Text("x-trusted") == "true" {
 		r.needApproval(l, n, path)
+	}
+	if s.IsSecret() {
+		r.checkTyped(l, n, path)
+	}
+	value := r.expand(l, n, s, path)
+	if value == nil {
+		return n.Text // a null would restore the default
+	}
+	if n = value; n.Kind == document.String {
+		secret.RegisterWithin(n.Text)
 	}
 	switch {
 	case n.Kind == document.Null && n.Text == "NaN":
@@ -42,6 +49,10 @@ func (r *resolver) convert(l Layer, n *document.Node, s Schema, path string) any
 		items := make([]any, len(n.Items))
 		for i, item := range n.Items {
 			items[i] = r.convert(l, item, s.Items(), join(path, strconv.Itoa(i)))
+			// As in the arguments [--api-key, KEY].
+			if text, ok := items[i].(string); ok && i > 0 && strings.HasPrefix(n.Items[i-1].Text, "-") {
+				secret.RegisterWithin(n.Items[i-1].Text + " " + text)
+			}
 		}
 		return items
 	case s.Text("format") == "path" && n.Text != "":
@@ -94,10 +105,12 @@ func (r *resolver) convertMap(l Layer, n *document.Node, s Schema, path string) 
 		if s.Property(key).IsSecret() && item.Get("from") != nil {
 			continue // the note that Settings.Stored leaves in place of a secret
 		}
-		if !declared && item.Kind == document.String && secretName().MatchString(key) {
-			secret.Register(item.Text)
-		}
 		entries[key] = r.convert(l, item, s.Property(key), join(path, key))
+		if text, ok := entries[key].(string); ok && !declared && secret.IsCredential(key, text) {
+			r.checkTyped(l, item, join(path, key))
+			secret.RegisterNamed(key, text)
+			entries[key] = credential(text)
+		}
 	}
 	return entries
 }
@@ -105,6 +118,9 @@ func (r *resolver) convertMap(l Layer, n *document.Node, s Schema, path string) 
 // convertSecret takes the secret itself, or {"env": NAME}.
 func (r *resolver) convertSecret(l Layer, n *document.Node, path string) any {
 	h := &hidden{Value: n.Text}
+	if ref, ok := parseReference(r.references[path]); ok && r.config.getenv(ref.variable) != "" {
+		h.Variable = ref.variable
+	}
 	switch variable := n.Get("env"); {
 	case variable != nil && len(n.Keys) == 1:
 		if l.found {

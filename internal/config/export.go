@@ -1,7 +1,6 @@
 package config
 
 import (
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -45,6 +44,9 @@ func (c *Config) pretending(layers []Layer) *Config {
 		if variable := n.Get("env"); variable != nil {
 			referred[variable.Text] = true
 		}
+		if ref, ok := parseReference(n.Text); ok && !ref.hasFallback {
+			referred[ref.variable] = true
+		}
 		for _, item := range n.Items {
 			visit(item)
 		}
@@ -57,7 +59,7 @@ func (c *Config) pretending(layers []Layer) *Config {
 		if value := c.getenv(name); value != "" || !referred[name] {
 			return value
 		}
-		return "set" // too short to be masked
+		return "1" // too short to be masked, and a value of any type
 	}
 	return &pretender
 }
@@ -69,6 +71,16 @@ func (e *Exporter) export(s *Settings, err error) (map[string]any, error) {
 	var problems []abi.Problem
 	var visit func(value any, schema Schema, path string) any
 	visit = func(value any, schema Schema, path string) any {
+		if ref, ok := parseReference(s.references[path]); ok {
+			if ref.hasFallback {
+				e.Used = append(e.Used, ref.variable)
+			} else {
+				e.Required = append(e.Required, ref.variable)
+			}
+			if secret.Mask(ref.fallback) == ref.fallback {
+				return s.references[path]
+			}
+		}
 		switch v := value.(type) {
 		case *hidden:
 			if v.Variable == "" {
@@ -76,13 +88,16 @@ func (e *Exporter) export(s *Settings, err error) (map[string]any, error) {
 			}
 			e.Required = append(e.Required, v.Variable)
 			return map[string]string{"env": v.Variable}
+		case credential:
+			problems = append(problems, abi.Problem{Field: path, Message: holdsSecret})
 		case string:
-			if holdsSecret(v) {
-				problems = append(problems, abi.Problem{Field: path, Message: "it holds a secret, which cannot go in a manifest"})
+			if secret.Mask(v) != v {
+				problems = append(problems, abi.Problem{Field: path, Message: holdsSecret})
 			}
 			if schema.Text("format") == "path" && v != "" {
 				return e.Move(v)
 			}
+			return quoteReference(v)
 		case []any:
 			for i, item := range v {
 				v[i] = visit(item, schema.Items(), join(path, strconv.Itoa(i)))
@@ -102,18 +117,9 @@ func (e *Exporter) export(s *Settings, err error) (map[string]any, error) {
 		}
 		return value
 	}
-	values := s.render(func(_ string, h *hidden) any { return h })
+	values := s.transform(func(_ string, value any) any { return value })
 	visit(values, s.Schema, "")
 	return values, s.Explain(problems)
 }
 
-func holdsSecret(text string) bool {
-	address, err := url.Parse(text)
-	if err == nil && address.User != nil {
-		_, hasPassword := address.User.Password()
-		if hasPassword {
-			return true
-		}
-	}
-	return secret.Mask(text) != text
-}
+const holdsSecret = "it holds a secret, which cannot go in a manifest; write ${VARIABLE}, and put that variable in the Secret"

@@ -39,6 +39,8 @@ type Request struct {
 type Block struct {
 	ID     string
 	Layers []Layer
+	// Uninherited are the layers of the defaults, if those are for another id.
+	Uninherited []Layer
 }
 
 var defaultsKeys = []string{"benchmark", "harness", "model", "judge", "environment", "attempts", "concurrency"}
@@ -70,7 +72,7 @@ func parseLaunch(file Layer) ([]Request, error) {
 			continue
 		}
 		req := r.over(base, item)
-		req.Name, req.Where = r.name(item.Get("name")), file.Where(item)
+		req.Name, req.Where = r.name(r.expand(item.Get("name"))), file.Where(item)
 		for i, b := range []Block{req.Benchmark, req.Harness, req.Model, req.Judge} {
 			// Settings in the defaults may be meant for other requests' models.
 			if key := defaultsKeys[i]; b.ID == "" && (i < 2 || !item.Get(key).IsNull()) {
@@ -90,6 +92,15 @@ type launchReader struct {
 
 func (r *launchReader) refuse(n *document.Node, format string, args ...any) {
 	r.errs = append(r.errs, abi.Errorf(abi.BadSettings, "%s: %s", r.file.Where(n), fmt.Sprintf(format, args...)))
+}
+
+// expand is for the values that are no plugin's or model's settings.
+func (r *launchReader) expand(n *document.Node) *document.Node {
+	value, _, err := expand(n, os.Getenv)
+	if err != nil {
+		r.refuse(n, "%v", err)
+	}
+	return value
 }
 
 func (r *launchReader) part(n *document.Node) Layer {
@@ -131,7 +142,7 @@ func (r *launchReader) block(inherited Block, parent *document.Node, key string)
 	if n.Kind == document.Map {
 		id = n.Get("id")
 	}
-	if id != nil {
+	if id = r.expand(id); id != nil {
 		if id.IsNull() || strings.TrimSpace(id.Text) == "" {
 			r.refuse(id, "%s must be an id, or a map of an id and its settings", key)
 			return Block{ID: "?"} // reported once is enough
@@ -140,7 +151,7 @@ func (r *launchReader) block(inherited Block, parent *document.Node, key string)
 			b.ID = r.file.locate(b.ID, os.Getenv("HOME"))
 		}
 		if inherited.ID != "" && inherited.ID != b.ID {
-			b.Layers = nil
+			b.Layers, b.Uninherited = nil, inherited.Layers
 		}
 	}
 	if settings := n.Without("id"); settings.Keys != nil {
@@ -153,7 +164,7 @@ func (r *launchReader) block(inherited Block, parent *document.Node, key string)
 func IsPath(ref string) bool { return strings.HasSuffix(ref, ".wasm") || strings.Contains(ref, "/") }
 
 func (r *launchReader) count(inherited int, parent *document.Node, key string, most int) int {
-	n := parent.Get(key)
+	n := r.expand(parent.Get(key))
 	if n == nil {
 		return inherited
 	} else if n.IsNull() {

@@ -20,6 +20,9 @@ type Layer struct {
 	IsFile bool
 	// Dir is where relative paths start. Empty is the current directory.
 	Dir string
+	// Literal says that ${NAME} in it is only text. A plugin's defaults are so, or they
+	// could read any variable.
+	Literal bool
 	// found says that the user did not name the file, and so may not have read it.
 	found bool
 }

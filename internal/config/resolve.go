@@ -22,10 +22,12 @@ type Subject struct {
 }
 
 type resolver struct {
-	config     *Config
-	origins    map[string]string // by path
-	problems   []abi.Problem
-	unapproved []string
+	config *Config
+	// These are by path. The references are as they were typed, and unset holds a
+	// message for each that is to no variable's value.
+	origins, references, unset map[string]string
+	problems                   []abi.Problem
+	unapproved                 []string
 }
 
 func (r *resolver) refuse(path, message string) {
@@ -44,7 +46,7 @@ func (provider) ReadBytes() ([]byte, error)      { return nil, errors.ErrUnsuppo
 // The error lists every mistake, and matches [abi.BadSettings]. With it come
 // the settings as far as they could be read.
 func (c *Config) Resolve(subject Subject, layers ...Layer) (*Settings, error) {
-	r := &resolver{config: c, origins: map[string]string{}}
+	r := &resolver{config: c, origins: map[string]string{}, references: map[string]string{}, unset: map[string]string{}}
 	schema := subject.Schema
 	merged := koanf.New("\x00") // no key holds this, so "nvidia.com/gpu" stays whole
 	for _, l := range slices.Concat(c.builtinLayers(schema), layers) {
@@ -65,20 +67,27 @@ func (c *Config) Resolve(subject Subject, layers ...Layer) (*Settings, error) {
 	}
 	values := merged.Raw()
 	r.complete(values, schema, "")
-	s := &Settings{Subject: subject, values: values, origins: r.origins}
+	s := &Settings{Subject: subject, values: values, origins: r.origins, references: r.references}
 
 	compiled, err := schema.compile()
 	if err != nil {
 		return s, abi.Errorf(abi.BadSettings, "%s: its schema is not valid: %v", subject.Name, err)
 	}
-	r.problems = append(r.problems, Violations(compiled.Validate(s.render(func(string, *hidden) any { return "hidden" })))...)
+	for _, p := range Violations(compiled.Validate(s.render(func(string, *hidden) any { return "hidden" }))) {
+		if r.unset[p.Field] == "" {
+			r.problems = append(r.problems, p)
+		}
+	}
+	for path, message := range r.unset {
+		r.refuse(path, message)
+	}
 	return s, errors.Join(c.approve(r.unapproved), s.Explain(r.problems))
 }
 
 // builtinLayers returns a schema's defaults, and then the variables that it names.
 func (c *Config) builtinLayers(schema Schema) []Layer {
 	single := func(source, name string, value *document.Node) Layer {
-		return Layer{Source: source, Node: &document.Node{Kind: document.Map, Keys: []string{name}, Items: []*document.Node{value}}}
+		return Layer{Source: source, Literal: true, Node: &document.Node{Kind: document.Map, Keys: []string{name}, Items: []*document.Node{value}}}
 	}
 	var layers []Layer
 	for _, name := range schema.Properties() {
@@ -117,7 +126,7 @@ func (r *resolver) complete(value any, s Schema, path string) {
 		})
 		for _, name := range s.Properties() {
 			if fallback := s.Property(name).Keyword("default"); v[name] == nil && !fallback.IsNull() {
-				v[name] = r.convert(Layer{Source: sourceDefault}, fallback, s.Property(name), join(path, name))
+				v[name] = r.convert(Layer{Source: sourceDefault, Literal: true}, fallback, s.Property(name), join(path, name))
 			}
 		}
 		for name, item := range v {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -52,8 +53,9 @@ func (w *world) write(name, content string) string {
 	return name
 }
 
-func (w *world) load(file string) (*Config, error) {
-	return Load(Options{UserDir: w.user, File: file, Getenv: func(name string) string { return w.env[name] }})
+func (w *world) load(files ...string) (*Config, error) {
+	files = slices.DeleteFunc(files, func(name string) bool { return name == "" })
+	return Load(Options{UserDir: w.user, Files: files, Getenv: func(name string) string { return w.env[name] }})
 }
 
 func (w *world) resolve(file string, flags ...string) (*Settings, error) {

@@ -19,17 +19,45 @@ type Settings struct {
 	Subject
 	values  map[string]any
 	origins map[string]string
+	// references holds, by path, each ${NAME} that gave a value.
+	references map[string]string
 	// hostOwned are the values that a plugin is not sent.
 	hostOwned []string
 }
 
 // render copies the values, with each secret as show returns it.
 func (s *Settings) render(show func(path string, h *hidden) any) map[string]any {
-	var visit func(value any, path string) any
-	visit = func(value any, path string) any {
+	return s.transform(func(path string, value any) any {
 		switch v := value.(type) {
 		case *hidden:
 			return show(path, v)
+		case credential:
+			return string(v)
+		}
+		return value
+	})
+}
+
+// masked is like render, for values that are to be shown or stored.
+func (s *Settings) masked(show func(path string, h *hidden) any) map[string]any {
+	return s.transform(func(path string, value any) any {
+		switch v := value.(type) {
+		case *hidden:
+			return show(path, v)
+		case credential:
+			return secret.Masked
+		case string:
+			return secret.Mask(v)
+		}
+		return value
+	})
+}
+
+// transform copies the values, with each scalar as f returns it.
+func (s *Settings) transform(f func(path string, scalar any) any) map[string]any {
+	var visit func(value any, path string) any
+	visit = func(value any, path string) any {
+		switch v := value.(type) {
 		case []any:
 			items := make([]any, len(v))
 			for i, item := range v {
@@ -43,7 +71,7 @@ func (s *Settings) render(show func(path string, h *hidden) any) map[string]any 
 			}
 			return entries
 		}
-		return value
+		return f(path, value)
 	}
 	return visit(s.values, "").(map[string]any)
 }
@@ -72,23 +100,23 @@ func (s *Settings) Decode(v any) error {
 // Stored returns the values with each secret as the name of its source. It can
 // be read back as a layer.
 func (s *Settings) Stored() json.RawMessage {
-	return secret.MaskBytes(marshal(s.render(func(path string, h *hidden) any {
+	return marshal(s.masked(func(path string, h *hidden) any {
 		if h.Variable != "" {
 			return map[string]string{"env": h.Variable}
 		}
 		return map[string]string{"from": s.origins[path]}
-	})))
+	}))
 }
 
 // Identity returns the values that affect results. Those at their defaults are
 // left out, so that a release can add a parameter without changing any identity.
 func (s *Settings) Identity() map[string]json.RawMessage {
 	identity := map[string]json.RawMessage{}
-	for name, value := range s.render(func(string, *hidden) any { return secret.Masked }) {
+	for name, value := range s.masked(func(string, *hidden) any { return secret.Masked }) {
 		property := s.Schema.Property(name)
 		fallback := property.Keyword("default")
 		if property.Text("x-affects-results") != "false" && !property.IsSecret() && (fallback == nil || !sameJSON(fallback.Value(), value)) {
-			identity[name] = secret.MaskBytes(marshal(value))
+			identity[name] = marshal(value)
 		}
 	}
 	return identity
@@ -120,11 +148,11 @@ func (s *Settings) Entries() (entries []Entry) {
 			if inner, ok := values[key].(map[string]any); ok && len(inner) > 0 {
 				visit(inner, join(path, key), prefix+key+".")
 			} else {
-				entries = append(entries, Entry{prefix + key, secret.MaskBytes(marshal(values[key])), s.Origin(join(path, key))})
+				entries = append(entries, Entry{prefix + key, marshal(values[key]), s.Origin(join(path, key))})
 			}
 		}
 	}
-	visit(s.render(func(string, *hidden) any { return secret.Masked }), "", "")
+	visit(s.masked(func(string, *hidden) any { return secret.Masked }), "", "")
 	return entries
 }
 
@@ -132,6 +160,9 @@ func (s *Settings) Entries() (entries []Entry) {
 // It is empty for one that is not set.
 func (s *Settings) Origin(path string) string {
 	for ; path != ""; path = path[:max(0, strings.LastIndex(path, "/"))] {
+		if reference := s.references[path]; reference != "" {
+			return s.origins[path] + ", " + reference
+		}
 		if origin, ok := s.origins[path]; ok {
 			return origin
 		}

@@ -1,0 +1,99 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/internal/config"
+	"github.com/paddock-run/paddock/internal/plugin"
+	"github.com/paddock-run/paddock/internal/runner"
+	"github.com/paddock-run/paddock/internal/sandbox"
+	"github.com/paddock-run/paddock/internal/store"
+)
+
+// chooseEnvironment plans on each candidate in turn. A run that is resumed stays
+// on the one that it began on.
+func (p *Prepared) chooseEnvironment(ctx context.Context) error {
+	candidates := p.Candidates
+	began, err := store.ReadRun(p.Out)
+	if err == nil && began.Environment != nil && slices.Contains(candidates, began.Environment.ID) {
+		candidates = []string{began.Environment.ID}
+	}
+	var reasons strings.Builder
+	for _, id := range candidates {
+		// Settings given with the run may be meant for another candidate, but a
+		// mistake in a config file must not move the run elsewhere.
+		if _, err := p.app.Configure(abi.Environment, Choice{Ref: id}); err != nil && p.Environment.Layers == nil {
+			return err
+		}
+		env, err := p.tryCandidate(ctx, id, candidates)
+		if err == nil {
+			p.job.Provider = env
+			if p.Plan, err = p.job.Plan(ctx); !errors.Is(err, runner.ErrCannotServe) {
+				p.announceChoice(id)
+				return err
+			}
+		}
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		reason, _, _ := strings.Cut(err.Error(), "\n")
+		fmt.Fprintf(&reasons, "\n  not %s: %s", id, reason)
+	}
+	return abi.Errorf(abi.BadSettings,
+		"the run needs an Environment; choose one with --env, or as environment in a launch file: %s%s",
+		strings.Join(p.app.Catalog.IDs(abi.Environment), ", "), reasons.String())
+}
+
+// tryCandidate starts an Environment that the user did not name, if it is fit to be taken unasked.
+func (p *Prepared) tryCandidate(ctx context.Context, id string, others []string) (*sandbox.Provider, error) {
+	choice := Choice{id, p.Environment.Layers}
+	configured, err := p.app.Configure(abi.Environment, choice)
+	if err != nil {
+		return nil, err
+	}
+	if !configured.Has(abi.FeatureIsolated) && (!isSelfContained(p.job.Benchmark) || !isSelfContained(p.job.Harness)) {
+		return nil, errors.New("it isolates nothing, and these tasks are not Paddock's own; name it if you trust them")
+	}
+	own := append(p.app.filesFor(id), choice.Layers...)
+	for _, other := range others {
+		if name, where := config.DroppedPolicy(p.app.filesFor(other), own); name != "" {
+			return nil, fmt.Errorf("it lacks the %s that %s gives %s", name, where, other)
+		}
+	}
+	env, err := p.app.Provider(ctx, configured)
+	if err == nil {
+		_, err = env.Probe(ctx)
+	}
+	return env, err
+}
+
+// isSelfContained reports whether a plugin is built in and, as it is configured, can take
+// nothing from a file, a server or a program. All that it runs is then Paddock's own.
+func isSelfContained(p *plugin.Running) bool {
+	return p.IsBuiltin() && !p.Server.Grant.ReachesHost()
+}
+
+// filesFor returns what the config files, which have been read, say of an Environment.
+func (a *App) filesFor(id string) []config.Layer {
+	c, _ := a.Config()
+	return c.Layers(config.Sections[abi.Environment], id)
+}
+
+// announceChoice also points out settings that look as if they were meant to choose another.
+func (p *Prepared) announceChoice(id string) {
+	p.app.Log.Info().Msgf("using the %s", p.job.Provider)
+	if len(p.app.filesFor(id)) > 0 {
+		return
+	}
+	for _, other := range p.app.Catalog.IDs(abi.Environment) {
+		if layers := p.app.filesFor(other); len(layers) > 0 {
+			l := layers[len(layers)-1]
+			p.app.Log.Info().Msgf("the settings at %s are for %s, which --env %[2]s would choose", l.Where(l.Node), other)
+		}
+	}
+}
