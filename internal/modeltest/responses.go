@@ -1,78 +1,45 @@
 package modeltest
 
 import (
-	"cmp"
-	"encoding/json"
+	"encoding/base64"
 	"fmt"
 	"maps"
 	"strings"
-
-	"github.com/paddock-run/paddock/abi"
 )
 
-func parseResponses(r *Request) error {
-	var body struct {
-		Model, Instructions string
-		Stream              bool
-		Tools               []struct{ Type, Name string }
-		Input               json.RawMessage
-	}
-	if err := decode(r.Body, &body); err != nil {
-		return err
-	}
-	r.Model, r.Stream, r.System = body.Model, body.Stream, body.Instructions
-	for _, tool := range body.Tools {
-		r.Tools = append(r.Tools, cmp.Or(tool.Name, tool.Type))
-	}
-	if strings.HasPrefix(string(body.Input), `"`) {
-		body.Input = fmt.Appendf(nil, `[{"role":"user","content":%s}]`, body.Input)
-	}
-	var items []struct {
-		Type, Role, Name, Arguments, Input string
-		CallID                             string `json:"call_id"`
-		Content, Summary, Output           content
-	}
-	if err := json.Unmarshal(body.Input, &items); err != nil {
-		return fmt.Errorf("input: %w", err)
-	}
-	for i, item := range items {
-		switch cmp.Or(item.Type, "message") {
-		case "message":
-			switch item.Role {
-			case "system", "developer":
-				r.System = join(r.System, item.Content.text())
-			case "user", "assistant":
-				r.add(Message{From: item.Role, Text: item.Content.text(), Images: item.Content.images()})
-			default:
-				return fmt.Errorf("input[%d].role: invalid value %q", i, item.Role)
-			}
-		case "reasoning":
-			r.add(Message{From: abi.FromAssistant, Reasoning: item.Summary.text()})
-		case "function_call", "custom_tool_call":
-			r.add(Message{From: abi.FromAssistant, Calls: []Call{{item.CallID, item.Name, item.Arguments + item.Input}}})
-		case "function_call_output", "custom_tool_call_output":
-			r.add(Message{From: abi.FromUser, Results: []Result{{ID: item.CallID, Text: item.Output.text()}}, Images: item.Output.images()})
-		}
-	}
-	return nil
-}
-
 func outputText(text string) object {
-	return object{"type": "output_text", "text": text, "annotations": []object{}}
+	return object{"type": "output_text", "text": text, "annotations": []object{}, "logprobs": []object{}}
 }
 
 func summaryText(text string) object { return object{"type": "summary_text", "text": text} }
 
+// said returns the content of the reply's message, had it this text, and the name of that content's events.
+func (t *turn) said(text string) (part object, name string) {
+	if t.Refused {
+		return object{"type": "refusal", "refusal": text}, "refusal"
+	}
+	return outputText(text), "output_text"
+}
+
 func (t *turn) items() []object {
 	items := []object{}
+	add := func(prefix string, item object) {
+		id := fmt.Sprintf("%s_%d_%d", prefix, t.serial, len(items))
+		if len(items) == 1 && t.Reasoning != "" {
+			id += afterReasoning
+		}
+		items = append(items, merge(item, object{"id": id}))
+	}
 	if t.Reasoning != "" {
-		items = append(items, object{"type": "reasoning", "id": fmt.Sprint("rs_", t.serial), "summary": []object{summaryText(t.Reasoning)}})
+		encrypted := base64.StdEncoding.EncodeToString([]byte(t.Reasoning))
+		add("rs", object{"type": "reasoning", "summary": []object{summaryText(t.Reasoning)}, "encrypted_content": encrypted})
 	}
 	if t.Text != "" {
-		items = append(items, object{"type": "message", "id": fmt.Sprint("msg_", t.serial), "role": "assistant", "status": "completed", "content": []object{outputText(t.Text)}})
+		part, _ := t.said(t.Text)
+		add("msg", object{"type": "message", "role": "assistant", "status": "completed", "content": []object{part}})
 	}
 	for _, call := range t.Calls {
-		items = append(items, object{"type": "function_call", "id": "fc_" + call.ID, "call_id": call.ID, "name": call.Name, "arguments": call.Arguments, "status": "completed"})
+		add("fc", object{"type": "function_call", "call_id": call.ID, "name": call.Name, "arguments": call.Arguments, "status": "completed"})
 	}
 	return items
 }
@@ -80,14 +47,19 @@ func (t *turn) items() []object {
 func wholeResponse(t *turn) object {
 	response := object{
 		"id": fmt.Sprint("resp_", t.serial), "object": "response", "created_at": 1, "model": t.request.Model,
-		"status": t.stopReason("completed", "completed", "incomplete"), "error": nil, "incomplete_details": nil, "output": t.items(),
+		"status": "completed", "error": nil, "incomplete_details": nil, "output": t.items(),
+		"parallel_tool_calls": true, "tool_choice": "auto", "tools": []object{},
 		"usage": object{
 			"input_tokens": t.Usage.InputTokens, "output_tokens": t.Usage.OutputTokens, "total_tokens": t.Usage.InputTokens + t.Usage.OutputTokens,
-			"input_tokens_details": object{"cached_tokens": t.Usage.CachedTokens}, "output_tokens_details": object{"reasoning_tokens": 0},
+			"input_tokens_details":  object{"cached_tokens": t.Usage.CachedTokens, "cache_write_tokens": t.Usage.CacheWriteTokens},
+			"output_tokens_details": object{"reasoning_tokens": 0},
 		},
 	}
-	if t.Cut {
-		response["incomplete_details"] = object{"reason": "max_output_tokens"}
+	switch {
+	case t.Filtered:
+		response["status"], response["incomplete_details"] = "incomplete", object{"reason": "content_filter"}
+	case t.Cut:
+		response["status"], response["incomplete_details"] = "incomplete", object{"reason": "max_output_tokens"}
 	}
 	return response
 }
@@ -105,14 +77,18 @@ func streamResponse(t *turn) (events []event) {
 			add("output_item.added", object{"output_index": i, "item": merge(item, blank)})
 		}
 		spell := func(name, field, text string) {
-			for _, piece := range pieces(text) {
-				add(name+".delta", at, object{"delta": piece})
+			common := maps.Clone(at)
+			if name == "output_text" {
+				common["logprobs"] = []object{}
 			}
-			add(name+".done", at, object{field: text})
+			for _, piece := range pieces(text) {
+				add(name+".delta", common, object{"delta": piece})
+			}
+			add(name+".done", common, object{field: text})
 		}
 		switch item["type"] {
 		case "reasoning":
-			begin(object{"summary": []object{}})
+			begin(object{"summary": []object{}, "encrypted_content": nil})
 			at["summary_index"] = 0
 			add("reasoning_summary_part.added", at, object{"part": summaryText("")})
 			spell("reasoning_summary_text", "text", t.Reasoning)
@@ -120,9 +96,11 @@ func streamResponse(t *turn) (events []event) {
 		case "message":
 			begin(object{"content": []object{}, "status": "in_progress"})
 			at["content_index"] = 0
-			add("content_part.added", at, object{"part": outputText("")})
-			spell("output_text", "text", t.Text)
-			add("content_part.done", at, object{"part": outputText(t.Text)})
+			blank, name := t.said("")
+			part, _ := t.said(t.Text)
+			add("content_part.added", at, object{"part": blank})
+			spell(name, strings.TrimPrefix(name, "output_"), t.Text)
+			add("content_part.done", at, object{"part": part})
 		default:
 			begin(object{"arguments": "", "status": "in_progress"})
 			spell("function_call_arguments", "arguments", fmt.Sprint(item["arguments"]))
