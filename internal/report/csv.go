@@ -63,7 +63,7 @@ func csvRow(dir string, t *store.Trial, rewards []string) []string {
 		strconv.FormatInt(spent.InputTokens, 10), strconv.FormatInt(spent.CachedTokens, 10), strconv.FormatInt(spent.OutputTokens, 10), exact(spent.CostUSD),
 	}
 	for _, name := range rewards {
-		if value, ok := t.Rewards[name]; ok {
+		if value, ok := t.Rewards[name]; ok || t.Forfeit {
 			row = append(row, exact(&value))
 		} else {
 			row = append(row, "")

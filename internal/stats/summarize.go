@@ -81,6 +81,8 @@ type tally struct {
 	scores   []score
 	weights  map[string]float64     // of each reward
 	causes   map[store.Error]*Cause // by code and phase
+	// forfeited is the weight of the trials that count as 0 in every reward.
+	forfeited float64
 }
 
 type score struct {
@@ -106,6 +108,10 @@ func (t *tally) add(trial *store.Trial, stands bool) error {
 	}
 	t.scores = append(t.scores, score{int32(i), int32(trial.Attempt), *trial.Score})
 	weight := 1 / float64(t.ByTask[i].Scored)
+	if trial.Forfeit {
+		t.forfeited += weight
+		return nil
+	}
 	for name, value := range trial.Rewards {
 		if hasRoom(t.Rewards, name, &t.Abridged) {
 			t.Rewards[name] += weight * value
@@ -185,7 +191,7 @@ func (t *tally) finish() {
 	t.Pass = passRates(t.ByTask)
 
 	for name, sum := range t.Rewards {
-		t.Rewards[name] = round(sum / t.weights[name])
+		t.Rewards[name] = round(sum / (t.weights[name] + t.forfeited))
 	}
 	for c := range maps.Values(t.causes) {
 		t.Errors = append(t.Errors, *c)

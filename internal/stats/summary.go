@@ -42,7 +42,7 @@ type Summary struct {
 	IntervalErrorsAsZero *Interval `json:"interval_errors_as_zero"`
 
 	Pass []Pass `json:"pass"`
-	// Rewards holds each one's mean over the scored trials that have it.
+	// Rewards holds each one's mean over the scored trials that have it. A forfeit is 0 in all.
 	Rewards map[string]float64 `json:"rewards"`
 	// Flags counts the trials that have each.
 	Flags map[string]int `json:"flags"`

@@ -61,6 +61,15 @@ func TestEveryTaskWeighsTheSame(t *testing.T) {
 	equal(t, "caveats", s.Caveats(), []string{"partial: 2 of 9 trials have not been run"})
 }
 
+func TestForfeitIsZeroInEveryReward(t *testing.T) {
+	run := scores(1, 1, 0, 0)
+	run.Trials[0].Rewards = map[string]float64{"tests": 1, "style": 0.6}
+	run.Trials[1].Rewards = map[string]float64{"tests": 1}
+	run.Trials[2].Forfeit = true
+	run.Trials[3].Forfeit, run.Trials[3].Rewards = true, map[string]float64{}
+	equal(t, "rewards", analyze(t, run).Rewards, map[string]float64{"tests": 0.5, "style": 0.2})
+}
+
 func TestRepeatingAttemptsDoesNotNarrowTheInterval(t *testing.T) {
 	once, often := scores(1, 0, 1, 1), storetest.Run{}
 	for attempt := 1; attempt <= 20; attempt++ {
