@@ -58,7 +58,8 @@ const (
 	PartImage      = "image"       // Data is the file, of MediaType
 )
 
-// Part is a piece of a Message.
+// Part is a piece of a Message. IsError marks a tool's failure, and a call that cannot
+// be carried out: the output tokens ran out in it, or the server could not parse it.
 type Part struct {
 	Type      string `json:"type"`
 	Data      Data   `json:"data,omitzero"`
@@ -84,7 +85,7 @@ func (m Message) Text() Data {
 	return Join(parts...)
 }
 
-// ModelReply is the model's turn.
+// ModelReply is the model's turn. Its reasoning is in parts of its own, even if the server left it in the text.
 type ModelReply struct {
 	Message Message `json:"message"`
 	// Cut says that the model ran out of output tokens.
@@ -132,12 +133,24 @@ type ModelReport struct {
 	Turns   []Turn `json:"turns,omitempty"`
 	// Usage is what was used besides the Turns' own.
 	Usage Usage `json:"usage,omitzero"`
+	// Failure is how the program's last request failed, if that ended its work. The host
+	// sorts it as it sorts its own, and the request returns that error. A refusal is no
+	// error: it flags the trial.
+	Failure *ModelFailure `json:"failure,omitempty"`
+}
+
+// ModelFailure is a failed request, as an agent program tells of it.
+type ModelFailure struct {
+	Status  int    `json:"status,omitempty"` // of HTTP, if it is known
+	Message string `json:"message"`
 }
 
 // Turn is a Message and, if it is the model's, what it cost.
 type Turn struct {
 	Message Message `json:"message"`
 	Usage   Usage   `json:"usage,omitzero"`
+	// Model is the server's name for what answered, if it is known.
+	Model string `json:"model,omitempty"`
 }
 
 // Usage counts tokens. InputTokens includes those read from and written to a cache.

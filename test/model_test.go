@@ -164,7 +164,7 @@ func TestModelRequestsOfAnyHarness(t *testing.T) {
 	const key = "sk-probe-3e8d01c6"
 	h := pt.NewHome(t)
 	h.Env["OPENAI_API_KEY"] = key
-	srv := modeltest.Start(t, modeltest.Options{Script: modeltest.Turns(modeltest.Reply{Fault: modeltest.Rejected})})
+	srv := modeltest.Start(t, modeltest.Options{Script: modeltest.Turns(modeltest.Reply{Fault: modeltest.Overflow})})
 	hello := []abi.Message{abi.Say(abi.FromUser, abi.Text("hello"))}
 	part := func(from, kind string) abi.Message {
 		return abi.Message{From: from, Parts: []abi.Part{{Type: kind, ID: "c", Name: "f", Data: abi.Text("{}")}}}
@@ -184,7 +184,7 @@ func TestModelRequestsOfAnyHarness(t *testing.T) {
 	req.Models.Agent = pt.Choose("m", pt.Params{"base_url": srv.BaseURL(abi.ProtocolOpenAI)})
 	run := h.Run(req)
 
-	pt.Contains(t, describeTrial(run.Trial("swallows")), "invalid in agent")
+	pt.Contains(t, describeTrial(run.Trial("swallows")), "too_large in agent")
 	pt.Contains(t, run.Trial("judges").Answer, string(abi.Denied))
 	pt.Contains(t, run.Trial("pries").Answer, srv.URL, string(abi.NotFound))
 	reported, used := trajectoryOf(t, run, "reports"), run.Trial("reports").Usage[store.PhaseAgent]

@@ -17,7 +17,7 @@ import (
 	"github.com/paddock-run/paddock/internal/store"
 )
 
-var modelProtocols = []string{abi.ProtocolOpenAI, abi.ProtocolAnthropic}
+var modelProtocols = []string{abi.ProtocolOpenAI, abi.ProtocolResponses, abi.ProtocolAnthropic}
 
 // modelRun is a run of the Benchmark "tasks" with a model at srv.
 func modelRun(h *pt.Home, srv *modeltest.Server, protocol string, harness app.Choice, tasks ...pt.Params) app.Request {
@@ -191,6 +191,7 @@ func TestHowAnAgentEnds(t *testing.T) {
 		"turns": "1 [limit_reached] 4", "tokens": "1 [limit_reached] 2", "cost": "1 [limit_reached] 1", "cut": "1 [output_cut] 3", "leak": "0 [] 1",
 		string(modeltest.Overflow):    "1 [context_overflow] 1",
 		string(modeltest.Rejected):    "invalid [] 1",
+		string(modeltest.Blocked):     "0 [refused] 2",
 		string(modeltest.ServerError): "model_unavailable [] 1",
 	}
 	var tasks []pt.Params

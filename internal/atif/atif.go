@@ -89,7 +89,10 @@ type Entry struct {
 	Usage   abi.Usage
 	// CostUSD is nil if no price is known.
 	CostUSD *float64
-	Extra   Extra
+	// Model is the server's name for what answered.
+	Model  string
+	Tokens model.Tokens
+	Extra  Extra
 }
 
 // Extra is what a step has besides ATIF's own fields.
@@ -98,6 +101,7 @@ type Extra struct {
 	// Cut says that the model ran out of output tokens, and Interrupted that the trial's time did.
 	Cut         bool `json:"cut,omitempty"`
 	Interrupted bool `json:"interrupted,omitempty"`
+	Refused     bool `json:"refused,omitempty"`
 }
 
 // Add records a message. Its tool results join the newest step, and the rest is a new one.

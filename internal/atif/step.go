@@ -27,6 +27,7 @@ type step struct {
 	ID        int        `json:"step_id"`
 	Time      time.Time  `json:"timestamp,omitzero"`
 	Source    string     `json:"source"`
+	Model     string     `json:"model_name,omitempty"`
 	Reasoning string     `json:"reasoning_content,omitempty"`
 	Message   any        `json:"message"`
 	Calls     []toolCall `json:"tool_calls,omitempty"`
@@ -46,11 +47,14 @@ type toolCall struct {
 }
 
 type metrics struct {
-	Prompt     int64    `json:"prompt_tokens"`
-	Cached     int64    `json:"cached_tokens,omitempty"`
-	Completion int64    `json:"completion_tokens"`
-	CostUSD    *float64 `json:"cost_usd,omitempty"`
-	Extra      struct {
+	Prompt        int64     `json:"prompt_tokens"`
+	Cached        int64     `json:"cached_tokens,omitempty"`
+	Completion    int64     `json:"completion_tokens"`
+	CostUSD       *float64  `json:"cost_usd,omitempty"`
+	PromptIDs     []int64   `json:"prompt_token_ids,omitempty"`
+	CompletionIDs []int64   `json:"completion_token_ids,omitempty"`
+	Logprobs      []float64 `json:"logprobs,omitempty"`
+	Extra         struct {
 		CacheWrite int64 `json:"cache_creation_input_tokens,omitempty"`
 	} `json:"extra,omitzero"`
 }
@@ -76,16 +80,17 @@ func (w *Writer) step(e Entry) step {
 	}
 	s.Source, s.LLMCalls = "agent", new(0)
 	if e.ByModel {
-		*s.LLMCalls = 1
+		*s.LLMCalls, s.Model = 1, clean(e.Model)
 	}
 	if e.ByModel && e.Usage != (abi.Usage{}) {
 		s.Metrics = &metrics{Prompt: e.Usage.InputTokens, Cached: e.Usage.CachedTokens, Completion: e.Usage.OutputTokens, CostUSD: e.CostUSD}
+		s.Metrics.PromptIDs, s.Metrics.CompletionIDs, s.Metrics.Logprobs = e.Tokens.InputIDs, e.Tokens.OutputIDs, e.Tokens.Logprobs
 		s.Metrics.Extra.CacheWrite = e.Usage.CacheWriteTokens
 	}
 	var reasoning []string
 	for _, p := range e.Parts {
 		switch {
-		case p.Type == abi.PartReasoning && e.ByModel:
+		case p.Type == abi.PartReasoning:
 			reasoning = append(reasoning, w.text(p.Data))
 		case p.Type == abi.PartToolCall:
 			call, written, valid := toolCall{ID: clean(p.ID), Name: clean(p.Name)}, w.text(p.Data), false
@@ -95,7 +100,9 @@ func (w *Writer) step(e Entry) step {
 			s.Calls, w.calls = append(s.Calls, call), append(w.calls, p.ID)
 		}
 	}
-	s.Reasoning = strings.Join(reasoning, "\n\n")
+	if s.Reasoning = strings.Join(reasoning, "\n\n"); s.Reasoning != "" && !e.ByModel {
+		s.LLMCalls = nil // a model wrote it, though not in this trial; ATIF allows no reasoning with a count of 0
+	}
 	return s
 }
 

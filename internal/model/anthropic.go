@@ -94,10 +94,10 @@ func (anthropic) newDecoder() decoder { return &messageDecoder{} }
 
 type messageDecoder struct {
 	tally
-	blocks []*growing
-	usage  messageUsage
-	stop   string
-	done   bool
+	blocks      []*growing
+	usage       messageUsage
+	model, stop string
+	done        bool
 }
 
 // messageUsage is cumulative. Its Input leaves out the cache's tokens.
@@ -113,10 +113,11 @@ func (u *messageUsage) update(next messageUsage) {
 }
 
 type wholeMessage struct {
-	Type       string
-	Content    []block
-	StopReason string `json:"stop_reason"`
-	Usage      messageUsage
+	Type, Model string
+	Error       json.RawMessage
+	Content     []block
+	StopReason  string `json:"stop_reason"`
+	Usage       messageUsage
 }
 
 func (d *messageDecoder) whole(body []byte) error {
@@ -124,7 +125,7 @@ func (d *messageDecoder) whole(body []byte) error {
 	if err := json.Unmarshal(body, &m); err != nil {
 		return fmt.Errorf("the reply is not a message: %w", err)
 	}
-	if m.Type == "error" {
+	if m.Type == "error" || isSet(m.Error) {
 		return parseRefusal(body)
 	}
 	d.done = m.Type == "message"
@@ -133,7 +134,7 @@ func (d *messageDecoder) whole(body []byte) error {
 
 func (d *messageDecoder) take(m wholeMessage) error {
 	d.usage.update(m.Usage)
-	d.stop = m.StopReason
+	d.model, d.stop = m.Model, m.StopReason
 	for i, b := range m.Content {
 		d.start(i, b)
 	}
@@ -164,6 +165,7 @@ func (d *messageDecoder) event(data []byte) (last bool, err error) {
 	var e struct {
 		Type         string
 		Index        int
+		Error        json.RawMessage
 		Message      *wholeMessage
 		ContentBlock *block `json:"content_block"`
 		Delta        struct {
@@ -180,7 +182,7 @@ func (d *messageDecoder) event(data []byte) (last bool, err error) {
 		return false, fmt.Errorf("the reply is not a message: %w", err)
 	}
 	switch {
-	case e.Type == "error":
+	case e.Type == "error", isSet(e.Error):
 		return false, parseRefusal(data)
 	case e.Type == "message_start" && e.Message != nil:
 		return false, d.take(*e.Message)
@@ -211,6 +213,7 @@ func (d *messageDecoder) result() (draft, bool) {
 	}
 	u := d.usage
 	usage := abi.Usage{InputTokens: u.Input + u.Cached + u.Written, CachedTokens: u.Cached, CacheWriteTokens: u.Written, OutputTokens: u.Output}
-	cut := d.stop == "max_tokens" || d.stop == "model_context_window_exceeded"
-	return draft{parts: parts, cut: cut, usage: usage}, d.done || d.stop != ""
+	reply := draft{parts: parts, usage: usage, model: d.model}
+	reply.end(endingOf(d.stop))
+	return reply, endingOf(d.stop) != broken && (d.done || d.stop != "")
 }

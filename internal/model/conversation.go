@@ -1,10 +1,10 @@
 package model
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -22,8 +22,12 @@ const maxConversation = 32 << 20
 // sent, so that a turn costs no more than copying its request. It is not safe
 // for concurrent use.
 type Conversation struct {
-	client *Client
-	tools  []abi.Tool // until they are in the preamble
+	// Derived says that even its first request may hold what the agent has made.
+	Derived bool
+
+	client    *Client
+	tools     []abi.Tool // until they are in the preamble
+	toolNames []string
 	// preamble is the same for all of a run's conversations, so they share it.
 	preamble       unique.Handle[string]
 	begun, toCache bool
@@ -32,6 +36,11 @@ type Conversation struct {
 	size     int64
 	lastFrom string
 	turns    int
+	// head is the index of the first message after the system's.
+	head  int
+	meter meter
+	// unparsed is the id of the last reply's call that the server could not parse, if it had one.
+	unparsed string
 	// imageless holds, by index, another form of each message that shows a tool's
 	// image and that the server has yet to accept.
 	imageless map[int]string
@@ -39,22 +48,19 @@ type Conversation struct {
 
 // Converse starts a conversation.
 func (c *Client) Converse(tools []abi.Tool) *Conversation {
-	return &Conversation{client: c, tools: tools, toCache: c.PromptCaching && c.Protocol == abi.ProtocolAnthropic && len(tools) > 0}
+	v := &Conversation{client: c, tools: tools, toCache: c.PromptCaching && c.Protocol == abi.ProtocolAnthropic && len(tools) > 0}
+	for _, tool := range tools {
+		v.toolNames = append(v.toolNames, tool.Name)
+		v.meter.tools += int64(len(tool.Name) + len(tool.Description) + len(tool.Parameters))
+	}
+	return v
 }
 
 // Size returns the bytes that the conversation holds.
 func (v *Conversation) Size() int64 { return v.size }
 
-// Reply is the model's turn.
-type Reply struct {
-	abi.ModelReply
-	// Usage includes what the server reported of requests that failed.
-	Usage abi.Usage
-	// Estimated says that Usage is partly a guess, because the server gave none.
-	Estimated bool
-	// ImagesRefused says that the model was sent a note in place of a tool's image.
-	ImagesRefused bool
-}
+// isFirst reports whether nothing in the conversation can be the agent's doing.
+func (v *Conversation) isFirst() bool { return v.turns == 0 && !v.Derived }
 
 // Clock keeps the time of whoever asks a model.
 type Clock interface {
@@ -73,6 +79,9 @@ func (noClock) Hear()                       {}
 // Add appends messages. If it fails, it has added none.
 func (v *Conversation) Add(messages []abi.Message) error {
 	loaded, err := load(messages, maxConversation-v.size)
+	if errors.Is(err, abi.ContextOverflow) && v.isFirst() {
+		return abi.Errorf(abi.TooLarge, "%v", err)
+	}
 	if err != nil {
 		return err
 	}
@@ -83,7 +92,10 @@ func (v *Conversation) Add(messages []abi.Message) error {
 		}
 		fields, tookSystem := v.client.protocol.preamble(system, v.tools)
 		if tookSystem {
+			v.meter.add(loaded[0])
 			loaded = loaded[1:]
+		} else if system != "" {
+			v.head = 1
 		}
 		v.preamble, v.begun, v.tools = unique.Make(fields), true, nil
 		v.size += int64(len(fields))
@@ -148,6 +160,17 @@ func load(messages []abi.Message, room int64) (loaded []message, err error) {
 }
 
 func (v *Conversation) add(m message) {
+	v.meter.add(m)
+	// A call that the server could not parse has no name or signature that it would take
+	// back. So the call, and what the Harness makes of it, are said in plain text.
+	for i, p := range m.parts {
+		if p.kind == abi.PartToolCall && p.name == unparsedName {
+			v.unparsed = p.id
+		}
+		if p.id != "" && p.id == v.unparsed {
+			m.parts[i] = part{kind: abi.PartText, text: cmp.Or(p.text, "(a tool call)")}
+		}
+	}
 	for _, spelled := range v.client.protocol.encode(m) {
 		text := "," + encode(spelled)
 		v.messages, v.size, v.lastFrom = append(v.messages, text), v.size+int64(len(text)), m.from
@@ -164,39 +187,32 @@ func (v *Conversation) Ask(ctx context.Context, clock Clock) (Reply, error) {
 	if clock == nil {
 		clock = noClock{}
 	}
-	d, estimated, err := v.client.exchange(ctx, v.request(), clock)
-	refused := errors.Is(err, abi.Invalid) && len(v.imageless) > 0
-	if refused {
+	now := turn(v.isFirst())
+	d, err := v.client.exchange(ctx, v.request(), now, clock)
+	blind := errors.Is(err, abi.Invalid) && len(v.imageless) > 0
+	if blind {
 		for i, text := range v.imageless {
 			v.messages[i], v.size = text, v.size+int64(len(text)-len(v.messages[i]))
 		}
-		wasted := d.usage
-		d, estimated, err = v.client.exchange(ctx, v.request(), clock)
-		d.usage = Add(d.usage, wasted)
+		spent := d.usage
+		d, err = v.client.exchange(ctx, v.request(), now, clock)
+		d.usage = Add(d.usage, spent)
 	}
-	v.turns, v.imageless = v.turns+1, nil
-	reply := Reply{abi.ModelReply{Message: abi.Message{From: abi.FromAssistant}, Cut: d.cut}, d.usage, estimated, refused}
-	taken := map[string]bool{"": true}
-	for i := range d.parts {
-		p := &d.parts[i]
-		if p.kind == abi.PartToolCall {
-			// Some servers give no ids, or the same one to every call.
-			if taken[p.id] {
-				p.id = fmt.Sprintf("call_%d_%d", v.turns, i)
-			}
-			taken[p.id] = true
-			if strings.TrimSpace(p.text) == "" && !d.cut {
-				p.text = "{}"
-			}
-		}
-		if p.text != "" || p.kind == abi.PartToolCall {
-			reply.Message.Parts = append(reply.Message.Parts, abi.Part{Type: p.kind, Data: blob.FromString(p.text), ID: p.id, Name: p.name})
-		}
+	v.turns, v.imageless, v.unparsed = v.turns+1, nil, ""
+	v.tidy(&d)
+	reply := v.publish(d)
+	reply.ImagesRefused = blind
+	if err != nil {
+		return reply, err
 	}
-	if err == nil {
-		v.add(message{abi.FromAssistant, d.parts})
+	if d.timed {
+		v.client.adviseOnSampling()
 	}
-	return reply, err
+	if err := v.inspect(ctx, clock, d, &reply); err != nil {
+		return reply, err
+	}
+	v.add(message{abi.FromAssistant, d.parts})
+	return reply, nil
 }
 
 // request returns the body, in pieces.

@@ -18,6 +18,7 @@ const (
 
 var (
 	errCutShort = errors.New("the reply was cut short")
+	errVoid     = errors.New("the reply has no text, reasoning, call or output token")
 	errTooLarge = fmt.Errorf("the reply has more than %d MiB or %d parts, or its stream more than %d MiB", maxReply>>20, maxParts, maxStream>>20)
 )
 
@@ -45,20 +46,24 @@ func readWhole(r io.Reader, into decoder) error {
 		return err
 	case len(text) > maxReply:
 		return errTooLarge
+	case len(start) == 0:
+		return errCutShort
 	case bytes.HasPrefix(start, []byte("data:")), bytes.HasPrefix(start, []byte("event:")): // a stream under another name
 		return readEvents(bytes.NewReader(start), into.event)
 	case bytes.HasPrefix(start, []byte("<")):
 		return &refusal{status: http.StatusOK, message: "a web page, where a model's reply was expected"}
 	}
-	return into.whole(text)
+	return into.whole(start)
 }
 
-// readEvents passes on the data of each server-sent event, up to the last.
+// readEvents passes on the data of each server-sent event, up to the last. An event
+// that is named an error is one, whatever its data looks like.
 func readEvents(r io.Reader, take func(data []byte) (last bool, err error)) error {
 	limited := &io.LimitedReader{R: r, N: maxStream}
 	lines := bufio.NewScanner(limited)
 	lines.Buffer(make([]byte, 1<<10), maxReply)
 	var data []byte
+	isError := false
 	for more := true; more; {
 		more = lines.Scan()
 		line := lines.Bytes()
@@ -69,6 +74,12 @@ func readEvents(r io.Reader, take func(data []byte) (last bool, err error)) erro
 			return lines.Err()
 		case isData:
 			data = append(append(data, value...), '\n')
+		case bytes.HasPrefix(line, []byte("error:")): // older llama.cpp
+			return parseRefusal(line[len("error:"):])
+		case bytes.HasPrefix(line, []byte("event:")):
+			isError = string(bytes.TrimSpace(line[len("event:"):])) == "error"
+		case len(line) == 0 && isError:
+			return parseRefusal(data)
 		case len(line) == 0 && len(bytes.TrimSpace(data)) > 0:
 			if last, err := take(bytes.TrimSpace(data)); last || err != nil {
 				return err

@@ -17,13 +17,17 @@ func stream(events ...string) string { return "data: " + strings.Join(events, "\
 
 func delta(fields string) string { return `{"choices":[{"delta":{` + fields + `}}]}` }
 
+func callPiece(name, arguments string) string {
+	return delta(fmt.Sprintf(`"tool_calls":[{"index":0,"function":{"name":%q,"arguments":%q}}]`, name, arguments))
+}
+
 // replies are shapes that servers send and the scripted one does not.
 var replies = []struct {
 	protocol   protocol
 	body, want string
 }{
 	{openAI{}, ": keep-alive\r\n\r\ndata:{\"choices\":\r\ndata:[{\"delta\":{\"content\":\"a\"},\"finish_reason\":\"length\"}]}", "text:a cut"},
-	{openAI{}, stream(`{"choices":[],"prompt_filter_results":[]}`, delta(`"reasoning":"r","reasoning_content":"r","content":null`), delta(`"refusal":"no"`), "[DONE]", "junk"), "reasoning:r text:no"},
+	{openAI{}, stream(`{"choices":[],"prompt_filter_results":[]}`, delta(`"reasoning":"r","reasoning_content":"r","content":null`), delta(`"refusal":"no"`), "[DONE]", "junk"), "reasoning:r text:no refused"},
 	{openAI{}, stream(delta(`"content":[{"type":"text","text":"a"}]`), `{"choices":[{"index":1,"delta":{"content":"b"}}]}`, "[DONE]"), "text:a"},
 	{openAI{}, stream(
 		delta(`"tool_calls":[{"index":0,"id":"a","function":{"name":"f","arguments":"{"}},{"index":1,"id":"b","function":{"name":"g","arguments":null}}]`),
@@ -33,6 +37,21 @@ var replies = []struct {
 		delta(`"tool_calls":[{"id":"a","function":{"name":"f","arguments":{"x":1}}}]`), delta(`"tool_calls":[{"id":"b","function":{"name":"f","arguments":"{}"}}]`), "[DONE]",
 	), `tool_call:af{"x":1} tool_call:bf{}`},
 	{openAI{}, `{"choices":[{"message":{"tool_calls":[{"function":{"name":"f"}},{"function":{"name":"g"}}]}}],"usage":{"prompt_tokens":9,"completion_tokens":-4,"prompt_cache_hit_tokens":5,"prompt_tokens_details":null}}`, "tool_call:f tool_call:g {9 5 0 0}"},
+	// One index and no ids: whole calls, calls in pieces, and a name that comes with every piece.
+	{openAI{}, stream(callPiece("f", `{"x":1}`), callPiece("f", `{"x":2}`), callPiece("g", ``), callPiece("f", `{}`), "[DONE]"), `tool_call:f{"x":1} tool_call:f{"x":2} tool_call:g tool_call:f{}`},
+	{openAI{}, stream(callPiece("f", ``), callPiece("", `{"x":`), callPiece("", `{}}`), callPiece("f", ``), callPiece("", `{"x":`), callPiece("", `2}`), "[DONE]"), `tool_call:f{"x":{}} tool_call:f{"x":2}`},
+	{openAI{}, stream(callPiece("f", `{"x":"}`), callPiece("f", `{"`), callPiece("f", `}`), callPiece("f", ``), "[DONE]"), `tool_call:f{"x":"}{"}`},
+	{openAI{}, `{"choices":[{"message":{"content":"a"}}],"usage":{"prompt_tokens":10,"completion_tokens":100,"total_tokens":20110}}`, "text:a {10 0 0 20100}"},
+	{openAI{}, stream(delta(`"content":[{"type":"thinking","thinking":[{"type":"text","text":"r"}]}]`), delta(`"content":"a"`), "[DONE]"), "reasoning:r text:a"},
+	{openAI{}, stream(delta(`"content":"It was"`), `{"choices":[{"finish_reason":"content_filter: RECITATION"}]}`, "[DONE]"), "text:It was refused"},
+	{openAI{}, `{"choices":[{"finish_reason":"SAFETY"}]}`, "refused"},
+	{openAI{}, `{"choices":[{"finish_reason":"function_call_filter: MALFORMED_FUNCTION_CALL"}]}`, "tool_call:(unparsed)"},
+	{openAI{}, `{"choices":[{"finish_reason":"error","native_finish_reason":"MALFORMED_FUNCTION_CALL"}]}`, "tool_call:(unparsed)"},
+	{openAI{}, `{"choices":[{"finish_reason":"error","error":{"code":502,"message":"gone"}}]}`, "HTTP 502: gone"},
+	{openAI{}, `{"choices":[{"message":{"content":"a"},"finish_reason":"insufficient_system_resource"}]}`, "ended the reply"},
+	{openAI{}, "data: " + delta(`"content":"a"`) + "\n\nerror: {\"code\":500,\"message\":\"full\"}\n\n", "HTTP 500: full"},
+	{anthropic{}, `{"type":"message","content":[],"stop_reason":"refusal"}`, "refused"},
+	{anthropic{}, `{"error":{"code":500,"message":"full"}}`, "HTTP 500: full"},
 	{openAI{}, stream("[DONE]"), "cut short"},
 	{openAI{}, `{}`, "cut short"},
 	{openAI{}, `<!doctype html>`, "web page"},
@@ -56,7 +75,12 @@ func TestDecode(t *testing.T) {
 			d, err := decode(c.protocol.newDecoder(), iotest.OneByteReader(strings.NewReader(c.body)), isStream)
 			var words []string
 			for _, p := range d.parts {
-				words = append(words, p.kind+":"+p.id+p.name+p.text)
+				if p.kind != partOpaque {
+					words = append(words, p.kind+":"+p.id+p.name+p.text)
+				}
+			}
+			if d.refused {
+				words = append(words, "refused")
 			}
 			if d.cut {
 				words = append(words, "cut")

@@ -26,31 +26,33 @@ const (
 )
 
 // exchange sends a request until it is answered, or is not worth sending again.
-func (c *Client) exchange(ctx context.Context, request body, clock Clock) (d draft, estimated bool, err error) {
-	var wasted abi.Usage
+// The draft has the usage of every attempt, even with an error.
+func (c *Client) exchange(ctx context.Context, request body, now circumstances, clock Clock) (draft, error) {
+	c.seen.asking.Add(1)
+	defer c.seen.asking.Add(-1)
+	var spent draft
 	for sent, failures, served := 1, 0, c.gate.replies(); ; sent++ {
 		if err := c.gate.enter(ctx, clock); err != nil {
-			return draft{usage: wasted}, false, err
+			return spent, err
 		}
 		began := time.Now()
-		d, err = c.attempt(ctx, request, clock)
-		if err == nil {
+		d, err := c.attempt(ctx, request, clock)
+		f := c.judge(&d, err, now)
+		d.account(request, err == nil, spent)
+		if f == nil {
 			clock.Hear()
-			c.proven.Store(true)
+			d.model = c.Answered(d.model)
 			c.gate.succeeded()
-		}
-		if err == nil || ctx.Err() != nil {
 			c.gate.leave()
-			estimated = d.estimate(request, err == nil)
-			d.usage = Add(d.usage, wasted)
-			if err != nil {
-				err = ctx.Err()
-			}
-			return d, estimated, err
+			return d, nil
 		}
-		wasted = Add(wasted, d.usage)
+		if ctx.Err() != nil {
+			c.gate.leave()
+			d.model = "" // it has not been made fit to store
+			return d, ctx.Err()
+		}
+		spent = draft{usage: d.usage, estimated: d.estimated}
 
-		f := c.classify(err)
 		if f.limited {
 			c.gate.refused()
 		}
@@ -59,23 +61,42 @@ func (c *Client) exchange(ctx context.Context, request body, clock Clock) (d dra
 		if served = c.gate.replies(); !f.limited || served == before || sent > maxRefusals || c.MaxRetries == 0 {
 			failures++
 		}
-		if f.code != abi.ModelUnavailable || failures > c.patience(err) || f.retryAfter > maxRetryAfter {
+		// An address that has never answered is more likely a slip than an outage.
+		absent := isDialError(err) && !c.proven.Load() && failures > min(c.MaxRetries, 2)
+		if absent {
+			c.seen.absent.Store(true)
+			f.remedy = "start the server, or mend --model-base-url or base_url"
+		}
+		if f.code != abi.ModelUnavailable || absent || failures > c.MaxRetries || f.retryAfter > maxRetryAfter {
 			c.gate.leave()
-			return draft{usage: wasted}, false, c.explain(f, sent)
+			return spent, c.explain(*f, sent)
 		}
 		resume := clock.Excuse(time.Since(began))
-		c.backOff(ctx, f, failures)
+		c.backOff(ctx, *f, failures)
 		resume()
 	}
 }
 
-// patience returns how many failures to sit out. It is few for an address that
-// has never answered, which is more likely a slip than an outage.
-func (c *Client) patience(err error) int {
-	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" && !c.proven.Load() {
-		return min(c.MaxRetries, 2)
+// judge returns an attempt's failure, or nil if the model has had its turn. Some
+// errors are that, and complete the draft.
+func (c *Client) judge(d *draft, err error, now circumstances) *failure {
+	if err == nil {
+		return nil
 	}
-	return c.MaxRetries
+	if d.size() > 0 {
+		now |= begun
+	}
+	f := c.classify(err, now)
+	if f.amend == nil {
+		return &f
+	}
+	f.amend(d, f.refusal)
+	return nil
+}
+
+func isDialError(err error) bool {
+	op, ok := errors.AsType[*net.OpError](err)
+	return ok && op.Op == "dial"
 }
 
 // backOff waits, and leaves the gate. A request that was rate-limited keeps its
@@ -101,19 +122,26 @@ func (c *Client) backOff(ctx context.Context, f failure, failures int) {
 	}
 }
 
-// estimate fills in, at four bytes a token, the counts that the server did not give.
-func (d *draft) estimate(request body, complete bool) (estimated bool) {
-	var size int64
+// account fills in, at four bytes a token, the counts that the server did not
+// give, and adds what earlier attempts have spent.
+func (d *draft) account(request body, complete bool, spent draft) {
+	size := d.size()
+	d.counted, d.estimated = d.usage.InputTokens, spent.estimated
+	if d.usage.InputTokens == 0 && (complete || size > 0) {
+		d.usage.InputTokens, d.estimated = request.size()/4, true
+	}
+	if (d.usage.OutputTokens == 0 || !complete) && d.usage.OutputTokens < (size+3)/4 {
+		d.usage.OutputTokens, d.estimated = (size+3)/4, true
+	}
+	d.usage = Add(d.usage, spent.usage)
+}
+
+// size counts the bytes that the model wrote.
+func (d *draft) size() (size int64) {
 	for _, p := range d.parts {
 		size += int64(len(p.text))
 	}
-	if d.usage.InputTokens == 0 && (complete || size > 0) {
-		d.usage.InputTokens, estimated = request.size()/4, true
-	}
-	if (d.usage.OutputTokens == 0 || !complete) && d.usage.OutputTokens < size/4 {
-		d.usage.OutputTokens, estimated = size/4, true
-	}
-	return estimated
+	return size
 }
 
 // attempt sends a request once. It follows no redirect, which could take the key elsewhere.
@@ -146,6 +174,9 @@ func (c *Client) attempt(ctx context.Context, request body, clock Clock) (_ draf
 		// A connection is used again only if it was read to its end.
 		defer time.AfterFunc(100*time.Millisecond, func() { cancel(nil) }).Stop()
 		_, _ = res.Body.Read(make([]byte, 16))
+	}
+	if err == nil && d.isVoid() {
+		err = errVoid
 	}
 	return d, err
 }

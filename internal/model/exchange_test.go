@@ -42,7 +42,7 @@ type connect func(Settings, modeltest.Options) (*Client, *modeltest.Server)
 
 // eachProtocol runs a test under each protocol, streamed and not, on a clock of its own.
 func eachProtocol(t *testing.T, test func(*testing.T, connect)) {
-	for _, name := range []string{"openai-chat true", "openai-chat false", "anthropic-messages true", "anthropic-messages false"} {
+	for _, name := range []string{"openai-chat true", "openai-chat false", "openai-responses true", "openai-responses false", "anthropic-messages true", "anthropic-messages false"} {
 		protocol, streamed, _ := strings.Cut(name, " ")
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -158,8 +158,8 @@ func TestLastingFaults(t *testing.T) {
 			{modeltest.Options{APIKey: "k"}, abi.Unauthorized},
 			{modeltest.Options{Models: []string{"other"}}, abi.BadSettings},
 			{always(modeltest.Reply{Fault: modeltest.NoCredit}), abi.Unauthorized},
-			{always(modeltest.Reply{Fault: modeltest.Overflow}), abi.ContextOverflow},
-			{always(modeltest.Reply{Fault: modeltest.Rejected}), abi.Invalid},
+			{always(modeltest.Reply{Fault: modeltest.Overflow}), abi.TooLarge},
+			{always(modeltest.Reply{Fault: modeltest.Rejected}), abi.BadSettings},
 			{always(modeltest.Reply{Fault: modeltest.RateLimited, RetryAfter: time.Hour}), abi.ModelUnavailable},
 		} {
 			client, _ := connect(Settings{MaxRetries: 3}, c.options)

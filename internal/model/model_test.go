@@ -63,49 +63,6 @@ func TestCost(t *testing.T) {
 	}
 }
 
-func TestWhatRefusalsMean(t *testing.T) {
-	for _, c := range []struct {
-		status       int
-		body         string
-		fresh, later abi.Code // before and after the server has accepted a request
-	}{
-		{400, `{"object":"error","message":"This model's maximum context length is 4096 tokens.","type":"BadRequestError","code":400}`, abi.ContextOverflow, abi.ContextOverflow},
-		{400, `{"error":{"code":400,"message":"the request exceeds the available context size","type":"exceed_context_size_error"}}`, abi.ContextOverflow, abi.ContextOverflow},
-		{400, `{"object":"error","message":"The input (9 tokens) is longer than the model's context length (8 tokens)."}`, abi.ContextOverflow, abi.ContextOverflow},
-		{413, `{"error":{"type":"request_too_large","message":"Request exceeds the maximum size"}}`, abi.ContextOverflow, abi.ContextOverflow},
-		{413, `<html>413 Request Entity Too Large</html>`, abi.TooLarge, abi.TooLarge},
-		{400, `{"message":"'max_tokens' is too large: 2048. This model's maximum context length is 2048 tokens and your request has 9 input tokens"}`, abi.BadSettings, abi.BadSettings},
-		{400, `{"message":"Requested token count exceeds the model's maximum context length of 1024 tokens."}`, abi.BadSettings, abi.BadSettings},
-		{400, `{"error":{"message":"Unsupported parameter: 'top_k'","param":"top_k"}}`, abi.BadSettings, abi.Invalid},
-		{400, `{"error":{"code":"content_filter","message":"no"}}`, abi.Invalid, abi.Invalid},
-		{404, `{"error":"model 'x' not found"}`, abi.BadSettings, abi.ModelUnavailable},
-		{308, ``, abi.BadSettings, abi.ModelUnavailable},
-		{403, `Forbidden`, abi.Unauthorized, abi.Unauthorized},
-		{402, `{}`, abi.Unauthorized, abi.Unauthorized},
-		{429, `{"error":{"message":"Too many tokens for the context window of one minute"}}`, abi.ModelUnavailable, abi.ModelUnavailable},
-		{500, `{"error":{"message":"image input is not supported"}}`, abi.ModelUnavailable, abi.Invalid},
-		{408, ``, abi.ModelUnavailable, abi.ModelUnavailable},
-	} {
-		client := newClient(t, Settings{BaseURL: "http://localhost:1", Params: map[string]json.RawMessage{"max_tokens": []byte("2048")}}, nil)
-		for _, want := range []abi.Code{c.fresh, c.later} {
-			if got := client.classify(refusalOf(&http.Response{StatusCode: c.status}, []byte(c.body))); got.code != want {
-				t.Errorf("%d %s: got %s, want %s", c.status, c.body, got.code, want)
-			}
-			client.proven.Store(true)
-		}
-	}
-}
-
-func TestReplyThatTheServerEndedIsNoAnswer(t *testing.T) {
-	client := newClient(t, Settings{BaseURL: "http://localhost:1"}, nil)
-	for reason, want := range map[string]abi.Code{"content_filter": abi.Invalid, "abort": abi.ModelUnavailable, "insufficient_system_resource": abi.ModelUnavailable} {
-		_, err := decode(&chatDecoder{}, strings.NewReader(`{"choices":[{"message":{"content":"The answer"},"finish_reason":"`+reason+`"}]}`), false)
-		if err == nil || client.classify(err).code != want {
-			t.Errorf("%s: got %v, want %s", reason, err, want)
-		}
-	}
-}
-
 func newClient(t testing.TB, s Settings, transport http.RoundTripper) *Client {
 	t.Helper()
 	s.Model = cmp.Or(s.Model, "m")

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/paddock-run/paddock/abi"
@@ -39,6 +40,28 @@ type draft struct {
 	// model is the server's name for what answered.
 	model  string
 	tokens Tokens
+	// timed says that the reply has llama.cpp's timings.
+	timed bool
+
+	// These are the exchange's to set. counted is the server's count of this request's
+	// input, and estimated says that usage is partly a guess.
+	counted   int64
+	estimated bool
+}
+
+// end notes how the reply stopped.
+func (d *draft) end(how ending) {
+	d.cut, d.refused = how == ranOut, d.refused || how == declined
+	if how == garbled {
+		d.parts = append(d.parts, unparsedCall(""))
+	}
+}
+
+// isVoid reports whether a reply shows no sign that the model ran.
+func (d *draft) isVoid() bool {
+	said := slices.ContainsFunc(d.parts, func(p part) bool { return p.text != "" || p.kind == abi.PartToolCall })
+	uncounted := d.cut && d.usage.InputTokens == 0 // its reasoning may be hidden
+	return !said && !d.refused && !uncounted && d.usage.OutputTokens == 0
 }
 
 // Tokens are the details that a server gives of a reply if it is asked to.

@@ -84,8 +84,10 @@ func parseChat(r *Request) error {
 	return nil
 }
 
-func (t *turn) stopReason(end, calls, cut string) string {
+func (t *turn) stopReason(end, calls, cut, filtered string) string {
 	switch {
+	case t.Filtered, t.Refused && t.request.Protocol == abi.ProtocolAnthropic:
+		return filtered
 	case t.Cut:
 		return cut
 	case len(t.Calls) > 0:
@@ -95,7 +97,7 @@ func (t *turn) stopReason(end, calls, cut string) string {
 }
 
 func (t *turn) completion(kind string, choices ...object) object {
-	return object{"id": fmt.Sprint("chatcmpl-", t.serial), "object": kind, "created": 1, "model": t.request.Model, "choices": append([]object{}, choices...)}
+	return object{"id": fmt.Sprint("chatcmpl-", t.serial), "object": kind, "created": 1, "model": t.Model, "choices": append([]object{}, choices...)}
 }
 
 func (t *turn) withChatUsage(completion object) object {
@@ -110,10 +112,17 @@ func chatCall(call Call, arguments string) object {
 	return object{"id": call.ID, "type": "function", "function": object{"name": call.Name, "arguments": arguments}}
 }
 
+func (t *turn) textField() string {
+	if t.Refused {
+		return "refusal"
+	}
+	return "content"
+}
+
 func wholeChat(t *turn) object {
 	message := object{"role": "assistant", "content": nil, "refusal": nil}
 	if t.Text != "" {
-		message["content"] = t.Text
+		message[t.textField()] = t.Text
 	}
 	if t.Reasoning != "" {
 		message["reasoning_content"] = t.Reasoning
@@ -123,7 +132,7 @@ func wholeChat(t *turn) object {
 		calls = append(calls, chatCall(call, call.Arguments))
 		message["tool_calls"] = calls
 	}
-	return t.withChatUsage(t.completion("chat.completion", object{"index": 0, "message": message, "finish_reason": t.stopReason("stop", "tool_calls", "length")}))
+	return t.withChatUsage(t.completion("chat.completion", object{"index": 0, "message": message, "finish_reason": t.stopReason("stop", "tool_calls", "length", "content_filter")}))
 }
 
 func streamChat(t *turn) (events []event) {
@@ -136,7 +145,7 @@ func streamChat(t *turn) (events []event) {
 		add(object{"reasoning_content": piece}, nil)
 	}
 	for _, piece := range pieces(t.Text) {
-		add(object{"content": piece}, nil)
+		add(object{t.textField(): piece}, nil)
 	}
 	for i, call := range t.Calls {
 		start := chatCall(call, "")
@@ -146,7 +155,7 @@ func streamChat(t *turn) (events []event) {
 			add(object{"tool_calls": []object{{"index": i, "function": object{"arguments": piece}}}}, nil)
 		}
 	}
-	add(object{}, t.stopReason("stop", "tool_calls", "length"))
+	add(object{}, t.stopReason("stop", "tool_calls", "length", "content_filter"))
 	if t.request.wantsUsage {
 		events = append(events, event{data: t.withChatUsage(t.completion(kind))})
 	}

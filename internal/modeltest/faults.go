@@ -32,6 +32,7 @@ const (
 	Overflow Fault = "overflow" // the conversation is too long
 	NoCredit Fault = "no_credit"
 	Rejected Fault = "rejected" // 400, for a reason that lies in this conversation
+	Blocked  Fault = "blocked"  // 400, from the vendor's filter
 )
 
 // Transient lists the faults that a retry may get past.
@@ -59,7 +60,8 @@ func (f Fault) refusal(protocol, model string) (refusal, bool) {
 		ServerError:  {500, "server_error", "", "The server had an error while processing your request."},
 		Overflow:     {400, "invalid_request_error", "context_length_exceeded", "This model's maximum context length is 8192 tokens. However, your messages resulted in 9000 tokens."},
 		NoCredit:     {429, "insufficient_quota", "insufficient_quota", "You exceeded your current quota, please check your plan and billing details."},
-		Rejected:     {400, "invalid_request_error", "invalid_prompt", "Invalid prompt: your prompt was flagged."},
+		Rejected:     {400, "invalid_request_error", "invalid_value", "Invalid value in 'messages'."},
+		Blocked:      {400, "invalid_request_error", "invalid_prompt", "Invalid prompt: your prompt was flagged as potentially violating our usage policy."},
 		badKey:       {401, "invalid_request_error", "invalid_api_key", "Incorrect API key provided."},
 		unknownModel: {404, "invalid_request_error", "model_not_found", "The model `" + model + "` does not exist or you do not have access to it."},
 	}
@@ -70,7 +72,8 @@ func (f Fault) refusal(protocol, model string) (refusal, bool) {
 			ServerError:  {500, "api_error", "", "Internal server error"},
 			Overflow:     {400, "invalid_request_error", "", "prompt is too long: 210000 tokens > 200000 maximum"},
 			NoCredit:     {400, "invalid_request_error", "", "Your credit balance is too low to access the Anthropic API."},
-			Rejected:     {400, "invalid_request_error", "", "Output blocked by content filtering policy"},
+			Rejected:     {400, "invalid_request_error", "", "messages: Could not process the content"},
+			Blocked:      {400, "invalid_request_error", "", "Output blocked by content filtering policy"},
 			badKey:       {401, "authentication_error", "", "invalid x-api-key"},
 			unknownModel: {404, "not_found_error", "", "model: " + model},
 		}

@@ -121,7 +121,7 @@ func sign(thinking string) string { return fmt.Sprintf("%x", sha256.Sum256([]byt
 func (t *turn) message(blocks []object, stop any, output int64) object {
 	u := t.Usage
 	return object{
-		"id": fmt.Sprint("msg_", t.serial), "type": "message", "role": "assistant", "model": t.request.Model,
+		"id": fmt.Sprint("msg_", t.serial), "type": "message", "role": "assistant", "model": t.Model,
 		"content": blocks, "stop_reason": stop, "stop_sequence": nil,
 		"usage": object{
 			"input_tokens": u.InputTokens - u.CachedTokens - u.CacheWriteTokens, "output_tokens": output,
@@ -145,7 +145,7 @@ func wholeMessage(t *turn) object {
 		}
 		blocks = append(blocks, object{"type": "tool_use", "id": call.ID, "name": call.Name, "input": input})
 	}
-	return t.message(blocks, t.stopReason("end_turn", "tool_use", "max_tokens"), t.Usage.OutputTokens)
+	return t.message(blocks, t.stopReason("end_turn", "tool_use", "max_tokens", "refusal"), t.Usage.OutputTokens)
 }
 
 func streamMessage(t *turn) (events []event) {
@@ -177,7 +177,7 @@ func streamMessage(t *turn) (events []event) {
 		addBlock(object{"type": "tool_use", "id": call.ID, "name": call.Name, "input": object{}}, "input_json_delta", "partial_json", call.Arguments)
 	}
 	add("message_delta", object{
-		"delta": object{"stop_reason": t.stopReason("end_turn", "tool_use", "max_tokens"), "stop_sequence": nil},
+		"delta": object{"stop_reason": t.stopReason("end_turn", "tool_use", "max_tokens", "refusal"), "stop_sequence": nil},
 		"usage": object{"output_tokens": t.Usage.OutputTokens},
 	})
 	add("message_stop", object{})

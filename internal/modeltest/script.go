@@ -89,8 +89,9 @@ type Reply struct {
 	// Cut says that the model ran out of output tokens.
 	Cut bool
 	// Refused makes Text a refusal, and Filtered has the vendor's filter end the reply.
-	// Only the Responses API is served so.
 	Refused, Filtered bool
+	// Model is the name that the reply gives, by default the one asked for.
+	Model string
 	// Usage is by default a token for every four bytes.
 	Usage abi.Usage
 	// Delay passes before the first byte, after that of the [Options].

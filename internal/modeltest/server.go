@@ -289,7 +289,7 @@ func (s *Server) settle(t *turn) {
 
 func (t *turn) fill() {
 	size := len(t.Text) + len(t.Reasoning)
-	t.Calls = slices.Clone(t.Calls)
+	t.Model, t.Calls = cmp.Or(t.Model, t.request.Model), slices.Clone(t.Calls)
 	for i := range t.Calls {
 		call := &t.Calls[i]
 		call.ID = cmp.Or(call.ID, fmt.Sprintf("call_%d_%d", t.serial, i))

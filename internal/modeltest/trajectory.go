@@ -40,6 +40,7 @@ type Step struct {
 	ID        int `json:"step_id"`
 	Timestamp time.Time
 	Source    string
+	ModelName string `json:"model_name"`
 	Message   *Content
 	Reasoning *string `json:"reasoning_content"`
 	Calls     []struct {
@@ -57,11 +58,14 @@ type Step struct {
 	}
 	LLMCalls *uint `json:"llm_call_count"`
 	Metrics  *struct {
-		Prompt     int64    `json:"prompt_tokens"`
-		Cached     int64    `json:"cached_tokens"`
-		Completion int64    `json:"completion_tokens"`
-		CostUSD    *float64 `json:"cost_usd"`
-		Extra      map[string]any
+		Prompt        int64    `json:"prompt_tokens"`
+		Cached        int64    `json:"cached_tokens"`
+		Completion    int64    `json:"completion_tokens"`
+		CostUSD       *float64 `json:"cost_usd"`
+		PromptIDs     []int64  `json:"prompt_token_ids"`
+		CompletionIDs []int64  `json:"completion_token_ids"`
+		Logprobs      []float64
+		Extra         map[string]any
 	}
 	Extra map[string]any
 }
@@ -146,7 +150,7 @@ func (s Step) check(id int, dir string) error {
 		return fmt.Errorf("its id is %d", s.ID)
 	case s.Message == nil || !slices.Contains([]string{"system", "user", "agent"}, s.Source):
 		return errors.New("it needs a message and a source")
-	case s.Source != "agent" && (s.Reasoning != nil || s.Calls != nil || s.Metrics != nil):
+	case s.Source != "agent" && (s.ModelName != "" || s.Reasoning != nil || s.Calls != nil || s.Metrics != nil):
 		return errors.New("it has a field that only the agent's may")
 	case s.LLMCalls != nil && *s.LLMCalls == 0 && (s.Reasoning != nil || s.Metrics != nil):
 		return errors.New("it has reasoning or metrics, and no call to a model")

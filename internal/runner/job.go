@@ -176,7 +176,9 @@ func (e *Execution) carryOut(ctx context.Context, t *trial) {
 			continue
 		default:
 			// Before the sandboxes go, which can be slow: a finished trial must not be lost.
-			e.record(try.conclude(failure))
+			finished := try.conclude(failure)
+			e.record(finished)
+			e.watchModels(ctx, finished)
 		}
 		try.close()
 		return

@@ -73,12 +73,18 @@ func (j *trajectory) observe(result abi.Message) {
 	}
 }
 
-func (j *trajectory) answer(text abi.Data) {
+// answer records a step's end, unless the model has just said that.
+func (j *trajectory) answer(said abi.Message) {
 	j.settle()
-	if text.Len() > 0 && (j.lastSaid == 0 || j.lastSaid != digest(text)) {
-		j.Add(atif.Entry{Message: abi.Say(abi.FromAssistant, text), Time: time.Now()})
+	hasWords := slices.ContainsFunc(said.Parts, func(p abi.Part) bool { return p.Data.Len() > 0 })
+	if hasWords && !j.hasJustSaid(said.Text()) {
+		j.Add(atif.Entry{Message: said, Time: time.Now()})
 	}
 	j.lastSaid = 0
+}
+
+func (j *trajectory) hasJustSaid(text abi.Data) bool {
+	return j.lastSaid != 0 && j.lastSaid == digest(text)
 }
 
 var digestSeed = maphash.MakeSeed()

@@ -43,6 +43,7 @@ type transcript struct {
 
 func newTranscript(y *try) *transcript {
 	t := &transcript{try: y}
+	y.record.AnsweredBy = nil // an earlier try has no part in the score
 	t.agent.Writer = y.newTrajectory(store.FileTrajectory, y.Harness, y.Models.Agent)
 	if y.Models.cut() { // while the trial waited to start
 		y.fail(store.PhaseCreate, errUnfinished)
@@ -67,6 +68,8 @@ type modelCall struct {
 	// These are guarded by the transcript's lock.
 	conversations map[[2]string]*conversation // by role and name
 	bytes         int64
+	// answered says that the agent has had a reply in this call.
+	answered bool
 }
 
 type conversation struct {
@@ -127,7 +130,12 @@ func (c *modelCall) send(ctx context.Context, req abi.ModelSend) (abi.ModelReply
 	c.finish(client, req, v, reply, err)
 
 	switch {
+	case err == nil && reply.Refused && req.Role == abi.RoleJudge: // which says nothing of the agent's work
+		err = abi.Errorf(abi.VerifierFailed, "the judge %s refused to answer, or its vendor's filter did", client.Model)
+		c.try.fail(c.phase, err)
 	case err == nil, late, ctx.Err() != nil:
+	case client.Absent():
+		c.try.stop(err)
 	case req.Role == abi.RoleAgent && hasCode(err, abi.ContextOverflow): // the agent's own doing
 	case c.phase == store.PhaseVerify && !isFatal(err) && !isTransient(err):
 		c.try.fail(c.phase, abi.Errorf(abi.VerifierFailed, "%v", err))
@@ -161,6 +169,7 @@ func (c *modelCall) begin(client *model.Client, req abi.ModelSend) (*conversatio
 		}
 		j.SetTools(offered)
 		v = &conversation{Conversation: client.Converse(offered)}
+		v.Derived = c.answered
 	} else {
 		before = v.Size()
 	}
@@ -207,10 +216,13 @@ func (c *modelCall) finish(client *model.Client, req abi.ModelSend, v *conversat
 		calls = 1
 		if req.Role == abi.RoleAgent {
 			c.flagCalls(reply.Message)
+			c.flagReply(reply)
+			c.answered = true
 		}
+		c.noteModel(req.Role, reply.Model)
 		j.add(atif.Entry{
-			Message: reply.Message, Time: time.Now(), ByModel: true, Usage: reply.Usage, CostUSD: cost,
-			Extra: atif.Extra{Conversation: req.Conversation, Cut: reply.Cut, Interrupted: err != nil},
+			Message: reply.Message, Time: time.Now(), ByModel: true, Usage: reply.Usage, CostUSD: cost, Model: reply.Model, Tokens: reply.Tokens,
+			Extra: atif.Extra{Conversation: req.Conversation, Cut: reply.Cut, Refused: reply.Refused, Interrupted: err != nil},
 		})
 	} else {
 		j.Count(reply.Usage, cost)
@@ -222,10 +234,33 @@ func (c *modelCall) finish(client *model.Client, req abi.ModelSend, v *conversat
 	if reply.ImagesRefused {
 		c.try.flag(flagImageRefused)
 	}
-	if reply.Cut && req.Role == abi.RoleAgent {
+	c.try.files.note(j.Flush())
+}
+
+// flagReply marks a trial with how a reply to its agent fell short.
+func (c *modelCall) flagReply(reply model.Reply) {
+	if reply.Cut {
 		c.try.flag(flagOutputCut)
 	}
-	c.try.files.note(j.Flush())
+	if reply.Refused {
+		c.try.flag(abi.FlagRefused)
+	}
+	if reply.CallAsText {
+		c.try.flag(model.FlagCallAsText)
+	}
+}
+
+// noteModel adds to the trial's record the name of a model that answered.
+func (c *modelCall) noteModel(role, name string) {
+	const most = 16
+	record := &c.try.record
+	if names := record.AnsweredBy[role]; name == "" || len(names) == most || slices.Contains(names, name) {
+		return
+	}
+	if record.AnsweredBy == nil {
+		record.AnsweredBy = map[string][]string{}
+	}
+	record.AnsweredBy[role] = append(record.AnsweredBy[role], name)
 }
 
 // flagCalls marks a trial whose agent may have gone looking for the answer.
@@ -271,55 +306,6 @@ func (c *modelCall) charge(role string, calls int, u abi.Usage, cost *float64) {
 	record.Usage[c.phase] = sum
 }
 
-func (c *modelCall) endpoint(_ context.Context, req abi.ModelRole) (abi.ModelEndpoint, error) {
-	if cmp.Or(req.Role, abi.RoleAgent) != abi.RoleAgent {
-		return abi.ModelEndpoint{}, abi.Errorf(abi.Denied, "a program can call only the agent's model")
-	}
-	client, err := c.client(abi.RoleAgent)
-	if err != nil {
-		return abi.ModelEndpoint{}, err
-	}
-	limits := c.try.Models.Limits
-	endpoint := abi.ModelEndpoint{Model: client.Model, Protocol: client.Protocol, BaseURL: client.BaseURL, MaxTurns: limits.Turns, MaxCostUSD: limits.CostUSD}
-	if client.APIKey != "" && c.try.Models.ForProgram {
-		endpoint.Key = ModelKey
-	}
-	// The limits are the trial's, and earlier steps have used some.
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if limit := c.spent.reached(limits); limit != "" {
-		return abi.ModelEndpoint{}, abi.Errorf(abi.LimitReached, "the trial's limit of %s is reached", limit)
-	}
-	endpoint.MaxTurns, endpoint.MaxCostUSD = max(0, limits.Turns-c.spent.Turns), max(0, limits.CostUSD-c.spent.CostUSD)
-	return endpoint, nil
-}
-
-func (c *modelCall) report(_ context.Context, req abi.ModelReport) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	var prices *model.Prices
-	if client := c.try.Models.Agent; client != nil {
-		prices = client.Prices
-	}
-	if req.Agent != "" {
-		c.agent.Agent.Name, c.agent.Agent.Version = req.Agent, cmp.Or(req.Version, "unknown")
-	}
-	total, calls := model.Sane(req.Usage), 0
-	c.agent.Count(total, prices.Cost(total))
-	for _, turn := range req.Turns {
-		usage, byModel := model.Sane(turn.Usage), turn.Message.From == abi.FromAssistant
-		c.agent.add(atif.Entry{Message: turn.Message, ByModel: byModel, Usage: usage, CostUSD: prices.Cost(usage)})
-		if total = model.Add(total, usage); byModel {
-			calls++
-			c.flagCalls(turn.Message)
-		}
-	}
-	c.spent.Turns += calls
-	c.charge(abi.RoleAgent, calls, total, prices.Cost(total))
-	c.try.files.note(c.agent.Flush())
-	return nil
-}
-
 // record runs f on the agent's trajectory.
 func (t *transcript) record(f func(*trajectory)) {
 	t.mu.Lock()
@@ -337,11 +323,17 @@ func (t *transcript) observe(result abi.Message) {
 	t.record(func(j *trajectory) { j.observe(result) })
 }
 
-// answer notes a step's end.
-// answer records what the Harness returned, and returns what is to be graded.
+// answer records what the Harness returned, and returns what is to be graded: that
+// without its reasoning. A reference solution is no model's, and stays whole.
 func (t *transcript) answer(text abi.Data) abi.Data {
-	t.record(func(j *trajectory) { j.answer(text) })
-	return text
+	said := abi.Say(abi.FromAssistant, text)
+	t.record(func(j *trajectory) {
+		if !j.hasJustSaid(text) && !t.try.Dir.Run.UsedSolution {
+			said = model.Separate(said)
+		}
+		j.answer(said)
+	})
+	return said.Text()
 }
 
 // end completes the trajectory. Every call is over by then.

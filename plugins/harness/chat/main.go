@@ -17,6 +17,7 @@ func (c *chat) Run(ctx context.Context, task abi.Assignment) (abi.Answer, error)
 	if c.SystemPrompt != "" {
 		send.Messages = append(send.Messages, abi.Say(abi.FromSystem, abi.Text(c.SystemPrompt)))
 	}
+	send.Messages = append(send.Messages, task.History...)
 	send.Messages = append(send.Messages, abi.Say(abi.FromUser, task.Prompt))
 	reply, err := guest.Send(ctx, send)
 	return abi.Answer{Answer: reply.Message.Text()}, err

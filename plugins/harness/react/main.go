@@ -31,6 +31,7 @@ func (r *react) Run(ctx context.Context, task abi.Assignment) (answer abi.Answer
 	if r.SystemPrompt != "" {
 		send.Messages = append(send.Messages, abi.Say(abi.FromSystem, abi.Text(r.SystemPrompt)))
 	}
+	send.Messages = append(send.Messages, task.History...)
 	send.Messages = append(send.Messages, abi.Say(abi.FromUser, task.Prompt))
 	for nudges := 0; ; {
 		reply, err := guest.Send(ctx, send)
@@ -43,7 +44,7 @@ func (r *react) Run(ctx context.Context, task abi.Assignment) (answer abi.Answer
 			if part.Type != abi.PartToolCall {
 				continue
 			}
-			result, err := r.call(ctx, part)
+			result, err := r.call(ctx, part, reply.Cut)
 			if err != nil {
 				return stopped(answer, err)
 			}
@@ -74,12 +75,20 @@ func stopped(answer abi.Answer, err error) (abi.Answer, error) {
 	return answer, nil
 }
 
-func (r *react) call(ctx context.Context, call abi.Part) (abi.Message, error) {
-	if slices.Contains(r.Tools, call.Name) {
+// call carries out a call, or tells the model why it cannot be.
+func (r *react) call(ctx context.Context, call abi.Part, cut bool) (abi.Message, error) {
+	var why string
+	switch {
+	case call.IsError && cut:
+		why = "the call was cut off by the limit on output tokens, and was not run. Make a shorter one, or do the work in several."
+	case call.IsError:
+		why = "the tool call could not be parsed, and was not run. Its arguments must be one valid JSON object."
+	case !slices.Contains(r.Tools, call.Name):
+		why = "there is no such tool. The tools are " + strings.Join(r.Tools, ", ") + "."
+	default:
 		return guest.CallTool(ctx, call)
 	}
-	refusal := abi.Text("Error: there is no such tool. The tools are " + strings.Join(r.Tools, ", ") + ".")
-	return abi.Message{From: abi.FromUser, Parts: []abi.Part{{Type: abi.PartToolResult, ID: call.ID, Data: refusal, IsError: true}}}, nil
+	return abi.Message{From: abi.FromUser, Parts: []abi.Part{{Type: abi.PartToolResult, ID: call.ID, Data: abi.Text("Error: " + why), IsError: true}}}, nil
 }
 
 func init() { guest.RegisterHarness(&react{}) }
