@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,45 +15,65 @@ import (
 
 func (c *cli) doctorCommand() *cobra.Command {
 	var env envFlags
+	var models modelFlags
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:   "doctor",
-		Short: "Say which Environments work here, and how to get the others",
+		Use:   "doctor [MODEL]",
+		Short: "Say which Environments work here, or try a model",
 		Long: `Say which Environments work here with your settings, and how to get the others.
 No sandbox is created; "paddock plugin check env ID" tries one out in full.
 
-Exit status: 0, unless the settings are bad (2) or the one that --env names does not work (1).`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			choices, err := c.patients(&env)
-			if err != nil {
-				return err
+With MODEL, send that model three short requests instead, and say what answered,
+its context window, and whether it can call the agent tools. No tool is run.
+
+Exit status: 0, unless the settings are bad (2), or MODEL does not answer or the
+Environment that --env names does not work (1).`,
+		Example: "  paddock doctor\n  paddock doctor my-model --model-base-url http://localhost:8000/v1",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			given := cmd.Flags().Changed
+			switch {
+			case len(args) == 0 && slices.ContainsFunc(agentFlags, given), len(args) == 1 && args[0] == "":
+				return usage("name the model to try: paddock doctor MODEL")
+			case len(args) == 0:
+				return c.examineEnvironments(cmd.Context(), &env, asJSON)
+			case given("env"), given("env-params"):
+				return usage("doctor examines a model or an Environment, not both at once")
 			}
-			all := c.app.Examine(cmd.Context(), choices)
-			if err := cmd.Context().Err(); err != nil {
-				return err
-			}
-			defaults := slices.DeleteFunc(defaultEnvironments(""), func(id string) bool {
-				return !slices.ContainsFunc(all, func(h app.Health) bool { return h.ID == id && h.Works })
-			})
-			if asJSON {
-				result := map[string]any{"environments": all}
-				if env.ref == "" { // or else the defaults were not examined
-					result["defaults"] = defaults
-				}
-				err = c.printJSON(result)
-			} else if err = c.printHealth(all); env.ref == "" {
-				err = errors.Join(err, c.printDefaults(defaults))
-			}
-			if err == nil && env.ref != "" && !all[0].Works {
-				err = exit{exitFailed, nil}
-			}
-			return err
+			return c.examineModel(cmd.Context(), &models, args[0], asJSON)
 		},
 	}
 	env.add(cmd)
+	models.addAgent(cmd)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
+}
+
+func (c *cli) examineEnvironments(ctx context.Context, env *envFlags, asJSON bool) error {
+	choices, err := c.patients(env)
+	if err != nil {
+		return err
+	}
+	all := c.app.Examine(ctx, choices)
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	defaults := slices.DeleteFunc(defaultEnvironments(""), func(id string) bool {
+		return !slices.ContainsFunc(all, func(h app.Health) bool { return h.ID == id && h.Works })
+	})
+	if asJSON {
+		result := map[string]any{"environments": all}
+		if env.ref == "" { // or else the defaults were not examined
+			result["defaults"] = defaults
+		}
+		err = c.printJSON(result)
+	} else if err = c.printHealth(all); env.ref == "" {
+		err = errors.Join(err, c.printDefaults(defaults))
+	}
+	if err == nil && env.ref != "" && !all[0].Works {
+		err = exit{exitFailed, nil}
+	}
+	return err
 }
 
 // patients returns the Environment that the flags name, or else all of them.

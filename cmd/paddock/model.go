@@ -30,7 +30,10 @@ func (m *modelFlags) add(cmd *cobra.Command) {
 	m.budget.add(cmd)
 }
 
-// addAgent declares only the flags that say how MODEL is reached.
+// agentFlags say how MODEL is reached and asked.
+var agentFlags = []string{"model-base-url", "model-api-protocol", "model-api-key-env", "model-params"}
+
+// addAgent declares only the [agentFlags].
 func (m *modelFlags) addAgent(cmd *cobra.Command) {
 	m.cmd = cmd
 	flags := cmd.Flags()

@@ -2,6 +2,7 @@ package app
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"github.com/paddock-run/paddock/internal/runner"
 	"github.com/paddock-run/paddock/internal/secret"
 	"github.com/paddock-run/paddock/internal/store"
+	"github.com/paddock-run/paddock/internal/tools"
 )
 
 // ModelRequest says which models a run uses, and what it may spend on them.
@@ -114,8 +116,8 @@ func (a *App) judgeOf(req ModelRequest) Choice {
 	return judge
 }
 
-// modelClient returns the client of a role, and adds its model to the run's description.
-func (a *App) modelClient(role string, choice Choice, run *store.Run) (*model.Client, error) {
+// newModelClient checks a model's settings, and returns its client.
+func (a *App) newModelClient(choice Choice) (*model.Client, error) {
 	resolved, err := a.ModelSettings(choice.Ref, choice.Layers...)
 	if err != nil {
 		return nil, err
@@ -127,18 +129,33 @@ func (a *App) modelClient(role string, choice Choice, run *store.Run) (*model.Cl
 	}
 	settings.Model = cmp.Or(settings.Model, choice.Ref)
 	client, problems := a.models.Client(settings, model.Options{Transport: transport, Getenv: a.Getenv, Log: a.Log})
-	if problems != nil {
-		return nil, resolved.Explain(problems)
-	}
+	return client, resolved.Explain(problems)
+}
 
+// ExamineModel tries a model with the agent tools. Its error is about the settings, or is that of ctx.
+func (a *App) ExamineModel(ctx context.Context, choice Choice) (model.Health, error) {
+	client, err := a.newModelClient(choice)
+	if err != nil {
+		return model.Health{}, err
+	}
+	client.MaxRetries = 0 // a failure is news here
+	return client.Examine(ctx, tools.Definitions()), ctx.Err()
+}
+
+// modelClient returns the client of a role, and adds its model to the run's description.
+func (a *App) modelClient(role string, choice Choice, run *store.Run) (*model.Client, error) {
+	client, err := a.newModelClient(choice)
+	if err != nil {
+		return nil, err
+	}
 	if run.Models == nil {
 		run.Models = map[string]string{}
 	}
 	run.Models[role] = choice.Ref
 	prefix := map[string]string{abi.RoleAgent: "model", abi.RoleJudge: "judge_model"}[role]
-	run.Identity[prefix], _ = json.Marshal(settings.Model) // a string always has an encoding
-	if settings.Revision != "" {
-		run.Identity[prefix+".revision"], _ = json.Marshal(settings.Revision)
+	run.Identity[prefix], _ = json.Marshal(client.Model) // a string always has an encoding
+	if client.Revision != "" {
+		run.Identity[prefix+".revision"], _ = json.Marshal(client.Revision)
 	}
 	for name, value := range client.Params {
 		if name != "stream" && name != "stream_options" {
@@ -148,16 +165,13 @@ func (a *App) modelClient(role string, choice Choice, run *store.Run) (*model.Cl
 	return client, nil
 }
 
-// lendKey lets a Harness hand the key to its program, and says what that program will not get.
+// lendKey lets a Harness hand the key to its program.
 func (a *App) lendKey(m runner.Models, harness *plugin.Configured) {
 	if m.Agent.APIKey != "" {
 		harness.Secrets = map[string]string{runner.ModelKey.Name: m.Agent.APIKey}
 	}
 	if m.Agent.Withheld != "" {
 		a.Log.Warn().Msgf("%s goes to %s only if you name it, with --model-api-key-env or api_key", m.Agent.Withheld, m.Agent.Host())
-	}
-	if len(m.Agent.Params) > 0 || len(m.Agent.Headers) > 0 || m.Limits.Tokens > 0 {
-		a.Log.Warn().Msg("an agent program makes its own requests: the model's params and headers, and max_tokens, do not reach it")
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 
 var claudeCode = preset{
 	program: "claude", npm: "@anthropic-ai/claude-code", version: "2.1.358",
-	protocol: abi.ProtocolAnthropic, enforcesLimits: true, launch: launchClaude, reader: readClaude,
+	protocols: []string{abi.ProtocolAnthropic}, enforcesLimits: true, launch: launchClaude, reader: readClaude,
 	filter: `/^{"type":"stream_event"/{/"type":"content_block_start"/p;/"type":"message_delta"/!d;}` + "\n" +
 		`/^{"type":"system"/{/"subtype":"api_retry"/!d;}` + "\n" +
 		`/^{"type":"user"/{s/,"tool_use_result":.*/}/;` + dropImages + ";}\np",
@@ -66,6 +66,9 @@ type claudeEvent struct {
 	Event struct {
 		Type  string      `json:"type"`
 		Usage claudeUsage `json:"usage"`
+		Delta struct {
+			StopReason string `json:"stop_reason"`
+		} `json:"delta"`
 	} `json:"event"`
 
 	// These are a retry's.
@@ -93,6 +96,9 @@ func readClaude(r *record) func(string) {
 		if !parse(line, &e) {
 			return
 		}
+		if e.Parent == "" {
+			r.stop(e.Event.Delta.StopReason)
+		}
 		switch m := &e.Message; {
 		case e.Type == "assistant" && m.Model == "<synthetic>": // the program's own words, which the result repeats
 		case e.Type == "assistant" && e.Parent != "":
@@ -103,7 +109,7 @@ func readClaude(r *record) func(string) {
 		case e.Type == "assistant":
 			if !seen[m.ID] || r.replies == 0 {
 				r.begin()
-				seen[m.ID], r.reply().Usage = true, m.Usage.tokens()
+				seen[m.ID], r.reply().Usage, r.reply().Model = true, m.Usage.tokens(), m.Model
 			}
 			r.blocks(m.Content)
 		case e.Event.Type == "content_block_start":

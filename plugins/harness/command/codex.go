@@ -12,8 +12,10 @@ import (
 // call. So the trajectory comes from its session files, of which the first is the
 // main thread's and any others are subagents'.
 var codex = preset{
-	program: "codex", npm: "@openai/codex", version: "0.177.3", protocol: abi.ProtocolOpenAI, launch: launchCodex, reader: readCodex,
-	filter: `/^{"type":"item\./s/.*/{"type":"item.completed"}/;p`,
+	program: "codex", npm: "@openai/codex", version: "0.177.3", launch: launchCodex, reader: readCodex,
+	// It speaks only the Responses API, which most servers of chat completions have too.
+	protocols: []string{abi.ProtocolResponses, abi.ProtocolOpenAI},
+	filter:    `/^{"type":"item\./s/.*/{"type":"item.completed"}/;p`,
 	session: `set -- "$AGENT_STATE"/sessions/*/*/*/*.jsonl; ` +
 		`sed -n -e 's|"data:image/[^"]*"|""|g;s|"encrypted_content":"[^"]*"|"encrypted_content":""|' ` +
 		`-e '/"type":"response_item"/{p;d;}' -e '/"type":"token_usage_record"/p' "$1" || exit; ` +

@@ -27,17 +27,18 @@ func (h *harness) conclude(ctx context.Context, p *preset, s step, res abi.ExecR
 	if err == nil {
 		err = r.convert(ctx, events, p.reader(r))
 	}
+	report := abi.ModelReport{Agent: h.Preset, Version: s.version, Turns: r.take(len(r.turns))}
+	// One failure just as time ran out is not what cost the agent its time.
+	if r.failure.count > 0 && (!res.Canceled || r.failure.count > 1 || r.replies == 0) {
+		report.Failure = &r.failure.ModelFailure
+	}
 	if err == nil {
-		turns := r.take(len(r.turns))
-		err = guest.Report(ctx, abi.ModelReport{Agent: h.Preset, Version: s.version, Turns: turns, Usage: r.rest()})
+		report.Usage = r.rest()
+		err = guest.Report(ctx, report) // the host says what a failure means
 	}
 	answer := abi.Answer{Answer: abi.Text(r.answer), Flags: r.flags}
 	switch {
-	case err != nil:
-	case r.failure.count > 0 && (!res.Canceled || r.failure.count > 1 || r.replies == 0):
-		// One failure just as time ran out is not what cost the agent its time.
-		err = r.failure.err(h.Preset, r.replies > 0)
-	case r.finished:
+	case err != nil, report.Failure != nil, r.finished:
 	case res.Canceled:
 		err = r.wait.outage(h.Preset, s)
 	case r.replies == 0 && len(r.flags) == 0:

@@ -11,7 +11,8 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
-	"sync"
+	"slices"
+	"strings"
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/abi/guest"
@@ -32,8 +33,6 @@ type harness struct {
 	PiModel          map[string]any    `json:"pi_model"`
 	EnvVariables     map[string]string `json:"env_variables"`
 	SecretVariables  []string          `json:"secret_variables"`
-
-	warnOfLimits sync.Once
 }
 
 func init() { guest.RegisterHarness(&harness{}) }
@@ -43,8 +42,8 @@ func main() {}
 type preset struct {
 	// program comes from an npm package, and the tests run this version of it.
 	program, npm, version string
-	// protocol is the only one that it speaks, if it does not speak both.
-	protocol string
+	// protocols are those that a run may name for it, if not all.
+	protocols []string
 	// enforcesLimits says that it takes the trial's limits on turns and cost.
 	enforcesLimits bool
 	launch         func(*harness, abi.ModelEndpoint) launch
@@ -103,13 +102,14 @@ func (h *harness) endpoint(ctx context.Context) (abi.ModelEndpoint, error) {
 		return abi.ModelEndpoint{}, nil
 	}
 	e, err := guest.Endpoint(ctx)
-	if err == nil && p != nil && p.protocol != "" && p.protocol != e.Protocol {
-		err = abi.Errorf(abi.BadSettings, "the preset %s needs the protocol %s (--model-api-protocol or api_protocol), and the model %s has %s", h.Preset, p.protocol, e.Model, e.Protocol)
-	}
-	if (e.MaxTurns > 0 || e.MaxCostUSD > 0) && (p == nil || !p.enforcesLimits) {
-		h.warnOfLimits.Do(func() {
-			guest.Warnf(ctx, "this agent program takes no limit on turns or cost, so only the time limit ends its trials")
-		})
+	switch {
+	case err != nil:
+	case p != nil && p.protocols != nil && !slices.Contains(p.protocols, e.Protocol):
+		err = abi.Errorf(abi.BadSettings, "the preset %s needs the protocol %s (--model-api-protocol or api_protocol), and the model %s has %s",
+			h.Preset, strings.Join(p.protocols, " or "), e.Model, e.Protocol)
+	case (e.MaxTurns > 0 || e.MaxCostUSD > 0) && (p == nil || !p.enforcesLimits):
+		err = abi.Errorf(abi.BadSettings, "this agent program cannot keep to max_turns or max_cost_usd: leave them out, "+
+			"and bound it with agent_timeout_seconds or its own settings")
 	}
 	return e, err
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"maps"
+	"strings"
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/abi/guest"
@@ -15,9 +16,9 @@ var pi = preset{
 
 func launchPi(h *harness, model abi.ModelEndpoint) launch {
 	type object = map[string]any
-	api := "openai-completions"
-	if model.Protocol == abi.ProtocolAnthropic {
-		api = "anthropic-messages"
+	api := model.Protocol // which Pi knows by the same name, but for one
+	if api == abi.ProtocolOpenAI {
+		api = "openai-completions"
 	}
 	entry := object{}
 	maps.Copy(entry, h.PiModel)
@@ -48,7 +49,9 @@ type piEvent struct {
 		Role       string  `json:"role"`
 		Content    blocks  `json:"content"`
 		Usage      piUsage `json:"usage"`
+		Model      string  `json:"responseModel"`
 		StopReason string  `json:"stopReason"`
+		RawReason  string  `json:"rawStopReason"`
 		Error      string  `json:"errorMessage"`
 		CallID     string  `json:"toolCallId"`
 		IsError    bool    `json:"isError"`
@@ -75,15 +78,16 @@ func readPi(r *record) func(string) {
 		case m.Role == "toolResult":
 			r.result(m.CallID, m.Content.String(), m.IsError, m.Time)
 		case m.Role != "assistant":
-		case m.StopReason == "error":
+		case m.StopReason == "error" && m.RawReason != "refusal" && !strings.Contains(m.RawReason, "content_filter"):
 			r.aside = plus(r.aside, m.Usage.tokens())
 			r.fail(0, m.Error)
 		case m.StopReason == "aborted" && len(m.Content) == 0:
 			r.aside = plus(r.aside, m.Usage.tokens())
 		default:
 			r.begin()
-			r.reply().Usage = m.Usage.tokens()
+			r.reply().Usage, r.reply().Model = m.Usage.tokens(), m.Model
 			r.blocks(m.Content)
+			r.stop(m.RawReason)
 		}
 	}
 }
