@@ -42,6 +42,9 @@ type Plan struct {
 	// Digests, if given, has for each task a value that changes when the
 	// Harness's own input for it does. It joins the trial's identity.
 	Digests []string `json:"digests,omitempty"`
+	// Notes, if given, has for each task a text that comes back in its Assignments.
+	// The instance that runs a trial may not be the one that planned it.
+	Notes []string `json:"notes,omitempty"`
 	// Problems stop the run before it starts.
 	Problems []string `json:"problems,omitempty"`
 }
@@ -55,6 +58,8 @@ type Assignment struct {
 	// History is what was said before Prompt, with FeatureHistory. It has no
 	// system message, and a result for each tool call.
 	History []Message `json:"history,omitempty"`
+	// Note is the task's, from the Harness's own Plan.
+	Note string `json:"note,omitempty"`
 	// TimeoutMS is how long it has. Zero is no limit.
 	TimeoutMS int64 `json:"timeout_ms,omitempty"`
 }

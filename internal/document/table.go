@@ -62,6 +62,12 @@ func ParseCSV(text []byte, expected []string) ([]*Node, error) {
 	return rows, nil
 }
 
+// Separator returns the one by which [ParseCSV] reads a table.
+func Separator(text []byte, expected []string) string {
+	separator, _ := findHeader(text, expected)
+	return string(separator)
+}
+
 func findHeader(text []byte, expected []string) (separator byte, line int) {
 	wanted := map[string]bool{}
 	for _, name := range expected {

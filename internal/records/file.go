@@ -25,7 +25,8 @@ type file struct {
 	nodes []*document.Node
 	lines []span
 	text  io.ReaderAt
-	table bool // it is CSV
+	// separator parts its cells, if it is a table.
+	separator string
 	// matches holds, for each field that has been matched on, the records with each text.
 	matches map[string]map[string][]int
 }
@@ -90,8 +91,9 @@ func load(name string, r io.Reader, columns []string, whole bool) (*file, error)
 	if err != nil {
 		return nil, err
 	}
-	f := &file{table: extension == ".csv" || extension == ".tsv"}
-	if f.table {
+	f := &file{}
+	if extension == ".csv" || extension == ".tsv" {
+		f.separator = document.Separator(text, columns)
 		f.nodes, err = document.ParseCSV(text, columns)
 		return f, err
 	}

@@ -114,7 +114,7 @@ func (f *file) index(field string) (map[string][]int, error) {
 }
 
 func (f *file) project(n *document.Node, q *abi.RecordQuery) abi.Record {
-	record := abi.Record{Line: n.Line, Values: map[string]json.RawMessage{}, Texts: map[string]abi.Data{}}
+	record := abi.Record{Line: n.Line, Separator: f.separator, Values: map[string]json.RawMessage{}, Texts: map[string]abi.Data{}}
 	if q.Keys {
 		record.Keys = n.Keys
 	}
@@ -166,7 +166,7 @@ func (f *file) project(n *document.Node, q *abi.RecordQuery) abi.Record {
 }
 
 func (f *file) field(record *document.Node, name string) *document.Node {
-	if f.table {
+	if f.separator != "" {
 		name = document.Column(name)
 	}
 	return reach(record, name)

@@ -49,7 +49,7 @@ func (y *try) runAgent(ctx context.Context, s stage, limit time.Duration, answer
 	step := y.task.Steps[s.step]
 	assignment := abi.Assignment{
 		Task: abi.TaskRef{ID: y.task.ID, Index: y.index}, Attempt: y.attempt, Step: s.step,
-		Prompt: step.Prompt, TimeoutMS: limit.Milliseconds(),
+		Prompt: step.Prompt, Note: y.note, TimeoutMS: limit.Milliseconds(),
 	}
 	if !y.Harness.Has(abi.FeaturePromptless) {
 		notice, err := y.skillsNotice(ctx, step)

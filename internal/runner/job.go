@@ -141,7 +141,7 @@ func (e *Execution) each(ctx context.Context, plan *Plan, start func(*trial) err
 						return err
 					}
 				}
-				if err := start(&trial{Execution: e, task: &tasks[c.InPage], index: pg.First + c.InPage, attempt: attempt}); err != nil {
+				if err := start(&trial{Execution: e, task: &tasks[c.InPage], index: pg.First + c.InPage, attempt: attempt, note: c.Note}); err != nil {
 					return err
 				}
 			}

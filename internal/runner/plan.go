@@ -46,6 +46,7 @@ type page struct {
 type choice struct {
 	InPage, InPlan int
 	Digest         string // the Benchmark's own
+	Note           string // the Harness's
 }
 
 // ErrCannotServe marks a plan that another Environment might be able to run.
@@ -144,8 +145,12 @@ func (p *planner) add(ctx context.Context, cursor string, listed abi.TaskPage) e
 		if offer.Digests != nil {
 			planned.Digest += "+" + offer.Digests[i]
 		}
+		chosen := choice{InPage: ref.Index - pg.First, InPlan: len(p.plan.Tasks), Digest: task.Digest}
+		if offer.Notes != nil {
+			chosen.Note = offer.Notes[i]
+		}
 		if planned.Attempts > 0 {
-			pg.Chosen = append(pg.Chosen, choice{ref.Index - pg.First, len(p.plan.Tasks), task.Digest})
+			pg.Chosen = append(pg.Chosen, chosen)
 			p.plan.Tasks, p.trials = append(p.plan.Tasks, planned), p.trials+planned.Attempts
 		}
 	}
@@ -203,7 +208,8 @@ func (p *planner) offer(ctx context.Context, refs []abi.TaskRef) (offer abi.Plan
 	if offer.Problems != nil {
 		return offer, listError(p.Harness.String(), offer.Problems)
 	}
-	if len(offer.Attempts) != len(refs) || offer.Digests != nil && len(offer.Digests) != len(refs) {
+	misfits := func(list []string) bool { return list != nil && len(list) != len(refs) }
+	if len(offer.Attempts) != len(refs) || misfits(offer.Digests) || misfits(offer.Notes) {
 		return offer, abi.Errorf(abi.PluginFault, "the %s planned for the wrong number of tasks", p.Harness)
 	}
 	return offer, nil

@@ -30,6 +30,7 @@ type trial struct {
 	*Execution
 	task           *abi.Task
 	index, attempt int
+	note           string // the Harness's, from its plan
 	record         store.Trial
 }
 

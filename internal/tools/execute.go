@@ -29,8 +29,8 @@ var timeoutParam = param{
 
 var executeTool = tool{
 	name: "execute",
-	description: "Run a command with /bin/sh and return its output and exit code. Each call is a new shell that starts in the workspace, " +
-		"with no terminal and no input: files persist, but not variables or the current directory. For bash syntax, use bash -c. " +
+	description: "Run a command with bash, or /bin/sh if there is no bash, and return its output and exit code. Each call is a new shell that starts in the workspace, " +
+		"with no terminal and no input: files persist, but not variables or the current directory. " +
 		"Start a server with & and it keeps running after the call returns. Of long output, the start and the end are shown.",
 	params: []param{{name: "command", description: "The shell command."}, timeoutParam},
 	run:    execute,
@@ -49,10 +49,9 @@ func execute(ctx context.Context, box *sandbox.Box, args arguments) (reply, erro
 	if strings.ContainsRune(line, 0) {
 		return reply{}, mistake("the command has a NUL character")
 	}
-	// One pipe keeps the two streams in order.
-	cmd := abi.Command{Shell: "exec 2>&1; " + line}
+	cmd := inShell(line, "")
 	if len(line) > maxInlineCommand {
-		cmd = abi.Command{Shell: `exec 2>&1; eval "$(cat)"`, Stdin: blob.FromString(line)}
+		cmd = inShell(`eval "$(cat)"`, line)
 	}
 	output, code, err := runProgram(ctx, box, cmd, args.number("timeout"))
 	status := "succeeded"
@@ -64,12 +63,20 @@ func execute(ctx context.Context, box *sandbox.Box, args arguments) (reply, erro
 
 func executePython(ctx context.Context, box *sandbox.Box, args arguments) (reply, error) {
 	// Read from stdin, the code leaves no file behind and can import from the workspace.
-	cmd := abi.Command{Shell: "exec python3 -u - 2>&1", Stdin: blob.FromString(args.text("code"))}
+	cmd := inShell("exec python3 -u -", args.text("code"))
 	output, code, err := runProgram(ctx, box, cmd, args.number("timeout"))
 	if code != 0 {
 		output = fmt.Sprintf("Execution failed (exit %d):\n%s", code, output)
 	}
 	return reply{text: cmp.Or(output, "(no output)")}, err
+}
+
+// inShell returns the command that runs a line in bash, which models write and
+// images set up through BASH_ENV, or else in sh. One pipe keeps the two streams
+// in order. Without --norc, bash reads .bashrc if it seems to be run by sshd.
+func inShell(line, stdin string) abi.Command {
+	const choose = `exec 2>&1; for s in bash /bin/bash; do command -v $s >/dev/null && exec $s --norc -c "$1"; done; exec /bin/sh -c "$1"`
+	return abi.Command{Argv: []string{"/bin/sh", "-c", choose, "sh", line}, Stdin: blob.FromString(stdin)}
 }
 
 // runProgram runs something of the agent's, and returns its output with any notes.
@@ -91,7 +98,6 @@ func runProgram(ctx context.Context, box *sandbox.Box, cmd abi.Command, timeout 
 	if res.TimedOut {
 		notes += fmt.Sprintf("\n[Timed out after %d s and was stopped]", timeout)
 	}
-	// A shell reports a syntax error in its first line before it redirects anything.
 	stdout, err1 := stream(res.Stdout, res.StdoutOmitted)
 	stderr, err2 := stream(res.Stderr, res.StderrOmitted)
 	return stdout + stderr + notes, res.ExitCode, errors.Join(err1, err2)

@@ -32,6 +32,21 @@ func testExecute(a agent) {
 	a.gives("execute", run("pwd"), "@\n"+succeeded)
 }
 
+func testBash(a agent) {
+	if a.sh("command -v bash || :") == "" {
+		a.gives("execute", args{"command": "echo $0"}, "/bin/sh\n"+succeeded)
+		return
+	}
+	a.put("env", "export GREETING=hello\n", "names", "NAME=world\n")
+	a.box.Env = map[string]string{"BASH_ENV": a.box.Abs("env")}
+	for _, padding := range []string{"", strings.Repeat(" ", 20_000)} {
+		a.gives("execute", args{"command": padding + `source names; [[ $NAME == w* ]] && echo $GREETING $NAME`}, "hello world\n"+succeeded)
+	}
+	if a.sh("command -v python3 || :") != "" {
+		a.gives("execute_python", args{"code": "import os; print(os.environ['GREETING'])"}, "hello\n")
+	}
+}
+
 // A server that holds the command's output neither stalls the call nor dies with it.
 func testService(a agent) {
 	a.sh("mkfifo request reply")
@@ -75,5 +90,5 @@ func testCancel(a agent) {
 func TestExecuteStartsOneShell(t *testing.T) {
 	h := paddocktest.NewHome(t)
 	a := agent{t, paddocktest.Box(t, h.Provider(h.Use("local").Choice()))}
-	a.gives("execute", args{"command": "echo $PPID $0 $#"}, fmt.Sprintf("%d /bin/sh 0\n%s", os.Getpid(), succeeded))
+	a.gives("execute", args{"command": "echo $PPID $#"}, fmt.Sprintf("%d 0\n%s", os.Getpid(), succeeded))
 }

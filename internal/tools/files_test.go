@@ -123,11 +123,11 @@ func testEdit(a agent) {
 	a.put("f", start, "crlf", "one\r\ntwo\r\n", "latin1", "caf\xe9")
 	a.refuses("edit_file", edit("f", "apple", "pear"), "multiple times (3)")
 	a.refuses("edit_file", edit("f", "a.ple", "pear"), "not found")
-	a.refuses("edit_file", edit("f", "second\napple\n", ""), "ends with a newline")
 	a.refuses("edit_file", edit("f", "", "x"), "old_string is empty")
 	a.refuses("edit_file", edit("absent", "a", "b"), "file_not_found")
-	a.refuses("edit_file", edit("latin1", "caf", "b"), "not_a_text_file")
 	a.holds("f", start)
+	a.mentions("edit_file", edit("latin1", "caf\uFFFD", "th\uFFFD noir"), "replaced 1 ")
+	a.holds("latin1", "th\xe9 noir")
 
 	a.gives("edit_file", edit("f", "$1.00 (a|b)*", `\1 & 世`), "Successfully replaced 1 instance(s) of the string in '@/f'")
 	a.mentions("edit_file", edit("f", "first\nsecond\n", ""), "replaced 1 ")

@@ -83,6 +83,7 @@ func page(p printed, offset, limit, total int) string {
 			break
 		}
 		if !whole {
+			line = clip(line, max(len(line)-1, 0)) // it may end within a character
 			note = fmt.Sprintf("\n\n[Line %s was truncated at %d bytes; use execute to see the rest of it.]", label, len(line))
 		}
 		for i, chunk := range chunks(strings.TrimSuffix(line, "\r"), maxRow) {

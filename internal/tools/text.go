@@ -13,7 +13,7 @@ const cutNote = "... [results truncated, try being more specific with your param
 
 // asText returns s as text that every model service accepts.
 func asText(s string) string {
-	return strings.ReplaceAll(strings.ToValidUTF8(s, "\uFFFD"), "\x00", "\uFFFD")
+	return strings.ReplaceAll(strings.ToValidUTF8(s, unknown), "\x00", unknown)
 }
 
 // clip returns at most n bytes of s, and splits no character.

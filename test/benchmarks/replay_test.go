@@ -10,6 +10,17 @@ import (
 	pt "github.com/paddock-run/paddock/internal/paddocktest"
 )
 
+// batch has rows as the batch APIs of OpenAI and Anthropic return them.
+const batch = `{"id":"batch_req_1","custom_id":"02","response":{"status_code":200,"body":{"choices":[{"message":{"content":"b","refusal":null}}]}},"error":null}
+{"id":"batch_req_2","custom_id":"1","response":{"status_code":500,"body":{"error":{"message":"busy"}}},"error":null}
+{"id":"batch_req_3","custom_id":"1","response":{"status_code":200,"body":{"output":[{"type":"reasoning","content":[{"type":"reasoning_text","text":"x"}]},{"type":"message","content":[{"type":"output_text","text":"a"}]}]}},"error":null}
+{"id":"batch_req_4","custom_id":"1","response":{"status_code":200,"body":{"choices":[{"message":{"content":null,"refusal":"No."}}]}},"error":null}
+{"custom_id":"02","result":{"type":"succeeded","message":{"content":[{"type":"thinking","thinking":"x"},{"type":"text","text":"b"}],"stop_reason":"end_turn"}}}
+
+{"custom_id":"three","result":{"type":"expired"}}
+{"id":"batch_req_5","custom_id":"three","response":null,"error":{"code":"batch_expired"}}
+`
+
 func TestReplay(t *testing.T) {
 	h := pt.NewHome(t)
 	dataset := h.Write("tasks.csv", "id,prompt,target\n1,-,a\n02,-,b\nthree,-,c\n")
@@ -47,8 +58,20 @@ func TestReplay(t *testing.T) {
 	wantRefusal(t, h, replay("e.jsonl", some+`{"task_id":"three","complet":"c"}`, pt.Params{}), "e.jsonl:4: completion is missing")
 	wantRefusal(t, h, replay("f.jsonl", `{"completion":"a"}`+"\n"+some, pt.Params{}), `f.jsonl:1: the row has no task_id, and its position is that of the task "1"`)
 	wantRefusal(t, h, replay("g.jsonl", some, pt.Params{"id_field": "tsk"}), `no row has the "id_field" "tsk"`)
-	wantRefusal(t, h, replay("h.jsonl", strings.ReplaceAll(some, "task_id", "taskId"), pt.Params{}), `h.jsonl:1: the rows have "taskId" and no task_id`)
+	wantRefusal(t, h, replay("h.jsonl", some+`{"taskId":"three","completion":"c"}`, pt.Params{}), `h.jsonl:4: the row has no task_id, as others do`)
 	want(replay("i.csv", "completion\na\n\"\"\nc\n", pt.Params{}), "02#1=0 no_answer, 1#1=1, three#1=1")
+
+	// Rows that have ids under another name are never taken in order.
+	const shuffled = `{"ID":"three","completion":"c"}` + "\n" + `{"ID":1,"completion":"a"}` + "\n" + `{"ID":" 02","completion":"b"}` + "\n"
+	for _, name := range []string{"custom_id", "taskId", "Which"} {
+		want(replay(name+".jsonl", strings.ReplaceAll(shuffled, "ID", name), pt.Params{}), "02#1=1, 1#1=1, three#1=1")
+	}
+	const foreign = "id,completion\nreq-7,a\nreq-3,b\nreq-5,c\n"
+	wantRefusal(t, h, replay("k.csv", foreign, pt.Params{"missing": "empty"}), `k.csv:2: the rows have ids such as "req-7" in "id"`, `"by_position"`)
+	want(replay("k.csv", foreign, pt.Params{"by_position": true}), "02#1=1, 1#1=1, three#1=1")
+
+	wantRefusal(t, h, replay("batch.jsonl", batch, pt.Params{}), `no answer for the task "three" (its request failed, at line 8)`)
+	want(replay("batch.jsonl", batch, pt.Params{"missing": "skip"}), "02#1=1, 02#2=1, 1#1=1, 1#2=0 refused")
 
 	lists := pt.JSON(pt.Params{"answers": h.Write("j.jsonl", strings.Repeat(`{"completion":["a"]}`+"\n", 3))})
 	result := h.Exec(0, "run", "tasks", "replay", "--dry-run", "--benchmark-params", pt.JSON(pt.Params{"dataset": dataset}), "--harness-params", lists)

@@ -40,13 +40,16 @@ func TestBundledTasksNeedOnlyBusybox(t *testing.T) {
 func TestTasksGrading(t *testing.T) {
 	h := pt.NewHome(t)
 	h.Write("data/tree/deep/leaf.txt", "leaf")
+	const windows = "#!/bin/sh\r\ntouch \"$1\"\r\n"
+	h.Write("data/windows/bin/make.sh", windows)
+	h.Write("data/windows/a.csv", "a\r\n")
 	hidden := record{"t/check.sh": "#!/bin/sh\ntest -e done"}
 	cases := map[string]struct {
 		record
 		want string
 	}{
 		"passes":        {record{"solution": "touch a", "verify": "test -e a"}, "1"},
-		"fails":         {record{"solution": "echo why >&2; false", "verify": "echo said; false"}, "0 agent_failed"},
+		"fails":         {record{"solution": "echo why >&2; false", "verify": "echo said && false"}, "0 agent_failed"},
 		"answer":        {record{"solution": "echo 7", "verify": `[ "$(cat)" = 7 ]`}, "1"},
 		"files":         {record{"files": record{"a b/é.txt": "x", "n": 1.5, "c.json": `{"from":"text"}`, "d": record{"from": "data/tree"}}, "setup": "cp n m", "solution": ":", "verify": `[ "$(cat 'a b/é.txt' m c.json d/deep/leaf.txt)" = 'x1.5{"from":"text"}leaf' ]`}, "1"},
 		"large file":    {record{"files": record{"big": strings.Repeat("x", 1<<20)}, "solution": ":", "verify": "[ $(wc -c < big) = 1048576 ]"}, "1"},
@@ -58,8 +61,14 @@ func TestTasksGrading(t *testing.T) {
 		"work crashes":  {record{"solution": "echo 'kill -9 $$' > a", "verify": "sh a"}, "0"},
 		"work missing":  {record{"solution": ":", "verify": "./a"}, "0 command_not_found"},
 		"work garbled":  {record{"solution": "echo 'if (' > a", "verify": "sh a"}, "0"},
-		"no runner":     {record{"solution": ":", "verify": "# tests\nno-such-runner -q"}, "verifier_failed...no-such-runner"},
+		"no runner":     {record{"solution": ":", "verify": "# tests\nset -e\nno-such-runner -q\ntrue"}, "verifier_failed...no-such-runner"},
 		"garbled":       {record{"solution": ":", "verify": "if then"}, "verifier_failed...yntax error"},
+		"each command":  {record{"solution": "touch b", "verify": "set -e\ntest -f a\ntest -f b"}, "0"},
+		"last command":  {record{"solution": "touch b", "verify": "set +e\ntest -f a\ntest -f b"}, "1"},
+		"shebang":       {record{"solution": "touch b", "verify": "#!/bin/sh -e\ntest -f a\ntest -f b"}, "0"},
+		"bash":          {record{"solution": "[[ -d . ]] && touch a", "verify": "set -euo pipefail\nls | grep a\n[[ $0$# = verify0 ]]"}, "1"},
+		"CRLF":          {record{"setup": "touch a\r\n", "solution": "mv a b\r\n", "verify": "set -e\r\ntest -f b\r\nls | grep -x b\r\n"}, "1"},
+		"CRLF files":    {record{"files": record{"w": record{"from": "data/windows"}}, "solution": "sh w/bin/make.sh a", "verify_files": record{"t": windows}, "verify": "./t b && ls a b && [ $(wc -c <w/a.csv) = 3 ]"}, "1"},
 		"hidden":        {record{"solution": "[ -e t ] || touch done", "verify_files": hidden, "verify": "t/check.sh"}, "1"},
 		"planted":       {record{"solution": "mkdir t; echo true > t/check.sh; chmod 555 t/check.sh t", "verify_files": hidden, "verify": "t/check.sh"}, "0 planted_files"},
 		"planted link":  {record{"solution": "mkdir t; ln -s /dev/null t/check.sh", "verify_files": hidden, "verify": "sh t/check.sh"}, "0 planted_files"},
@@ -92,6 +101,28 @@ func TestTasksGrading(t *testing.T) {
 		wantTrial(t, id, o.Trial(id), c.want)
 	}
 	pt.Contains(t, trialFile(t, o, "fails", "verifier.log")+trialFile(t, o, "fails", "solution.log"), "said", "why")
+	for id, log := range map[string]string{
+		"fails":      "read:     exit status 1\nexpected: exit status 0\n",
+		"work hangs": "no exit within 0.2s",
+		"any case":   "read:     \"paris\"\nexpected: \"Lutetia\" or \"Paris\" (match: ignore_case)\n",
+		"last line":  "read:     \"Rome\"\n",
+		"number":     "read:     1,200.50 (the last number)\n",
+	} {
+		pt.Contains(t, trialFile(t, o, id, "verifier.log"), log)
+	}
+}
+
+func TestDecimalCommas(t *testing.T) {
+	h := pt.NewHome(t)
+	table := func(rows string) app.Request {
+		return request("tasks", pt.Params{"dataset": h.Write("t.csv", "id;prompt;solution;target;match;agent_timeout_seconds\n"+rows)})
+	}
+	o := h.Run(table("a;-;echo 1.5;1,5;number;60,5\nb;-;echo 15;1,5;number;\nc;-;echo 1234.5;1.234,5;number;\nd;-;echo .125;0,125;number;\n"))
+	for id, want := range map[string]string{"a": "1", "b": "0", "c": "1", "d": "1"} {
+		wantTrial(t, id, o.Trial(id), want)
+	}
+	wantRefusal(t, h, table("a;-;;1,500;number;\nb;-;;-2.250 €;number;\nc;-;;1;number;1.800\n"), "write 1500 for thousands, or 1,5000 for decimals",
+		`t.csv:2: target is "1,500", which is ambiguous`, `t.csv:3: target is "-2.250"`, `t.csv:4: agent_timeout_seconds is "1.800"`)
 }
 
 func TestTasksReportEveryMistakeWithItsLine(t *testing.T) {
@@ -109,6 +140,9 @@ func TestTasksReportEveryMistakeWithItsLine(t *testing.T) {
 		{record{"verify": nil}, "nothing grades the task"},
 		{record{"target": "x"}, "a task with verify cannot have target"},
 		{record{"verify": []string{"a", "b"}}, "verify must be text for the shell"},
+		{record{"verify": "test -f a\ntest -f b"}, "verify has several commands"},
+		{record{"verify": "echo " + strings.Repeat("long ", 10_000) + "; b"}, "verify has several commands"},
+		{record{"verify": "#!/usr/bin/env python3\nprint()"}, `verify is run by the shell, not by "python3"`},
 		{record{"prompt": []record{{"role": "user", "content": strings.Repeat("long ", 1000)}}}, "prompt must be text"},
 		{record{"files": record{"a": record{"from": "~/a"}}}, "files.a: from must be a relative path"},
 		{record{"verify": nil, "target": "x", "match": "fuzzy"}, `match is "fuzzy"`},

@@ -35,7 +35,8 @@ func (g *gsm8k) Tasks(ctx context.Context, q abi.TaskQuery) (abi.TaskPage, error
 	want := abi.RecordQuery{Path: path, Texts: []string{"task_id", "id", "question", "answer"}}
 	return dataset.List(ctx, q, want, func(r *dataset.Row) abi.Task {
 		question, solution := r.Need("question"), r.Need("answer")
-		number, err := grade.FinalNumber(ctx, solution)
+		ending, err := grade.Ending(ctx, solution)
+		number := grade.FinalNumber(ending).Text
 		if r.Check("answer", err) && number == "" && solution.Len() > 0 {
 			r.Problemf("answer has no number")
 		}
@@ -56,6 +57,7 @@ func (*gsm8k) Verify(ctx context.Context, t abi.Trial) (abi.Verdict, error) {
 	if err != nil {
 		return abi.Verdict{}, err
 	}
-	got, err := grade.FinalNumber(ctx, t.Answer)
-	return grade.Pass(got == want, abi.Data{}), err
+	ending, err := grade.Ending(ctx, t.Answer)
+	got := grade.FinalNumber(ending)
+	return grade.Compared(got.Equal(grade.FinalNumber(want).Number), got.String(), want), err
 }

@@ -41,7 +41,12 @@ func judge(ctx context.Context, t abi.Trial) (abi.Verdict, error) {
 	if !ok || reply.Cut {
 		return abi.Verdict{}, abi.Errorf(abi.VerifierFailed, "the judge's reply does not end in GRADE: PASS or GRADE: FAIL: %q", end)
 	}
-	verdict := grade.Pass(pass, judgement)
+	read := "GRADE: FAIL"
+	if pass {
+		read = "GRADE: PASS"
+	}
+	verdict := grade.Compared(pass, read+", from the judge", "GRADE: PASS")
+	verdict.Log = abi.Join(verdict.Log, judgement)
 	if omitted > 0 {
 		verdict.Flags = []string{flagCut}
 	}

@@ -33,11 +33,11 @@ func (*tasks) Prepare(ctx context.Context, t abi.Trial) error {
 		return err
 	}
 	if t.Fields["setup"].Len() > 0 {
-		cmd, err := script(ctx, t, "setup")
+		s, err := readScript(ctx, t.Fields["setup"])
 		if err != nil {
 			return err
 		}
-		if _, err := grade.Do(ctx, guest.Main, "setup", cmd); err != nil {
+		if _, err := grade.Do(ctx, guest.Main, "setup", s.command("setup")); err != nil {
 			return err
 		}
 	}
@@ -55,11 +55,11 @@ func (*tasks) Solve(ctx context.Context, t abi.Trial) (abi.Answer, error) {
 		}
 		return abi.Answer{}, grade.NoSolution()
 	}
-	cmd, err := script(ctx, t, "solution")
+	s, err := readScript(ctx, t.Fields["solution"])
 	if err != nil {
 		return abi.Answer{}, err
 	}
-	res, err := guest.Main.Exec(ctx, cmd)
+	res, err := guest.Main.Exec(ctx, s.command("solution"))
 	answer := abi.Answer{Answer: res.Stdout}
 	if err != nil || res.ExitCode == 0 || res.Canceled {
 		return answer, err
@@ -76,10 +76,4 @@ func (*tasks) Verify(ctx context.Context, t abi.Trial) (abi.Verdict, error) {
 		return judge(ctx, t)
 	}
 	return compare(ctx, t)
-}
-
-// script returns the command for a field. The shell's own messages start with its name.
-func script(ctx context.Context, t abi.Trial, field string) (abi.Command, error) {
-	text, err := guest.Read(ctx, t.Fields[field])
-	return abi.Command{Argv: []string{"/bin/sh", "-c", text, field}}, err
 }

@@ -1,10 +1,8 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"math"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,7 +32,6 @@ const (
 )
 
 const (
-	maxScript  = 100 << 10 // it is one argument of the shell's
 	maxSeconds = 7 * 24 * 3600
 	// The step's own limit is longer than the command's by verifyMarginMS, so that
 	// work which hangs under test is wrong and not an error.
@@ -64,7 +61,7 @@ func (t *tasks) task(ctx context.Context, r *dataset.Row) abi.Task {
 		r.Problemf("workdir cannot have .. in it")
 	}
 
-	hasSetup, hasSolution, hasVerify := takeScript(r, &task, "setup"), takeScript(r, &task, "solution"), takeScript(r, &task, "verify")
+	hasSetup, hasSolution, hasVerify := takeScript(ctx, r, &task, "setup"), takeScript(ctx, r, &task, "solution"), takeScript(ctx, r, &task, "verify")
 	hasFiles, hasHidden := takeFiles(ctx, r, &task, "files"), takeFiles(ctx, r, &task, "verify_files")
 	hasTarget := takeTargets(r, &task)
 	if task.Judged = r.Has("rubric"); task.Judged {
@@ -115,7 +112,11 @@ func millis(r *dataset.Row, field string) int64 {
 	if text == "" {
 		return 0
 	}
-	seconds, err := strconv.ParseFloat(text, 64)
+	number := text
+	if checkDecimalMark(r, field, text); r.Separator == ";" {
+		number = strings.Replace(text, ",", ".", 1)
+	}
+	seconds, err := strconv.ParseFloat(number, 64)
 	if err != nil || !(seconds > 0 && seconds <= maxSeconds) {
 		r.Problemf("%s is %.40q; expected a number of seconds, above 0 and at most %d", field, text, maxSeconds)
 		return 0
@@ -125,111 +126,4 @@ func millis(r *dataset.Row, field string) int64 {
 
 func climbs(name string) bool {
 	return strings.Contains(name, "..") && slices.Contains(strings.Split(name, "/"), "..")
-}
-
-// takeScript reports whether the record has the script.
-func takeScript(r *dataset.Row, task *abi.Task, field string) bool {
-	text, _ := r.Texts[field].Inline()
-	switch {
-	case !r.Has(field):
-		return false
-	case r.Texts[field].Len() > maxScript:
-		r.Problemf("%s is longer than the limit of %d KiB; put it in a file, and run that", field, maxScript>>10)
-	case strings.ContainsRune(text, 0):
-		r.Problemf("%s has a NUL in it", field)
-	case r.IsNested(field):
-		r.Problemf("%s must be text for the shell, not a list or a map; in YAML, put it in quotes", field)
-	}
-	task.Fields[field] = r.Texts[field]
-	return true
-}
-
-// takeTargets stores the right answers as target.0 and so on, and reports whether there are any.
-func takeTargets(r *dataset.Row, task *abi.Task) bool {
-	value := r.Values["target"]
-	if len(value) == 0 {
-		return false
-	}
-	targets := []abi.Data{r.Texts["target"]}
-	switch value[0] {
-	case '{':
-		r.Problemf("target must be text, a number or a list of those")
-	case '[':
-		delete(r.Texts, "target")
-		targets = r.Items("target")
-	}
-	match := cmp.Or(r.String("match"), "exact")
-	if matchers[match] == nil {
-		r.Problemf("match is %.40q; expected exact, ignore_case, contains, last_line or number", match)
-	}
-	var taken int
-	for _, target := range targets {
-		switch text, short := target.Inline(); {
-		case short && strings.TrimSpace(text) == "":
-			continue
-		case target.Len() > maxCompared:
-			r.Problemf("target is longer than the limit of %d MiB", maxCompared>>20)
-		case match == "number" && grade.LastNumber(text) == "":
-			r.Problemf("match is number, and target has none")
-		}
-		task.Fields["target."+strconv.Itoa(taken)] = target
-		taken++
-	}
-	if taken > 0 {
-		task.Fields["match"] = abi.Text(match)
-	}
-	return taken > 0
-}
-
-// takeFiles stores each file's content as GROUP.PATH, or its source on the host
-// as from.GROUP.PATH, and reports whether there are any.
-func takeFiles(ctx context.Context, r *dataset.Row, task *abi.Task, group string) bool {
-	names := dataset.Under(r.Texts, group+".")
-	if r.Has(group) || slices.Contains(names, "0") && strings.HasPrefix(r.Value(group), "[") {
-		r.Problemf("%s must be a map from each path to its content, or to {\"from\": PATH}", group)
-		return false
-	}
-	taken := map[string]bool{}
-	for _, name := range names {
-		field, clean := group+"."+name, path.Clean(name)
-		switch {
-		case clean == "." || clean == "/" || climbs(name) || strings.ContainsRune(name, 0):
-			r.Problemf("%s: %.80q must name something under the workspace or the root, with no ..", group, name)
-		case taken[clean]:
-			r.Problemf("%s: %.80q is named twice", group, clean)
-		case path.IsAbs(clean) && task.Needs == nil:
-			task.Needs = []abi.Feature{abi.FeaturePrivateRoot}
-		}
-		taken[clean] = true
-		if source := sourceOf(ctx, r, field); source == "" {
-			task.Fields[group+"."+clean] = r.Texts[field]
-		} else if digest, err := guest.DigestFile(ctx, source); r.Check(field, err) {
-			task.Fields["from."+group+"."+clean], task.Digest = abi.Text(source), task.Digest+"-"+digest[:min(len(digest), 16)]
-		}
-	}
-	for _, name := range names {
-		for dir := path.Dir(path.Clean(name)); dir != "." && dir != "/"; dir = path.Dir(dir) {
-			if _, ok := task.Fields[group+"."+dir]; ok {
-				r.Problemf("%s: %.80q is a file, so %.80q cannot be inside it", group, dir, name)
-			}
-		}
-	}
-	return names != nil
-}
-
-// sourceOf returns the host path in a {"from": PATH}, or "" for a file's own content.
-func sourceOf(ctx context.Context, r *dataset.Row, field string) string {
-	if !r.IsNested(field) {
-		return ""
-	}
-	var entry map[string]string
-	if err := guest.ReadJSON(ctx, r.Texts[field], &entry); err != nil || len(entry) != 1 || entry["from"] == "" {
-		r.Problemf("%s must be text, or {\"from\": PATH}", field)
-		return ""
-	}
-	if from := entry["from"]; !path.IsAbs(from) && !climbs(from) && !strings.HasPrefix(from, "~/") {
-		return path.Join(path.Dir(r.Path), from)
-	}
-	r.Problemf("%s: from must be a relative path with no .., beside the file of tasks", field)
-	return ""
 }

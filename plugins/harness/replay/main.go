@@ -4,6 +4,8 @@ package main
 import (
 	"context"
 	"fmt"
+	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/paddock-run/paddock/abi"
@@ -13,10 +15,17 @@ import (
 // flagNoAnswer marks a trial for which nothing was saved.
 const flagNoAnswer = "no_answer"
 
+// The defaults of the parameters. Where a file lacks these fields, others are looked for.
+const (
+	usualID     = "task_id"
+	usualAnswer = "completion"
+)
+
 type replay struct {
 	Answers     string `json:"answers"`
 	AnswerField string `json:"answer_field"`
 	IDField     string `json:"id_field"`
+	ByPosition  bool   `json:"by_position"`
 	Missing     string `json:"missing"`
 
 	mu    sync.Mutex
@@ -26,32 +35,37 @@ type replay struct {
 func init() { guest.RegisterHarness(&replay{}) }
 func main() {}
 
+// Plan notes for each task the positions of its rows.
 func (r *replay) Plan(ctx context.Context, q abi.PlanQuery) (plan abi.Plan, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.index == nil {
-		if r.index, err = r.read(ctx); err != nil {
+		if r.index, err = r.read(ctx, q.Tasks); err != nil {
 			return plan, err
 		}
 	}
-	if plan.Problems = r.index.problems; plan.Problems != nil {
+	x := r.index
+	if plan.Problems = x.problems; plan.Problems != nil {
 		return plan, nil
 	}
 	var missing []string
 	for _, task := range q.Tasks {
-		found, named := r.index.byID[task.ID]
-		if row, ok := r.index.byPosition[task.Index]; ok && named {
+		found, named := x.byID[task.ID]
+		if row, ok := x.byPosition[task.Index]; ok && named {
 			plan.Problems = append(plan.Problems, fmt.Sprintf("%s:%d: the row has no %s, and its position is that of the task %q, which line %d answers",
-				r.Answers, row.line, r.IDField, task.ID, found.line))
+				r.Answers, row.line, x.idField, task.ID, found.line))
 		} else if ok {
 			found = row
 		}
-		if found.count == 0 {
+		attempts := len(found.positions)
+		if attempts == 0 {
 			if missing = append(missing, task.ID); r.Missing == "empty" {
-				found.count = 1
+				attempts = 1
 			}
 		}
-		plan.Attempts, plan.Digests = append(plan.Attempts, found.count), append(plan.Digests, found.digest)
+		plan.Attempts = append(plan.Attempts, attempts)
+		plan.Digests = append(plan.Digests, found.digest)
+		plan.Notes = append(plan.Notes, strings.Join(found.positions, " "))
 	}
 	if missing == nil {
 		return plan, nil
@@ -61,8 +75,8 @@ func (r *replay) Plan(ctx context.Context, q abi.PlanQuery) (plan abi.Plan, err 
 		lack += fmt.Sprintf(", nor for %d more", len(missing)-1)
 	}
 	if r.Missing == "refuse" {
-		plan.Problems = append(plan.Problems, lack+r.index.hint(r.IDField)+
-			`. Set "missing" to "skip" to leave such tasks out, or to "empty" to grade them as unanswered`)
+		plan.Problems = append(plan.Problems, lack+" ("+x.hint(missing[0])+
+			`). Set "missing" to "skip" to leave such tasks out, or to "empty" to grade them as unanswered`)
 	} else {
 		guest.Warnf(ctx, "%s", lack)
 	}
@@ -70,22 +84,58 @@ func (r *replay) Plan(ctx context.Context, q abi.PlanQuery) (plan abi.Plan, err 
 }
 
 func (r *replay) Run(ctx context.Context, a abi.Assignment) (abi.Answer, error) {
-	q := abi.RecordQuery{
-		Path: r.Answers, Texts: []string{r.AnswerField, r.IDField}, Limit: 1,
-		Match: &abi.RecordMatch{Field: r.IDField, Equals: a.Task.ID}, Offset: a.Attempt - 1,
+	none := abi.Answer{Flags: []string{flagNoAnswer}}
+	positions := strings.Fields(a.Note)
+	if a.Attempt > len(positions) {
+		return none, nil
 	}
-	page, err := guest.Records(ctx, q)
-	if err == nil && page.Total == 0 {
-		q.Match, q.Offset = nil, a.Task.Index
-		page, err = guest.Records(ctx, q)
+	position, _ := strconv.Atoi(positions[a.Attempt-1]) // we wrote it
+	fields := []string{r.AnswerField}
+	if r.AnswerField == usualAnswer {
+		fields = append(fields, replyFields...)
 	}
+	row, err := r.row(ctx, position, fields)
 	if err != nil {
 		return abi.Answer{}, err
 	}
-	for _, row := range page.Records {
-		if answer, ok := row.Texts[r.AnswerField]; ok && (q.Match != nil || row.Texts[r.IDField].Len() == 0) {
-			return abi.Answer{Answer: answer}, nil
-		}
+	if answer, ok := row.Texts[r.AnswerField]; ok {
+		return abi.Answer{Answer: answer}, nil
 	}
-	return abi.Answer{Flags: []string{flagNoAnswer}}, nil
+	if answer, err := batchAnswer(ctx, row); err != nil || answer.Answer.Len() > 0 || answer.Flags != nil {
+		return answer, err
+	}
+	return none, nil
+}
+
+// row returns some fields of the row at a position.
+func (r *replay) row(ctx context.Context, position int, fields []string) (*abi.Record, error) {
+	page, err := guest.Records(ctx, abi.RecordQuery{Path: r.Answers, Texts: fields, Offset: position, Limit: 1})
+	if err != nil {
+		return nil, err
+	}
+	if len(page.Records) == 0 {
+		return nil, abi.Errorf(abi.BadSettings, "%s changed during the run", r.Answers)
+	}
+	return &page.Records[0], nil
+}
+
+// each visits every row. The visitor may narrow the query for the pages to come.
+func each(ctx context.Context, q *abi.RecordQuery, visit func(*abi.Record)) error {
+	for total := 1; q.Offset < total; {
+		page, err := guest.Records(ctx, *q)
+		if err != nil {
+			return err
+		}
+		for i := range page.Records {
+			visit(&page.Records[i])
+		}
+		q.Offset, total = q.Offset+len(page.Records), page.Total
+	}
+	return nil
+}
+
+// short returns a field without the space around it, or "" if it is long.
+func short(row *abi.Record, field string) string {
+	text, _ := row.Texts[field].Inline()
+	return strings.TrimSpace(text)
 }
