@@ -1,5 +1,5 @@
 // Humaneval is the Benchmark of Chen et al., "Evaluating Large Language Models
-// Trained on Code" (2021).
+// Trained on Code" (2021), and its extension HumanEval+.
 package main
 
 import (
@@ -31,12 +31,21 @@ func (h *humaneval) Tasks(ctx context.Context, q abi.TaskQuery) (abi.TaskPage, e
 	if err != nil {
 		return abi.TaskPage{}, err
 	}
-	want := abi.RecordQuery{Path: path, Texts: []string{"task_id", "prompt", "entry_point", "test", "canonical_solution"}}
-	return dataset.List(ctx, q, want, func(r *dataset.Row) abi.Task {
-		id, stub := r.ID("task_id"), r.Need("prompt")
-		return h.Task(python.Problem{
-			ID: id, Prompt: abi.Join(abi.Text(instruction), stub, abi.Text("\n```\n")), Stub: stub, Solution: r.Texts["canonical_solution"],
-			Checks: abi.Join(r.Need("test"), abi.Text("\n\ncheck("), r.Need("entry_point"), abi.Text(")\n")),
-		})
-	})
+	want := abi.RecordQuery{Path: path, Texts: append([]string{"task_id", "prompt", "entry_point"}, python.ExtraFields...)}
+	return dataset.List(ctx, q, want, func(r *dataset.Row) abi.Task { return h.task(ctx, r) })
+}
+
+func (h *humaneval) task(ctx context.Context, r *dataset.Row) abi.Task {
+	p := python.Problem{
+		ID:       r.ID("task_id"),
+		Stub:     r.Need("prompt"),
+		Entry:    r.Need("entry_point"),
+		Solution: r.Texts["canonical_solution"],
+		Extra:    python.ReadExtraTests(ctx, r),
+	}
+	p.Prompt = abi.Join(abi.Text(instruction), p.Stub, abi.Text("\n```\n"))
+	if !p.Extra.AreInputs() {
+		p.Checks = abi.Join(r.Need("test"), abi.Text("\n\ncheck("), p.Entry, abi.Text(")\n"))
+	}
+	return h.Task(p)
 }

@@ -1,9 +1,10 @@
 // Mbpp is the Benchmark of Austin et al., "Program Synthesis with Large Language
-// Models" (2021), in its full and its sanitized edition.
+// Models" (2021), in its full and its sanitized edition, and its extension MBPP+.
 package main
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -21,6 +22,13 @@ var upstream = dataset.Upstream{
 // splits are the first and last ids of each, in both editions.
 var splits = map[string][2]int{"prompt": {1, 10}, "test": {11, 510}, "validation": {511, 600}, "train": {601, 974}}
 
+var fields = []string{"task_id", "text", "prompt", "code", "entry_point", "test_setup_code", "test_imports.*", "test_list.*"}
+
+const (
+	passTests      = "\n\nYour Python code must pass these tests. Reply with it in one fenced code block.\n\n```python\n"
+	solveDocstring = "Write the Python code that this asks for. Reply with it in one fenced code block.\n\n```python\n"
+)
+
 type mbpp struct {
 	python.Grader
 	Dataset string `json:"dataset"`
@@ -35,14 +43,14 @@ func (m *mbpp) Tasks(ctx context.Context, q abi.TaskQuery) (abi.TaskPage, error)
 	if err != nil {
 		return abi.TaskPage{}, err
 	}
-	want := abi.RecordQuery{Path: path, Texts: []string{"task_id", "text", "prompt", "code", "test_setup_code", "test_imports.*", "test_list.*"}}
+	want := abi.RecordQuery{Path: path, Texts: slices.Concat(fields, python.ExtraFields)}
 	return dataset.List(ctx, q, want, func(r *dataset.Row) abi.Task { return m.task(ctx, r) })
 }
 
 func (m *mbpp) task(ctx context.Context, r *dataset.Row) abi.Task {
 	id := r.ID("task_id")
 	if span, ok := splits[m.Split]; ok {
-		n, err := strconv.Atoi(id)
+		n, err := strconv.Atoi(strings.TrimPrefix(id, "Mbpp/"))
 		if err != nil {
 			r.Problemf("task_id must be a whole number, by which a split is chosen")
 		}
@@ -50,17 +58,30 @@ func (m *mbpp) task(ctx context.Context, r *dataset.Row) abi.Task {
 			return abi.Task{}
 		}
 	}
-	text, asserts := r.Need("text", "prompt"), statements(ctx, r, "test_list")
+	p := python.Problem{ID: id, Extra: python.ReadExtraTests(ctx, r)}
+	text := r.Need("text", "prompt")
+	if p.Extra.AreInputs() {
+		// The text is a docstring with one test in it.
+		p.Prompt = abi.Join(abi.Text(solveDocstring), text, abi.Text("\n```\n"))
+		p.Entry, p.Solution = r.Need("entry_point"), r.Texts["canonical_solution"]
+		return m.Task(p)
+	}
+
+	asserts := statements(ctx, r, "test_list")
 	if len(asserts) == 0 {
 		r.Problemf("test_list is missing or empty")
 	}
-	// Only the tests say what the function is to be called, so the prompt has them.
-	tests := dataset.Lines(asserts...)
-	return m.Task(python.Problem{
-		ID: id, Solution: r.Texts["code"],
-		Prompt: abi.Join(text, abi.Text("\n\nYour Python code must pass these tests. Reply with it in one fenced code block.\n\n```python\n"), tests, abi.Text("```\n")),
-		Checks: abi.Join(dataset.Lines(append(statements(ctx, r, "test_imports"), r.Texts["test_setup_code"])...), tests),
-	})
+	setup := statements(ctx, r, "test_imports")
+	if r.Has("test_setup_code") {
+		setup = append(setup, r.Texts["test_setup_code"])
+	}
+	p.Setup, p.Checks, p.Solution = dataset.Lines(setup...), dataset.Lines(asserts...), r.Texts["code"]
+	// Only the tests and their set-up say what the functions and classes are to be called, so the prompt has them.
+	p.Prompt = abi.Join(text, abi.Text(passTests), p.Setup, p.Checks, abi.Text("```\n"))
+	if p.Extra.Exist() {
+		p.Checks = r.Texts["test"]
+	}
+	return m.Task(p)
 }
 
 // statements returns a list of Python statements. It refuses a list that is written

@@ -1,10 +1,12 @@
 // Package python grades an answer in Python by running it against checks.
+//
+// The work is done in the sandbox, by the program in driver. It keeps the answer
+// and the checks in two processes, between which only plain data passes.
 package python
 
 import (
 	"context"
-	_ "embed"
-	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/paddock-run/paddock/abi"
@@ -12,16 +14,9 @@ import (
 	"github.com/paddock-run/paddock/plugins/internal/grade"
 )
 
-//go:embed driver.py
-var driver string
-
-//go:embed readings.py
-var readings string
-
 const (
 	flagTimeout = "candidate_timeout"
 	maxOutput   = 64 << 10
-	exitCPU     = 128 + 24 // SIGXCPU
 )
 
 // Grader is the part of a Benchmark that solves and verifies, with its parameters.
@@ -35,19 +30,40 @@ type Problem struct {
 	ID     string
 	Prompt abi.Data
 	// Stub is the start of the program, which an answer may go on from.
-	Stub, Checks, Solution abi.Data
+	Stub abi.Data
+	// Setup runs before Checks. It is no secret: the answer may use what it imports and defines.
+	Setup, Checks abi.Data
+	// Entry names the function under test. If it is empty, that is whatever
+	// Solution defines and Checks use.
+	Entry, Solution abi.Data
+	Extra           ExtraTests
 }
 
-// The limit that counts is on processor time, so that a busy machine fails no
-// right answer. The clock is for an answer that sleeps.
-func (g *Grader) wallMS() int64 { return (3*g.TimeoutSeconds + 5) * 1000 }
+// limits are on an answer's processor time, in seconds: in all and, if not 0, for each call.
+type limits struct{ total, call int64 }
+
+func (g *Grader) limits(hasExtraTests bool) limits {
+	if hasExtraTests {
+		return limits{total: extraTimeFactor * g.TimeoutSeconds, call: g.TimeoutSeconds}
+	}
+	return limits{total: g.TimeoutSeconds}
+}
+
+// wallMS is for an answer that sleeps. It is the only limit by the clock, and is
+// the host's to enforce, since only the host knows what time was not the answer's.
+func (l limits) wallMS() int64 { return (3*l.total + 5) * 1000 }
 
 // Task returns p as a task.
 func (g *Grader) Task(p Problem) abi.Task {
+	fields := map[string]abi.Data{
+		"stub": p.Stub, "setup": p.Setup, "checks": p.Checks, "entry": p.Entry, "solution": p.Solution,
+	}
+	p.Extra.addTo(fields)
 	return abi.Task{
-		ID: p.ID, Sandbox: abi.TaskSandbox{DefaultImage: grade.Image},
-		Steps:  []abi.Step{{Prompt: p.Prompt, VerifyTimeoutMS: g.wallMS() + 120_000}},
-		Fields: map[string]abi.Data{"stub": p.Stub, "checks": p.Checks, "solution": p.Solution},
+		ID:      p.ID,
+		Sandbox: abi.TaskSandbox{DefaultImage: grade.Image},
+		Steps:   []abi.Step{{Prompt: p.Prompt, VerifyTimeoutMS: g.limits(p.Extra.Exist()).wallMS() + 120_000}},
+		Fields:  fields,
 	}
 }
 
@@ -59,32 +75,66 @@ func (g *Grader) Solve(_ context.Context, t abi.Trial) (abi.Answer, error) {
 	return abi.Answer{Answer: t.Fields["solution"]}, nil
 }
 
-// Verify passes an answer only on proof that the checks ran to their end: an exit
-// status of 0 is had by calling exit.
+// Verify passes an answer only if the checker says so, after a marker that the
+// answer's process never sees. An exit status would be had by calling exit.
 func (g *Grader) Verify(ctx context.Context, t abi.Trial) (abi.Verdict, error) {
 	marker := grade.Nonce()
-	stub, checks := t.Fields["stub"], t.Fields["checks"]
-	head := fmt.Sprintln(marker, g.TimeoutSeconds, g.MemoryMB, len(readings), stub.Len(), checks.Len())
-	res, err := grade.Exec(ctx, guest.Main, abi.Command{
-		Argv: []string{"python3", "-BSsc", driver}, Env: map[string]string{"PYTHONHASHSEED": "0", "PYTHONUTF8": "1"},
-		Stdin: abi.Join(abi.Data{Text: head + readings}, stub, checks, t.Answer), TimeoutMS: g.wallMS(), MaxOutput: maxOutput,
-	})
+	res, err := grade.Exec(ctx, guest.Main, g.command(t, marker))
 	if err != nil {
 		return abi.Verdict{}, err
 	}
-	markers, err := guest.Read(ctx, res.Stdout)
-	switch {
-	case err != nil:
+	said, err := guest.Read(ctx, res.Stdout)
+	if err != nil {
 		return abi.Verdict{}, err
-	case strings.Contains(markers, "started "):
-	case res.ExitCode == 127:
-		return abi.Verdict{}, abi.Errorf(abi.VerifierFailed, "the sandbox has no python3; install it, or choose an image that has it")
-	default:
-		return abi.Verdict{}, abi.Errorf(abi.VerifierFailed, "the checks did not start: exit status %d: %s", res.ExitCode, guest.Excerpt(ctx, res.Stderr))
 	}
-	verdict := grade.Pass(strings.HasSuffix(markers, marker), res.Stderr)
-	if verdict.Score == 0 && (res.TimedOut || res.ExitCode == exitCPU) {
+	outcome := wordAfter(marker, said)
+	started := outcome != "" || strings.Contains(said, "started ")
+
+	switch {
+	case !started && res.ExitCode == 127:
+		return failed("the sandbox has no python3; install it, or choose an image that has it")
+	case !started:
+		return failed("the checks did not start: exit status %d: %s", res.ExitCode, guest.Excerpt(ctx, res.Stderr))
+	case outcome == "broken":
+		return failed("the checks cannot run in this sandbox: %s", guest.Excerpt(ctx, res.Stderr))
+	}
+	verdict := grade.Pass(outcome == "passed", res.Stderr)
+	if outcome == "timed-out" || outcome == "" && res.TimedOut {
 		verdict.Flags = []string{flagTimeout}
 	}
 	return verdict, nil
 }
+
+// wordAfter returns the word that follows marker in text, or nothing.
+func wordAfter(marker, text string) string {
+	_, rest, _ := strings.Cut(text, marker+" ")
+	word, _, _ := strings.Cut(rest, " ")
+	return word
+}
+
+func failed(format string, args ...any) (abi.Verdict, error) {
+	return abi.Verdict{}, abi.Errorf(abi.VerifierFailed, format, args...)
+}
+
+func (g *Grader) command(t abi.Trial, marker string) abi.Command {
+	limits := g.limits(t.Fields["form"].Len() > 0)
+	var task sections
+	task.add("marker", abi.Text(marker))
+	task.add("id", abi.Text(t.TaskID))
+	task.add("answer", t.Answer)
+	task.add("seconds", number(limits.total))
+	task.add("call_seconds", number(limits.call))
+	task.add("megabytes", number(g.MemoryMB))
+	for _, name := range []string{"stub", "setup", "checks", "entry", "solution", "form", "base_input", "plus_input", "atol"} {
+		task.add(name, t.Fields[name])
+	}
+	return abi.Command{
+		Argv:      []string{"python3", "-BSsc", mainProgram},
+		Env:       map[string]string{"PYTHONHASHSEED": "0", "PYTHONUTF8": "1"},
+		Stdin:     abi.Join(modules(), task.data()),
+		TimeoutMS: limits.wallMS(),
+		MaxOutput: maxOutput,
+	}
+}
+
+func number(n int64) abi.Data { return abi.Text(strconv.FormatInt(n, 10)) }
