@@ -24,13 +24,21 @@ func passIf(condition string) string {
 	return "r=0; " + condition + " && r=1; echo $r > /logs/verifier/reward.txt"
 }
 
+// link starts the content of a file that is a symbolic link to the rest.
+const link = "-> "
+
 // writeTask writes a task under set/, with defaults for what it leaves out. "-" leaves a file out.
-func writeTask(h *pt.Home, id string, own files) {
+func writeTask(t *testing.T, h *pt.Home, id string, own files) {
+	t.Helper()
 	all := files{"task.toml": "", "instruction.md": "-\n", "solution/solve.sh": ":", "tests/test.sh": passIf("true")}
 	maps.Copy(all, own)
 	for name, text := range all {
-		if text != "-" {
-			h.Write(filepath.Join("set", id, name), text)
+		name = filepath.Join(h.Dir, "set", id, name)
+		if target, isLink := strings.CutPrefix(text, link); isLink {
+			pt.Must(t, os.MkdirAll(filepath.Dir(name), 0o755))
+			pt.Must(t, os.Symlink(target, name))
+		} else if text != "-" {
+			h.Write(name, text)
 		}
 	}
 }
@@ -46,7 +54,7 @@ func harborRequest(h *pt.Home, env app.Choice, params pt.Params) app.Request {
 func runHarbor(t *testing.T, h *pt.Home, env string, params pt.Params, cases map[string]harborCase) pt.Outcome {
 	t.Helper()
 	for id, c := range cases {
-		writeTask(h, id, c.files)
+		writeTask(t, h, id, c.files)
 	}
 	o := h.Run(harborRequest(h, h.Use(env).Choice(), params))
 	for id, c := range cases {
@@ -100,9 +108,26 @@ func TestHarborGrading(t *testing.T) {
 		"bad json":       {files{test: rewards + `echo 1 > reward.txt; echo '{"reward":"1"}' > reward.json`}, "verifier_failed...is not a number"},
 		"huge reward":    {files{test: rewards + "head -c 100000 /dev/zero > reward.txt"}, "verifier_failed...limit"},
 		"two rewards":    {files{test: rewards + `echo 0 > reward.txt; echo '{"a":1,"b":0.5}' > reward.json`}, "0.75 score_is_mean"},
-		"unfinished":     {files{toml: "[verifier]\ntimeout_sec = 0.5", test: passIf("true") + "; sleep 600"}, "verifier_failed...longer than its limit"},
-		"healthy":        {files{toml: "[environment.healthcheck]\ncommand = '[ -e once ] || ! touch once'\ninterval_sec = 0.01"}, "1"},
-		"unhealthy":      {files{toml: "[environment.healthcheck]\ncommand = 'false'\ninterval_sec = 0.01\nretries = 2"}, "start_failed...failed 2 times"},
+		"unfinished":     {files{toml: "[verifier]\ntimeout_sec = 0.5", test: passIf("true") + "; echo begun; sleep 600"}, "0...verifier_timeout"},
+		"asked for": {files{
+			"instruction.md": "Write /tests/unit/.", solve: "mkdir /tests/unit; touch /tests/unit/mine /tests/other; echo 1 > /logs/verifier/note",
+			test: passIf("[[ -e /tests/unit/mine && ! -e /tests/other && -s /logs/verifier/note ]]"),
+		}, "1 planted_files"},
+		"crlf": {files{
+			solve: crlf("#!/bin/bash\n. /solution/lib\n"), "solution/lib": crlf("touch ok\n"), "tests/data": crlf("a\n"),
+			test: crlf("#!/bin/sh\n" + passIf(`[ -e ok -a $(wc -c < /tests/data) = 3 ]`) + "\n"),
+		}, "1"},
+		"links": {files{
+			"../shared/lib/check.sh": "[ -e ok ]", "../shared/lib/up": link + "../answer", "../shared/answer": "42",
+			"../shared/lib/.harborignore": "draft", "../shared/lib/draft": "", "tests/lib": link + "../../shared/lib", solve: "touch ok",
+			test: passIf(`sh /tests/lib/check.sh && [ "$(cat /tests/lib/up)" = 42 -a ! -e /tests/lib/draft ]`),
+		}, "1"},
+		"linked answer": {files{
+			toml: "artifacts = ['/out']\n" + separate, "tests/expected": "42", solve: "mkdir /out; ln -s /tests/expected /out/a",
+			test: passIf("cmp /out/a /tests/expected"),
+		}, "0 separate_verifier"},
+		"healthy":   {files{toml: "[environment.healthcheck]\ncommand = '[ -e once ] || ! touch once'\ninterval_sec = 0.01"}, "1"},
+		"unhealthy": {files{toml: "[environment.healthcheck]\ncommand = 'false'\ninterval_sec = 0.01\nretries = 2"}, "start_failed...failed 2 times"},
 		"separate": {files{
 			toml:  "artifacts = ['/out/a', '/absent', {source = '/out/d', destination = 'kept', exclude = ['*.tmp']}]\n" + separate + "[[verifier.collect]]\ncommand = 'echo hooked > /out/a'",
 			solve: "mkdir -p /out/d; touch /out/b /out/d/x /out/d/x.tmp /logs/artifacts/c; (while :; do echo '{\"reward\":0}' > /logs/verifier/reward.json; sleep 0.05; done) >/dev/null 2>&1 & until [ -e /logs/verifier/reward.json ]; do sleep 0.05; done",
@@ -116,6 +141,7 @@ func TestHarborGrading(t *testing.T) {
 	pt.Contains(t, trialFile(t, o, "separate", "grading.json"), `"mode":"separate"`)
 	pt.Contains(t, trialFile(t, o, "separate", "artifacts/out/a")+trialFile(t, o, "separate", "artifacts/kept/x"), "hooked")
 	pt.Contains(t, trialFile(t, o, "separate", "artifacts/manifest.json"), `"artifacts/absent","status":"missing"`)
+	pt.Contains(t, trialFile(t, o, "unfinished", "verifier.log"), "begun")
 	pt.Contains(t, trialFile(t, o, "no reward", "verifier/test-stdout.txt"), "download failed")
 	if log := trialFile(t, o, "variables", "verifier/test-stdout.txt"); log == "" || strings.Contains(log, "allowed-value") {
 		t.Errorf("the variable is not masked in %q", log)
@@ -125,8 +151,8 @@ func TestHarborGrading(t *testing.T) {
 func TestHarborFreshVerifier(t *testing.T) {
 	pt.Long(t)
 	runHarbor(t, pt.NewHome(t), "bwrap", pt.Params{"fresh_verifier": true, "score_reward": "b"}, map[string]harborCase{"a": {files{
-		"environment/old": "", "solution/solve.sh": "rm old; touch new /tmp/elsewhere",
-		"tests/test.sh": `[[ -e new && ! -e old && ! -e /tmp/elsewhere ]] && echo '{"reward":0,"b":1}' > /logs/verifier/reward.json`,
+		"environment/old": "", "solution/solve.sh": "rm old; touch new /tmp/elsewhere; ln -s /bin/sh sh; ln -s /tests/test.sh answer",
+		"tests/test.sh": `[[ -e new && -e sh && ! -e answer && ! -e old && ! -e /tmp/elsewhere ]] && echo '{"reward":0,"b":1}' > /logs/verifier/reward.json`,
 	}, "1 separate_verifier"}})
 }
 
@@ -157,7 +183,7 @@ func TestHarborRefusals(t *testing.T) {
 		"variable": {"task.toml": "[verifier.env]\nKEY = '${PRIVATE}'"},
 		"plain":    {},
 	} {
-		writeTask(h, id, own)
+		writeTask(t, h, id, own)
 	}
 	wantRefusal(t, h, harborRequest(h, local, nil), "task compose: it needs Docker Compose", "task mcp: it needs MCP servers",
 		"task org/named: it needs Windows", `"host_variables": ["PRIVATE"]`, "task plain: the environment local lacks the feature private_root")
@@ -168,17 +194,21 @@ func TestHarborRefusals(t *testing.T) {
 		"bare":   {"tests/test.sh": "-", "instruction.md": "-"},
 		"lost":   {"task.toml": "-"},
 		"linked": {"tests/test.sh": "-"},
+		"hidden": {"tests/.harborignore": "*.sh"},
+		"out":    {"tests/data": link + "../../../outside"},
+		"loop":   {"tests/task": link + ".."},
 	} {
-		writeTask(h, id, own)
+		writeTask(t, h, id, own)
 	}
 	pt.Must(t, os.Symlink(filepath.Dir(h.Write("outside/test.sh", "")), filepath.Join(h.Dir, "set/linked/tests")))
 	wantRefusal(t, h, harborRequest(h, local, nil), "syntax/task.toml:2", `agent.timeout_sec: expected a number`, "environment.memory: expected",
 		"environment.allowed_hosts: it needs", "artifacts[0].source: expected", "steps[0].name: expected",
-		"bare: tests/test.sh is missing", "bare/instruction.md is missing", "lost: task.toml is missing", "a link leads out")
+		"bare: tests/test.sh is missing", "bare/instruction.md is missing", "lost: task.toml is missing", "linked/tests\": a link leads out",
+		"hidden: .harborignore leaves tests/test.sh out", "out/tests/data: a link leads out of the data set, to ../../../outside", "links to directories loop")
 }
 
 func TestHarborDockerfileNeedsABuilder(t *testing.T) {
 	h := pt.NewHome(t)
-	writeTask(h, "a", files{"environment/Dockerfile": "FROM scratch"})
+	writeTask(t, h, "a", files{"environment/Dockerfile": "FROM scratch"})
 	wantRefusal(t, h, harborRequest(h, h.Use("opensandbox").Choice(), nil), "task a: ", "image_template")
 }

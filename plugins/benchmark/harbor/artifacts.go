@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -14,25 +15,59 @@ import (
 
 const manifestName = "manifest.json"
 
-// gather runs the collect hooks, and keeps the agent's logs and artifacts. What
-// cannot be had does not fail the trial.
-func (s *step) gather(ctx context.Context) error {
+// look prints the kind of each path after the first two, and which of those two
+// hold something. The workspace is made again, since no command could start without it.
+const look = `
+mkdir -p "$WORKSPACE"
+for dir in "$1" "$2"; do
+	if [ -n "$(ls -A "$dir" 2>/dev/null)" ]; then echo used; else echo empty; fi
+done
+shift 2
+for name; do
+	if [ -d "$name" ]; then echo directory; elif [ -f "$name" ]; then echo file; else echo other; fi
+done`
+
+// gather runs the collect hooks, keeps the agent's logs and artifacts, and returns
+// the artifacts that exist. What cannot be had does not fail the trial.
+func (s *step) gather(ctx context.Context) (found []artifact, err error) {
 	for _, c := range s.Collect {
 		if _, err := grade.Do(ctx, guest.Main, "collect hook", bash(c.Command, c.User, c.TimeoutMS)); err != nil {
 			guest.Warnf(ctx, "%v", err)
 		}
 	}
-	// The workspace is made again, since no command could start without it.
-	used, err := s.admin(ctx, guest.Main, "look in /logs", `mkdir -p "$1"; shift; for d; do [ -z "$(ls -A "$d" 2>/dev/null)" ] || echo "$d"; done`, s.workspace, agentLogs, artifactsDir)
-	if err != nil {
-		return err
+	paths := []string{agentLogs, artifactsDir}
+	for i, a := range s.Artifacts {
+		if !path.IsAbs(a.Source) {
+			a.Source = s.workspace + "/" + a.Source
+		}
+		s.Artifacts[i].Source = path.Clean(a.Source)
+		paths = append(paths, s.Artifacts[i].Source)
 	}
-	if strings.Contains(used, agentLogs) {
+	seen, err := s.admin(ctx, guest.Main, "look for the artifacts", look, paths...)
+	if err != nil {
+		return nil, err
+	}
+	kinds := strings.Fields(seen)
+	if len(kinds) != len(paths) {
+		return nil, fmt.Errorf("look for the artifacts: unexpected output %.200q", seen)
+	}
+	for i := range s.Artifacts {
+		s.Artifacts[i].kind = kinds[2+i]
+	}
+	if kinds[0] == "used" {
 		s.keep(ctx, guest.Main, artifact{Source: agentLogs, Destination: "agent"})
 	}
-	if strings.Contains(used, artifactsDir) {
-		s.Artifacts = append(s.Artifacts, artifact{Source: artifactsDir, Destination: artifactsDir[1:]})
+	// A task that names this directory itself may exclude some of it.
+	if kinds[1] == "used" && !slices.Contains(paths[2:], artifactsDir) {
+		published := artifact{Source: artifactsDir, Destination: artifactsDir[1:], kind: abi.TypeDirectory}
+		s.Artifacts = slices.Insert(s.Artifacts, 0, published)
 	}
+	found = slices.DeleteFunc(slices.Clone(s.Artifacts), func(a artifact) bool { return a.kind == abi.TypeOther })
+	return found, s.keepArtifacts(ctx)
+}
+
+// keepArtifacts saves them among the trial's files, with a manifest.
+func (s *step) keepArtifacts(ctx context.Context) error {
 	if s.Artifacts == nil {
 		return nil
 	}

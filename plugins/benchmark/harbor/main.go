@@ -49,7 +49,7 @@ func (h *harbor) Tasks(ctx context.Context, q abi.TaskQuery) (page abi.TaskPage,
 		page.Next = strconv.Itoa(to)
 	}
 	for _, dir := range found.dirs[min(from, to):to] {
-		l := loader{harbor: h, ctx: ctx, dir: dir, listed: map[string][]abi.FileInfo{}}
+		l := loader{harbor: h, ctx: ctx, dir: dir}
 		if task := l.load(); l.problems == nil {
 			page.Tasks = append(page.Tasks, task)
 		}

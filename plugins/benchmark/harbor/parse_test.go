@@ -13,7 +13,7 @@ import (
 var instructions = map[string]string{
 	"<!-- harbor-canary GUID 1 -->\r\n# CANARY\r\n\r\nDo it.\n": "Do it.\n",
 	"\ufeff# Title\ncanary":   "# Title\ncanary",
-	"\n# canary\nx":           "\n# canary\nx",
+	"\n# canary\nx":           "# canary\nx",
 	"# canary\n\n# canary\nx": "# canary\nx",
 	"Feed the canary.":        "Feed the canary.",
 }

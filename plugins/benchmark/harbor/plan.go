@@ -7,7 +7,6 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/abi/guest"
-	"github.com/paddock-run/paddock/plugins/internal/grade"
 )
 
 // Paths in a sandbox, which the format fixes.
@@ -19,19 +18,35 @@ const (
 	artifactsDir = "/logs/artifacts"
 )
 
+// readyFile is in a sandbox once it has all that this step's tests need.
+const readyFile = "/logs/.ready"
+
+// The scripts of a task.
+const (
+	testScript  = "test.sh"
+	solveScript = "solve.sh"
+	setupScript = "setup.sh"
+)
+
 // plan is all that a trial needs to know of one step, with what the step inherits
 // worked out. It travels in the task's fields. Its paths are the host's.
 type plan struct {
 	Name string `json:"name,omitempty"`
 	Last bool   `json:"last,omitempty"`
 
-	Start     start        `json:"start,omitzero"`
-	Workdir   string       `json:"workdir,omitempty"`
-	Setup     bool         `json:"setup,omitempty"`
-	Health    *healthcheck `json:"health,omitempty"`
-	AgentUser string       `json:"agent_user,omitempty"`
+	// Stale are the directories, and StaleVerifier the sandbox, that the step before left.
+	StaleVerifier string   `json:"stale_verifier,omitempty"`
+	Stale         []string `json:"stale,omitempty"`
+	Start         start    `json:"start,omitzero"`
+	Workdir       upload   `json:"workdir,omitzero"`
+	// SetupFiles are those at the top of Workdir, if one is its setup.sh.
+	SetupFiles []string     `json:"setup_files,omitempty"`
+	Health     *healthcheck `json:"health,omitempty"`
+	AgentUser  string       `json:"agent_user,omitempty"`
+	// Asked are the paths in /tests that the instruction names.
+	Asked []string `json:"asked,omitempty"`
 
-	Solution    string    `json:"solution,omitempty"`
+	Solution    upload    `json:"solution,omitzero"`
 	SolutionEnv variables `json:"solution_env"`
 
 	Collect   []hook     `json:"collect,omitempty"`
@@ -42,7 +57,7 @@ type plan struct {
 	OwnImage       bool      `json:"own_image,omitempty"`
 	CarryWorkspace bool      `json:"carry_workspace,omitempty"`
 	VerifierStart  start     `json:"verifier_start,omitzero"`
-	Tests          []string  `json:"tests,omitempty"` // each over the last
+	Tests          []upload  `json:"tests,omitempty"` // each over the last
 	VerifierUser   string    `json:"verifier_user,omitempty"`
 	VerifierEnv    variables `json:"verifier_env"`
 	VerifyMS       int64     `json:"verify_ms"`
@@ -53,7 +68,7 @@ type plan struct {
 
 // start is what is done to a new sandbox.
 type start struct {
-	Upload string       `json:"upload,omitempty"`
+	Upload upload       `json:"upload,omitzero"`
 	Health *healthcheck `json:"health,omitempty"`
 }
 
@@ -67,6 +82,8 @@ type artifact struct {
 	Source      string   `json:"source"`
 	Destination string   `json:"destination"`
 	Exclude     []string `json:"exclude,omitempty"`
+	// kind is the type of file that the agent left there.
+	kind string
 }
 
 // step is a plan under way.
@@ -77,32 +94,24 @@ type step struct {
 	root string
 }
 
+// begin returns a trial's step, to be carried out in the agent's sandbox.
 func begin(ctx context.Context, t abi.Trial) (*step, error) {
 	s := &step{}
-	if err := guest.ReadJSON(ctx, t.Fields[strconv.Itoa(t.Step)], &s.plan); err != nil {
+	if err := s.read(ctx, t); err != nil {
 		return nil, err
 	}
-	info, err := guest.Main.Info(ctx)
+	return s, s.locate(ctx, guest.Main)
+}
+
+func (s *step) read(ctx context.Context, t abi.Trial) error {
+	return guest.ReadJSON(ctx, t.Fields[strconv.Itoa(t.Step)], &s.plan)
+}
+
+// locate learns the workspace and the root user from a sandbox, which it creates if need be.
+func (s *step) locate(ctx context.Context, box guest.Sandbox) error {
+	info, err := box.Info(ctx)
 	if s.workspace = info.Workspace; slices.Contains(info.Features, abi.FeatureUsers) {
 		s.root = "0"
 	}
-	return s, err
-}
-
-// admin runs a script of Paddock's own that must succeed, and returns what it prints.
-func (s *step) admin(ctx context.Context, box guest.Sandbox, what, script string, args ...string) (string, error) {
-	cmd := grade.Script(script, args...)
-	cmd.User, cmd.Cwd, cmd.MaxOutput = s.root, "/", 16<<10
-	res, err := grade.Do(ctx, box, what, cmd)
-	if err != nil {
-		return "", err
-	}
-	return guest.Read(ctx, res.Stdout)
-}
-
-// bash returns the command for a task's own line, which is for bash if the image has it.
-func bash(line, user string, timeoutMS int64) abi.Command {
-	cmd := grade.Script(`command -v bash >/dev/null && exec bash -c "$1"; exec /bin/sh -c "$1"`, line)
-	cmd.User, cmd.TimeoutMS, cmd.MaxOutput = user, timeoutMS, 1<<20
-	return cmd
+	return err
 }

@@ -57,8 +57,12 @@ func parseRewards(ctx context.Context, name, text string) (map[string]float64, e
 	}
 	rewards := map[string]float64{}
 	for _, key := range slices.Sorted(maps.Keys(values)) {
-		var ok bool
-		if rewards[key], ok = values[key].(float64); !ok {
+		switch value := values[key].(type) {
+		case float64:
+			rewards[key] = value
+		case bool:
+			rewards[key] = map[bool]float64{true: 1}[value]
+		default:
 			return nil, fmt.Errorf("%s: %.60q is not a number", name, key)
 		}
 	}
@@ -80,8 +84,23 @@ func scoreOf(rewards map[string]float64, chosen string) (score float64, isMean b
 	return score / float64(max(len(names), 1)), len(names) > 1, nil
 }
 
-// verdict grades the trial so far, from this step's rewards and those before.
-func (p *plan) verdict(own map[string]float64, earlier []map[string]float64, chosen string) (abi.Verdict, error) {
+// noRewards returns a zero for each reward that the trial is scored on.
+func noRewards(earlier []map[string]float64, chosen string) map[string]float64 {
+	zeros := map[string]float64{}
+	for _, rewards := range earlier {
+		for name := range rewards {
+			zeros[name] = 0
+		}
+	}
+	if chosen != "" || len(zeros) == 0 {
+		zeros[cmp.Or(chosen, mainReward)] = 0
+	}
+	return zeros
+}
+
+// verdict grades the trial so far, from this step's rewards and those before. A
+// step that falls short of its min_reward, or is to stop anyway, ends the trial.
+func (p *plan) verdict(own map[string]float64, earlier []map[string]float64, chosen string, stop bool) (abi.Verdict, error) {
 	v := abi.Verdict{Rewards: own, StepRewards: own}
 	if !p.FinalOnly {
 		v.Rewards = map[string]float64{}
@@ -95,9 +114,11 @@ func (p *plan) verdict(own map[string]float64, earlier []map[string]float64, cho
 		}
 	}
 	for name, least := range p.MinReward {
-		if reward, ok := own[name]; !p.Last && (!ok || reward < least) {
-			v.Stop, v.Flags = true, []string{flagStopped}
-		}
+		reward, ok := own[name]
+		stop = stop || !ok || reward < least
+	}
+	if stop && !p.Last {
+		v.Stop, v.Flags = true, []string{flagStopped}
 	}
 	score, isMean, err := scoreOf(v.Rewards, chosen)
 	if !p.Last && !v.Stop { // a later verdict stands, and may have the reward that this lacks

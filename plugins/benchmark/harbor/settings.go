@@ -26,6 +26,7 @@ type settings struct {
 
 type environment struct {
 	image, workdir string
+	skillsDir      string
 	buildMS        int64
 	resources      abi.Resources
 	env            map[string]string
@@ -90,13 +91,17 @@ func (s *settings) lacks(feature string) {
 	}
 }
 
-const compose = "Docker Compose"
+const (
+	compose     = "Docker Compose"
+	composeFile = "docker-compose.yaml"
+)
 
 func (s *settings) readEnvironment(t *table) environment {
 	e := environment{
 		image: t.text("docker_image"), workdir: t.text("workdir"), buildMS: t.millis("build_timeout_sec", 600), env: readEnv(t), health: readHealth(t),
 		resources: abi.Resources{CPUs: t.number("cpus", 0), MemoryMB: readSize(t, "memory"), StorageMB: readSize(t, "storage"), GPUs: int(t.count("gpus", 0))},
 	}
+	e.skillsDir = t.text("skills_dir")
 	if climbs(e.workdir) {
 		t.expected("workdir", "a path with no ..")
 	}

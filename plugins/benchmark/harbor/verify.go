@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"path"
 	"strings"
@@ -26,82 +25,159 @@ type grading struct {
 	ExitCode int      `json:"exit_code"`
 }
 
-// closeStep prints what the agent put where the verifier works. It clears that
-// away unless it is given the name of another sandbox to grade in.
-const closeStep = shellKit + `if [ -L /logs ] || [ ! -d /logs ]; then [ -e /logs ] && echo /logs; rm -f /logs; fi
-[ "$(survey)" = "$(cat /logs/.given 2>/dev/null)" ] || { echo /tests; find /tests/. ! -type d 2>/dev/null | head -n 20; }
+// closeStep prints what the agent put where the verifier works. Unless that is in
+// another sandbox it clears the way: wholly between steps, as Harbor does, and
+// otherwise sparing the image's own files and the paths that it is given.
+const closeStep = `
+mode=$1
+shift
+if ! is_dir /logs; then [ -e /logs ] && echo /logs; rm -f /logs; fi
+changed=
+if [ "$(survey)" != "$(cat /logs/.given 2>/dev/null)" ]; then
+	changed=yes
+	echo /tests
+	find /tests/. ! -type d 2>/dev/null | head -n 20
+fi
 [ -L /logs/verifier ] && echo /logs/verifier
 find /logs/verifier ! -type d 2>/dev/null | head -n 20
-[ -n "$1" ] || { afresh /logs/verifier; afresh /tests; }`
+mkdir -p /logs
+case $mode in
+steps) afresh /logs/verifier 777; afresh /tests 755 ;;
+shared) drop_rewards; if [ -n "$changed" ] || [ ! -s /logs/.given ]; then prune_tests "$@"; fi ;;
+esac`
+
+// showLog prints the start and the end of what test.sh printed.
+const showLog = `log=/logs/verifier/test-stdout.txt
+if [ "$(wc -c < $log)" -le 600000 ]; then cat $log; else head -c 100000 $log; echo; echo ...; tail -c 500000 $log; fi`
+
+const runTests = `/tests/test.sh > /logs/verifier/test-stdout.txt 2>&1; status=$?
+chmod a+r /logs/verifier/reward.* 2>/dev/null
+` + showLog + `
+exit $status`
+
+// rerun prints something if the sandbox was made ready, and makes way for another run.
+const rerun = `[ ! -f ` + readyFile + ` ] || { drop_rewards; echo yes; }`
 
 func (h *harbor) Verify(ctx context.Context, t abi.Trial) (abi.Verdict, error) {
-	s, err := begin(ctx, t)
+	s := &step{}
+	if err := s.read(ctx, t); err != nil {
+		return abi.Verdict{}, err
+	}
+	box, record := guest.Sandbox(s.Verifier), grading{Format: 1, Mode: modeShared}
+	var ready bool
+	var flags []string
+	var err error
+	if t.Again {
+		ready, err = s.makeReadyAgain(ctx, box)
+	}
+	if err == nil && !ready {
+		record.Planted, flags, err = s.makeReady(ctx, box)
+	}
 	if err != nil {
 		return abi.Verdict{}, err
 	}
-	record, flags, err := s.endAgent(ctx)
-	if err != nil {
-		return abi.Verdict{}, err
-	}
-	box := guest.Sandbox(s.Verifier)
-	if box == guest.Main {
-		err = s.install(ctx, box, s.Tests, testsDir, "test.sh")
-	} else {
+	if box != guest.Main {
 		record.Mode, flags = modeSeparate, append(flags, flagSeparate)
-		defer func() { _ = box.Destroy(ctx) }() // the trial's end does it otherwise
-		err = s.moveTo(ctx, box)
-	}
-	if err != nil {
-		return abi.Verdict{}, err
 	}
 
-	// The script's exit status means nothing: only the reward counts.
-	cmd := bash(`/tests/test.sh > /logs/verifier/test-stdout.txt 2>&1; s=$?; tail -c 500000 /logs/verifier/test-stdout.txt; exit $s`, s.VerifierUser, s.VerifyMS)
-	cmd.Env = s.VerifierEnv.Plain
-	res, err := box.ExecSecret(ctx, cmd, s.VerifierEnv.Secret)
+	res, err := s.test(ctx, box)
 	if err != nil {
 		return abi.Verdict{}, err
 	}
 	log := abi.Join(res.Stdout, res.Stderr)
 	rewards, unreadable := readRewards(ctx, box)
 	s.keep(ctx, box, artifact{Source: verifierLogs, Destination: "verifier"})
+	name := "grading.json"
+	if t.Again {
+		name = "grading-again.json"
+	}
 	record.ExitCode = res.ExitCode
-	if err := guest.Save(ctx, abi.File{Path: s.file("grading.json"), Data: guest.JSON(record)}); err != nil {
+	if err := guest.Save(ctx, abi.File{Path: s.file(name), Data: guest.JSON(record)}); err != nil {
 		return abi.Verdict{}, err
 	}
 
-	// A script may write 1 first and take it back on a failure, so only a failure
-	// is believed of one that did not end.
-	if score, _, _ := scoreOf(rewards, h.ScoreReward); res.TimedOut && (unreadable != nil || score >= 1) {
-		return abi.Verdict{}, abi.Errorf(abi.VerifierFailed, "test.sh took longer than its limit of %gs", float64(s.VerifyMS)/1000)
-	} else if res.TimedOut {
-		flags = append(flags, flagTimeout)
+	// The script's exit status means nothing: only the reward counts.
+	if res.TimedOut {
+		// A script may write a reward first, and take it back on a failure.
+		rewards, flags = noRewards(t.Earlier, h.ScoreReward), append(flags, flagTimeout)
+	} else if unreadable != nil {
+		return abi.Verdict{}, fmt.Errorf("%w; test.sh ended with exit status %d: %s",
+			unreadable, res.ExitCode, guest.Excerpt(ctx, log))
 	}
-	if unreadable != nil {
-		return abi.Verdict{}, fmt.Errorf("%w; test.sh ended with exit status %d: %s", unreadable, res.ExitCode, guest.Excerpt(ctx, log))
-	}
-	verdict, err := s.verdict(rewards, t.Earlier, h.ScoreReward)
+	verdict, err := s.verdict(rewards, t.Earlier, h.ScoreReward, res.TimedOut)
 	verdict.Log, verdict.Flags = log, append(verdict.Flags, flags...)
 	return verdict, err
 }
 
-// endAgent keeps what the agent made, and clears away what it should not have.
-func (s *step) endAgent(ctx context.Context) (record grading, flags []string, err error) {
+// makeReady puts the tests and the agent's work in the sandbox to grade in.
+func (s *step) makeReady(ctx context.Context, box guest.Sandbox) (planted, flags []string, err error) {
+	if err := s.locate(ctx, guest.Main); err != nil {
+		return nil, nil, err
+	}
 	if flags, err = (grade.Watch{User: s.root}).Flags(ctx); err != nil {
-		return record, nil, err
+		return nil, nil, err
 	}
-	planted, err := s.admin(ctx, guest.Main, "make /tests and /logs/verifier afresh", closeStep, s.Verifier)
-	if err != nil {
-		return record, nil, err
+	if planted, err = s.clearPlanted(ctx); err != nil {
+		return nil, nil, err
 	}
-	record = grading{Format: 1, Mode: modeShared}
-	for name := range strings.Lines(planted) {
-		record.Planted = append(record.Planted, path.Clean(strings.TrimSuffix(name, "\n")))
-	}
-	if record.Planted != nil {
+	if planted != nil {
 		flags = append(flags, grade.FlagPlanted)
 	}
-	return record, flags, s.gather(ctx)
+	found, err := s.gather(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	if box == guest.Main {
+		return planted, flags, s.installTests(ctx, box, s.Tests)
+	}
+	return planted, flags, s.moveTo(ctx, box, found)
+}
+
+// makeReadyAgain renews the tests, which a first run may have moved or changed. It
+// reports false if makeReady had not finished. If it had, the agent's sandbox may be gone.
+func (s *step) makeReadyAgain(ctx context.Context, box guest.Sandbox) (ready bool, err error) {
+	if err := s.locate(ctx, box); err != nil {
+		return false, err
+	}
+	printed, err := s.admin(ctx, box, "clear /logs/verifier", dirsKit+rerun)
+	if ready = printed != ""; !ready || s.OwnImage {
+		return ready, err
+	}
+	return true, s.installTests(ctx, box, s.Tests)
+}
+
+// installTests also marks the sandbox as ready to grade in.
+func (s *step) installTests(ctx context.Context, box guest.Sandbox, tests []upload) error {
+	return s.install(ctx, box, tests, path.Join(testsDir, testScript), ": > "+readyFile)
+}
+
+// test runs test.sh. The result has its output even if it ran out of time.
+func (s *step) test(ctx context.Context, box guest.Sandbox) (abi.ExecResult, error) {
+	cmd := bash(runTests, s.VerifierUser, s.VerifyMS)
+	cmd.Env = s.VerifierEnv.Plain
+	res, err := box.ExecSecret(ctx, cmd, s.VerifierEnv.Secret)
+	if err != nil || !res.TimedOut {
+		return res, err
+	}
+	shown, err := box.Exec(ctx, abi.Command{Shell: showLog, User: s.root, Cwd: "/", MaxOutput: cmd.MaxOutput})
+	res.Stdout = shown.Stdout
+	return res, err
+}
+
+// clearPlanted returns what the agent put where the verifier works.
+func (s *step) clearPlanted(ctx context.Context) (names []string, err error) {
+	mode := modeShared
+	if s.Verifier != "" {
+		mode = modeSeparate
+	} else if s.Name != "" {
+		mode = "steps"
+	}
+	args := append([]string{mode}, s.Asked...)
+	planted, err := s.admin(ctx, guest.Main, "clear /tests and /logs/verifier", dirsKit+closeStep, args...)
+	for name := range strings.Lines(planted) {
+		names = append(names, path.Clean(strings.TrimSuffix(name, "\n")))
+	}
+	return names, err
 }
 
 // file returns the name among the trial's files for one of the step's.
@@ -110,43 +186,4 @@ func (s *step) file(name string) string {
 		return name
 	}
 	return path.Join("steps", s.Name, name)
-}
-
-// moveTo makes a verifier's sandbox ready, with what it is to see of the agent's work.
-func (s *step) moveTo(ctx context.Context, box guest.Sandbox) error {
-	hasTests, err := s.admin(ctx, box, "make the verifier's /logs", shellKit+`afresh /logs/agent; afresh /logs/artifacts; [ ! -f /tests/test.sh ] || echo yes`)
-	if err != nil {
-		return err
-	}
-	if err := s.VerifierStart.run(ctx, box); err != nil {
-		return err
-	}
-	if s.CarryWorkspace {
-		if s.workspace == "/" {
-			return errors.New("fresh_verifier cannot carry a workspace that is / itself; give the task a workdir")
-		}
-		// So that what the agent deleted is gone there too.
-		if _, err := s.admin(ctx, box, "empty the verifier's workspace", shellKit+`afresh "$1"`, s.workspace); err != nil {
-			return err
-		}
-		s.Artifacts = append(s.Artifacts, artifact{Source: s.workspace})
-	}
-	for _, a := range s.Artifacts {
-		if err := guest.Main.Transfer(ctx, box, a.Source, a.Exclude...); err != nil && !errors.Is(err, abi.NotFound) {
-			return fmt.Errorf("carry %s to the verifier: %w", a.Source, err)
-		}
-	}
-	if s.Last {
-		if err := guest.Main.Destroy(ctx); err != nil {
-			return err
-		}
-	}
-	if s.OwnImage && hasTests != "" {
-		_, err := s.admin(ctx, box, "make /logs/verifier", shellKit+`afresh /logs/verifier; chmod a+rx /tests/test.sh`)
-		return err
-	}
-	if _, err := s.admin(ctx, box, "make /tests and /logs/verifier", shellKit+`afresh /logs/verifier; afresh /tests`); err != nil {
-		return err
-	}
-	return s.install(ctx, box, s.Tests, testsDir, "test.sh")
 }
