@@ -79,8 +79,10 @@ type Ask struct {
 	Values []string `json:"values,omitempty"`
 	// Param names a parameter whose value, or each item of it, is granted too.
 	// It is a path in which * stands for every item: "shared_storage/*/host_path".
-	// An address with no scheme is taken as HTTP.
 	Param string `json:"param,omitempty"`
+	// Scheme, for http, names a parameter that gives the scheme of an address
+	// that has none. Without one, such an address is taken as HTTP.
+	Scheme string `json:"scheme,omitempty"`
 	// When names a parameter, and withholds the grant while that is unset or false.
 	// A leading "!" turns it round.
 	When string `json:"when,omitempty"`

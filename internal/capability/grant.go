@@ -39,8 +39,12 @@ func Resolve(m *abi.Manifest, params map[string]any) (*Grant, error) {
 		}
 		switch ask.Name {
 		case abi.CapHTTP:
+			scheme := "http"
+			if given, _ := params[ask.Scheme].(string); strings.EqualFold(given, "https") {
+				scheme = "https"
+			}
 			for _, value := range values {
-				o, err := parseOrigin(value, ask)
+				o, err := parseOrigin(value, scheme, ask)
 				if err != nil {
 					return nil, abi.Errorf(abi.BadSettings, "%s %s: %s: %v", m.Kind, m.ID, cmp.Or(ask.Param, "manifest"), err)
 				}
@@ -110,9 +114,9 @@ type origin struct {
 	secrets            []string
 }
 
-func parseOrigin(address string, ask abi.Ask) ([]origin, error) {
+func parseOrigin(address, scheme string, ask abi.Ask) ([]origin, error) {
 	if !strings.Contains(address, "://") {
-		address = "http://" + address
+		address = scheme + "://" + address
 	}
 	address, anyPort := strings.CutSuffix(address, ":*")
 	u, err := url.Parse(address)

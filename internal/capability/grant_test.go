@@ -2,6 +2,7 @@ package capability
 
 import (
 	"net/url"
+	"reflect"
 	"testing"
 
 	"github.com/paddock-run/paddock/abi"
@@ -33,6 +34,26 @@ func TestOnlyTheGrantedOriginsAreReached(t *testing.T) {
 		}
 		if _, granted := g.reach(u); granted != want {
 			t.Errorf("%s: granted is %v", address, granted)
+		}
+	}
+}
+
+func TestAParameterGivesTheScheme(t *testing.T) {
+	m := &abi.Manifest{Capabilities: []abi.Ask{{Name: abi.CapHTTP, Param: "address", Scheme: "protocol"}}}
+	for _, c := range []struct {
+		address  string
+		protocol any
+		want     origin
+	}{
+		{"api.invalid", nil, origin{scheme: "http", port: "80"}},
+		{"api.invalid", "https", origin{scheme: "https", port: "443"}},
+		{"api.invalid:8080", "HTTPS", origin{scheme: "https", port: "8080"}},
+		{"https://api.invalid", "http", origin{scheme: "https", port: "443"}},
+		{"api.invalid", "https://other.invalid/", origin{scheme: "http", port: "80"}},
+	} {
+		g, err := Resolve(m, map[string]any{"address": c.address, "protocol": c.protocol})
+		if c.want.host = "api.invalid"; err != nil || !reflect.DeepEqual(g.origins, []origin{c.want}) {
+			t.Errorf("%s with %v: got %+v, %v", c.address, c.protocol, g, err)
 		}
 	}
 }

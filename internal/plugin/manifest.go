@@ -101,7 +101,7 @@ func checkParams(m *abi.Manifest) error {
 	}
 	for _, ask := range m.Capabilities {
 		param, _, _ := strings.Cut(ask.Param, "/")
-		for _, name := range []string{param, strings.TrimPrefix(ask.When, "!")} {
+		for _, name := range []string{param, ask.Scheme, strings.TrimPrefix(ask.When, "!")} {
 			if name != "" && !slices.Contains(params.Properties(), name) {
 				return fmt.Errorf("the capability %s names the parameter %q, which params does not declare", ask.Name, name)
 			}

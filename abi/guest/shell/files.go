@@ -30,7 +30,7 @@ func Upload(ctx context.Context, run Runner, files []abi.File) error {
 		var offset int64
 		for ; len(files) > 0 && script.Len() < maxScript; files = files[1:] {
 			f := files[0]
-			fmt.Fprintf(&script, "%s %d %d; ", put(f.Path, f.Mode), offset+1, f.Data.Len())
+			fmt.Fprintf(&script, "%s %d %d; ", put(f.Path, cmp.Or(f.Mode, 0o644)), offset+1, f.Data.Len())
 			content, offset = append(content, f.Data), offset+f.Data.Len()
 		}
 		// Tools read ahead on a pipe, so several files are cut from a copy of it.

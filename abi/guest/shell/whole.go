@@ -1,7 +1,6 @@
 package shell
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -18,6 +17,7 @@ const drafting = `new= t=; trap '[ -z "$new$t" ] || rm -rf ${new:+"$new"} $t 2>/
 sweep() { for old in "$1"/.paddock-draft-*; do
 	[ ! -e "$old" ] || find "$old" -prune -mmin +10 -exec rm -rf {} + 2>/dev/null
 done; }
+mode() { stat -c %a "$1" 2>/dev/null || stat -f %Lp "$1" 2>/dev/null; }
 `
 
 func draftScript() string {
@@ -25,7 +25,8 @@ func draftScript() string {
 }
 
 // putting defines "put PATH DIR MODE", which passes its arguments on to fill.
-// Where no rename can do, the old file is overwritten from the finished draft.
+// Only a file that no rename can replace, because it is a mount or its directory
+// is not the user's to change, is overwritten from the finished draft.
 const putting = `put() { f=$1 hops=0
 	[ ! -d "$f" ] || no 72 "$1" 'is a directory'; [ -d "$2" ] || mkdir -p "$2" || exit 73
 	[ -f "$f" ] || [ ! -e "$f" ] || no 75 "$1" 'is not a regular file'
@@ -42,12 +43,14 @@ const putting = `put() { f=$1 hops=0
 	fi
 	fill "$@" || exit
 	if [ -e "$f" ] && { [ ! -O "$f" ] || [ ! -G "$f" ]; }; then
-		chown -h $(ls -dn "$f" | { read -r _ _ u g _; echo $u:$g; }) "$new" 2>/dev/null || [ -O "$f" ] || rename=false
+		ls -dn "$f" | { read -r _ _ u g _; chown -h $u:$g "$new" || chgrp -h $g "$new"; } 2>/dev/null
 	fi
-	chmod $3 "$new" || exit 73
+	m=$3; [ $m != 0 ] || m=$(mode "$f") || m==rw
+	chmod $m "$new" || exit 73
 	$rename "$new" "$f" 2>/dev/null || {
 		[ -e "$f" ] || no 73 "$1" 'cannot be given that name'
-		(trap '' HUP INT PIPE TERM; cat "$new" >"$f") && rm -f "$new" && chmod $3 "$f" || exit 73
+		(trap '' HUP INT PIPE TERM; cat "$new" >"$f") && rm -f "$new" || exit 73
+		[ $3 = 0 ] || [ $3 = "$(mode "$f")" ] || chmod $3 "$f" || exit 73
 	}
 	new=
 }
@@ -56,12 +59,13 @@ const putting = `put() { f=$1 hops=0
 func putScript() string { return draftScript() + putting }
 
 func put(name string, mode uint32) string {
-	return fmt.Sprintf("put %s %o", abi.Quote(name, path.Dir(name)), cmp.Or(mode, 0o644))
+	return fmt.Sprintf("put %s %o", abi.Quote(name, path.Dir(name)), mode)
 }
 
 // Replace writes one file as [abi.Upload] describes, from a source inside the
 // sandbox. Fill is a shell line that writes the content to the file "$new". That
-// takes the old file's place, and its owner, only if fill succeeds.
+// takes the old file's place, and its owner, only if fill succeeds. A mode of 0
+// is the old file's too, or else what the umask gives.
 func Replace(ctx context.Context, run Runner, name string, mode uint32, fill string) error {
 	_, err := checked(ctx, run, abi.Command{Shell: putScript() + "fill() { " + fill + "\n}; " + put(name, mode)})
 	return err
@@ -70,7 +74,6 @@ func Replace(ctx context.Context, run Runner, name string, mode uint32, fill str
 // merging defines "fits FROM TO", which finds what would stop a merge half-way,
 // and "merge FROM TO". Both descend only where each side has a real directory.
 const merging = `depth=0; real() { [ -d "$1" ] && [ ! -L "$1" ]; }
-mode() { stat -c %a "$1" 2>/dev/null || stat -f %Lp "$1" 2>/dev/null; }
 fits() { for e in "$1"/* "$1"/.[!.]* "$1"/..?*; do
 	to=$2/${e##*/}
 	if [ ! -e "$e" ] && [ ! -L "$e" ]; then continue

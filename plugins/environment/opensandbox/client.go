@@ -37,7 +37,8 @@ func (e endpoint) request(method, path string, body any) abi.HTTPRequest {
 
 // api returns the lifecycle service.
 func (s *server) api() endpoint {
-	e := endpoint{url: withScheme(strings.TrimRight(s.Domain, "/"), "http") + "/v1", idleMS: s.RequestTimeout.ms()}
+	scheme := strings.ToLower(cmp.Or(s.Protocol, "http"))
+	e := endpoint{url: withScheme(strings.TrimRight(s.Domain, "/"), scheme) + "/v1", idleMS: s.RequestTimeout.ms()}
 	if s.APIKey.IsSet() {
 		e.headers = []abi.Header{{Name: "OPEN-SANDBOX-API-KEY", Secret: s.APIKey}}
 	}
@@ -68,13 +69,21 @@ func (s *server) exchange(ctx context.Context, req abi.HTTPRequest, out any) err
 }
 
 func (s *server) checkService() string {
-	return "check domain (" + s.Domain + ") and the OpenSandbox server's logs"
+	return "check domain (" + strings.TrimSuffix(s.api().url, "/v1") + ") and the OpenSandbox server's logs"
+}
+
+// errSilent is a request that reached the server, so the address is not at fault.
+var errSilent = &abi.Error{
+	Code: abi.Unreachable, Retry: true, Started: true,
+	Message: "OpenSandbox took a request and did not answer in time; check the server's load and logs, then raise request_timeout_seconds",
 }
 
 // send makes a request. A status other than 2xx is a *refusal.
 func (s *server) send(ctx context.Context, req abi.HTTPRequest) (abi.HTTPResponse, error) {
 	res, err := guest.HTTP(ctx, req)
 	switch {
+	case errors.Is(err, abi.Timeout) && abi.AsError(err).Started:
+		return res, errSilent
 	case errors.Is(err, abi.Unreachable), errors.Is(err, abi.Timeout):
 		return res, &abi.Error{
 			Code: abi.Unreachable, Retry: true, Started: abi.AsError(err).Started,
@@ -148,6 +157,8 @@ func brief(text string) string {
 
 func (s *server) classify(r *refusal, waking bool) *abi.Error {
 	switch {
+	case r.status == 403 && strings.Contains(r.code, "::"): // the runtime's refusal, after the key was accepted
+		return abi.Errorf(abi.Permission, "the server's runtime refused the request (%s)", r.says())
 	case r.status == 401 || r.status == 403:
 		return abi.Errorf(abi.Unauthorized, "OpenSandbox refused the credentials (%s); check api_key (OPEN_SANDBOX_API_KEY) and domain (%s)", r.says(), s.Domain)
 	case strings.HasSuffix(r.code, "SANDBOX_NOT_FOUND"):
@@ -157,9 +168,13 @@ func (s *server) classify(r *refusal, waking bool) *abi.Error {
 	case r.status == 501:
 		return abi.Errorf(abi.Unsupported, "the server cannot do that (%s)", r.says())
 	case r.status >= 500 || r.status == 429 || r.status == 408:
+		advice := s.checkService()
+		if r.code != "" { // only OpenSandbox itself gives one
+			advice = "check the server's logs"
+		}
 		return &abi.Error{
 			Code: abi.Unreachable, Retry: true, Started: r.status != 429 && !waking,
-			Message: fmt.Sprintf("OpenSandbox failed (%s); %s", r.says(), s.checkService()),
+			Message: fmt.Sprintf("OpenSandbox failed (%s); %s", r.says(), advice),
 		}
 	}
 	return abi.Errorf(abi.Invalid, "OpenSandbox refused the request (%s)", r.says())

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"path"
 	"slices"
@@ -26,6 +25,7 @@ type createRequest struct {
 	Env              map[string]string `json:"env"`
 	Metadata         map[string]string `json:"metadata"`
 	NetworkPolicy    *policy           `json:"networkPolicy,omitempty"`
+	SecureAccess     bool              `json:"secureAccess,omitempty"`
 	Volumes          []volumeSpec      `json:"volumes,omitempty"`
 }
 
@@ -61,6 +61,16 @@ const minLifetime = 60
 // few connections, open after a command has ended. It would be a second.
 const graceVariable = "EXECD_API_GRACE_SHUTDOWN"
 
+// idleScript is the default entrypoint. The sandbox's first process is the server's
+// own, which hands a TERM on to this one and ends when this one does.
+const idleScript = `trap '' HUP INT QUIT ABRT USR1 USR2 PIPE ALRM TERM; while tail -f /dev/null; [ $? -gt 128 ]; do :; done; exit 1`
+
+// isServerVariable reports whether a variable is read by what the server puts in a sandbox.
+func isServerVariable(name string) bool {
+	prefix, _, _ := strings.Cut(name, "_")
+	return slices.Contains([]string{"EXECD", "OPENSANDBOX", "BOOTSTRAP", "OTEL"}, prefix)
+}
+
 func (s *server) Create(ctx context.Context, spec abi.SandboxSpec) (abi.Sandbox, error) {
 	req, err := s.describe(ctx, &spec)
 	if err != nil {
@@ -70,15 +80,12 @@ func (s *server) Create(ctx context.Context, spec abi.SandboxSpec) (abi.Sandbox,
 }
 
 func (s *server) create(ctx context.Context, spec *abi.SandboxSpec, req *createRequest) (abi.Sandbox, error) {
-	info, err := s.launch(ctx, req)
-	if wanted := max(s.LifecycleSeconds, minLifetime); overLifetime(err) && req.Timeout > wanted {
-		req.Timeout = wanted // the host will have to renew it
-		info, err = s.launch(ctx, req)
-	}
+	info, err := s.negotiate(ctx, req)
 	if err != nil {
 		return abi.Sandbox{}, s.explainCreate(err, spec, req)
 	}
 	created := info.sandbox()
+	created.ImageDigest = pinnedDigest(req.Image.URI)
 	if err = s.prepare(ctx, spec, req, &created); err != nil {
 		cleanup := context.WithoutCancel(ctx)
 		left := persist(cleanup, func() error { return s.Destroy(cleanup, abi.Handle{Handle: info.ID}) })
@@ -97,16 +104,19 @@ func (s *server) describe(ctx context.Context, spec *abi.SandboxSpec) (*createRe
 		ResourceRequests: quantities(s.ResourceRequests),
 		Env:              merge(map[string]string{graceVariable: "20ms"}, s.EnvVariables, spec.Env),
 		Metadata:         merge(s.Metadata, spec.Labels),
+		SecureAccess:     true,
 	}
 	if label := labelEncoding().EncodeToString([]byte(s.workspace(spec))); isLabel(label) {
 		req.Metadata[workspaceLabel] = label
 	}
 	if len(req.Entrypoint) == 0 {
-		req.Entrypoint = []string{"tail", "-f", "/dev/null"}
+		req.Entrypoint = []string{"/bin/sh", "-c", idleScript}
+		// The server stores these, and so would a snapshot. Commands get theirs another way.
+		maps.DeleteFunc(req.Env, func(name, _ string) bool { return !isServerVariable(name) })
 	}
 	// Only a sandbox that starts with a policy gets the sidecar that can change it.
 	if !spec.Network.IsPublic() || len(spec.LaterNetworks) > 0 {
-		req.NetworkPolicy = policyOf(spec.Network)
+		req.NetworkPolicy = policyOf(spec.Network, nil)
 	}
 	if system, rest, ok := strings.Cut(spec.Platform, "/"); ok {
 		arch, _, _ := strings.Cut(rest, "/")
@@ -170,110 +180,13 @@ func registryOf(image string) string {
 	return "docker.io"
 }
 
-// launch sends a create. If it cannot tell what came of that, it looks.
-func (s *server) launch(ctx context.Context, req *createRequest) (info sandboxInfo, err error) {
-	if err := ctx.Err(); err != nil {
-		return info, err
-	}
-	post := s.api().request("POST", "/sandboxes", req)
-	post.IdleTimeoutMS = s.CreateTimeout.ms()
-	// The server finishes a create whose caller has gone, so hear it out.
-	if err = s.exchange(context.WithoutCancel(ctx), post, &info); err == nil && info.ID == "" {
-		return info, abi.Errorf(abi.BadSettings, "the reply to a create names no sandbox; %s", s.checkService())
-	}
-	if err == nil || !abi.AsError(err).Started {
-		return info, err
-	}
-
-	// The server's own verdict is final. Without one it may still be at work,
-	// and surely is if a gateway tired of waiting.
-	r := refused(err)
-	patience := min(s.ReadyTimeout, 2)
-	switch {
-	case r.code != "" && r.status != 504:
-		patience = 0
-	case r.status == 504:
-		patience = s.CreateTimeout
-	}
-	lookup := poll(ctx, patience, func() error {
-		return s.findCreated(ctx, req.Metadata[abi.LabelCreate], &info)
-	})
-	switch {
-	case lookup == nil:
-		return info, nil
-	case errors.Is(lookup, errWaiting) && patience == 0:
-		r.wire.Started = false
-	}
-	return info, err
-}
-
-func (s *server) findCreated(ctx context.Context, label string, info *sandboxInfo) error {
-	var found []sandboxInfo
-	err := persist(ctx, func() (err error) {
-		found, err = s.list(ctx, abi.Selector{Labels: map[string]string{abi.LabelCreate: label}})
-		return err
-	})
-	if err != nil || len(found) == 0 {
-		return cmp.Or[error](err, errWaiting)
-	}
-	*info = found[0]
-	return nil
-}
-
-func mentions(text string, words ...string) bool {
-	text = strings.ToLower(text)
-	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(text, word) })
-}
-
-func overLifetime(err error) bool {
-	r := refused(err)
-	return r.status == 400 && mentions(r.message, "timeout")
-}
-
-// explainCreate says what to check. A mistake in the operator's parameters would
-// fail every trial and so stops the run; one in a task's spec fails that task.
-func (s *server) explainCreate(err error, spec *abi.SandboxSpec, req *createRequest) error {
-	r := refused(err)
-	fail := func(operators bool, format string, args ...any) *abi.Error {
-		failure := abi.Errorf(abi.StartFailed, "the server could not create the sandbox (%s); %s", r.says(), fmt.Sprintf(format, args...))
-		if failure.Started = r.wire.Started; operators {
-			failure.Code = abi.BadSettings
-		}
-		return failure
-	}
-	invalid := r.status == 400 || r.status == 422
-	switch {
-	case r.status == 0 || errors.Is(err, abi.Unauthorized):
-		return err
-	case strings.HasSuffix(r.code, "IMAGE_PULL_FAILED"):
-		final := mentions(r.message, "manifest unknown", "not found", "denied", "unauthorized", "invalid reference", "no matching manifest")
-		return fail(final && spec.Image == s.Image,
-			"check the name of the image %s, the credentials for its registry (registry_auth, or the server's own), and the Docker or Kubernetes logs", spec.Image)
-	case strings.HasPrefix(r.code, "SNAPSHOT::") && r.status < 500:
-		return fail(spec.Snapshot == "", "check that the snapshot %s exists and is ready", req.SnapshotID)
-	case overLifetime(err):
-		return fail(true, "lower lifecycle_seconds")
-	case req.NetworkPolicy != nil && invalid && mentions(r.message, "egress", "networkpolicy", "network_policy"):
-		return fail(true, "%s", cannotEnforce)
-	case r.status >= 500 && mentions(r.message, "port is already allocated", "address already in use"):
-		clash := fail(false, "two creates chose the same port: lower max_creates")
-		clash.Retry = true
-		return clash
-	case invalid && (strings.HasPrefix(r.code, "VOLUME::") || mentions(r.message, "volume")):
-		return fail(true, "check volumes, and the host paths that the server allows")
-	case (invalid || strings.HasSuffix(r.code, "START_FAILED")) && mentions(r.message, "cpu", "memory", "gpu", "resource"):
-		return fail(spec.Resources == abi.Resources{}, "check that the server's runtime accepts the keys, units and sizes in resources: %v", req.ResourceLimits)
-	case invalid:
-		return fail(spec.Platform == "" && len(spec.Env) == 0 && spec.Image == s.Image, "check the Environment's parameters and the task's sandbox")
-	case strings.HasSuffix(r.code, "START_FAILED"):
-		return fail(false, "check the server's runtime, and the Docker or Kubernetes logs")
-	}
-	return err
-}
-
 // prepare waits for a new sandbox, and sees that it is what was asked for.
 func (s *server) prepare(ctx context.Context, spec *abi.SandboxSpec, req *createRequest, created *abi.Sandbox) error {
-	b, err := s.awaitReady(ctx, created.Handle, req.Env[tokenVariable])
+	secret, err := token(ctx, spec.Labels)
+	if err != nil {
+		return err
+	}
+	b, err := s.awaitReady(ctx, created.Handle, secret)
 	if errors.Is(err, abi.Gone) {
 		return abi.Errorf(abi.StartFailed, "%v; check that entrypoint keeps running and that the image has a shell", err)
 	} else if err != nil {
@@ -281,6 +194,10 @@ func (s *server) prepare(ctx context.Context, spec *abi.SandboxSpec, req *create
 	}
 	if req.NetworkPolicy != nil {
 		if err := b.checkEnforced(ctx, req.NetworkPolicy); err != nil {
+			return err
+		}
+		// The create could not name the resolvers.
+		if err := persist(ctx, func() error { return b.setNetwork(ctx, spec.Network) }); err != nil {
 			return err
 		}
 	}

@@ -119,7 +119,7 @@ func (c *command) stage(ctx context.Context) (variables map[string]string, stdin
 		variables["_line"], _ = line.Inline()
 		return variables, c.Stdin, nil
 	}
-	err = c.box.post(ctx, []abi.File{{Path: c.dir + ".in", Data: abi.Join(line, c.Stdin), Mode: 0o600}})
+	err = c.box.post(ctx, c.dir+".in", abi.Join(line, c.Stdin))
 	if err == nil && c.as.other != "" {
 		_, err = c.box.ask(ctx, account{}, "chown -h "+c.as.other+" "+c.dir+".in && echo paddock done", nil)
 	}

@@ -13,9 +13,6 @@ import (
 	"github.com/paddock-run/paddock/abi/guest/shell"
 )
 
-// maxBatch is within the 500 files that execd takes in one request.
-const maxBatch = 400
-
 // plainPath reports whether execd takes name as it is. It expands variables, cannot
 // put a control character in a header, and needs a file to have a true size.
 func plainPath(name string) bool {
@@ -23,41 +20,50 @@ func plainPath(name string) bool {
 	return !special && !strings.ContainsFunc(name, func(c rune) bool { return c == '$' || c < ' ' || c == 0x7f })
 }
 
-// plainFile also leaves out the setuid, setgid and sticky bits, which execd drops.
-func plainFile(f abi.File) bool { return plainPath(f.Path) && f.Mode <= 0o777 }
-
+// Upload never has execd write a file in its place, since execd empties it first.
 func (s *server) Upload(ctx context.Context, u abi.Upload) error {
 	b, err := s.box(ctx, u.Handle)
 	for files := u.Files; len(files) > 0 && err == nil; {
-		plain, batch := plainFile(files[0]), files[:min(len(files), maxBatch)]
-		if end := slices.IndexFunc(batch, func(f abi.File) bool { return plainFile(f) != plain }); end > 0 {
-			batch = batch[:end]
-		}
-		if files = files[len(batch):]; plain {
-			err = b.post(ctx, batch)
-		} else {
-			err = shell.Upload(ctx, b.exec, batch)
+		small := slices.IndexFunc(files, func(f abi.File) bool { return f.Data.Len() > maxCopied })
+		switch small {
+		case -1:
+			return shell.Upload(ctx, b.exec, files)
+		case 0:
+			err, files = b.move(ctx, files[0]), files[1:]
+		default:
+			err, files = shell.Upload(ctx, b.exec, files[:small]), files[small:]
 		}
 	}
 	return err
 }
 
-// post uploads files as one multipart form.
-func (b *box) post(ctx context.Context, files []abi.File) error {
+// maxCopied is the largest file that travels as a command's stdin, which is one more copy.
+const maxCopied = 1 << 20
+
+// move uploads a file to /tmp, and moves it from there.
+func (b *box) move(ctx context.Context, f abi.File) error {
+	staged := "/tmp/." + randomName()
+	err := b.post(ctx, staged, f.Data)
+	if err == nil {
+		err = shell.Replace(ctx, b.exec, f.Path, cmp.Or(f.Mode, 0o644), `mv -f `+staged+` "$new"`)
+	}
+	if err != nil {
+		b.discard("", staged)
+	}
+	return err
+}
+
+// post has execd write a file, with a plain path, that only the default user can read.
+func (b *box) post(ctx context.Context, name string, content abi.Data) error {
 	boundary := randomName()
 	opening := func(field string) string {
 		return "--" + boundary + "\r\nContent-Disposition: form-data; name=\"" + field + "\"; filename=\"" + field + "\"\r\n\r\n"
 	}
 	req := b.execd.request("POST", "/files/upload", nil)
 	req.Headers = append(req.Headers, abi.Header{Name: "Content-Type", Value: "multipart/form-data; boundary=" + boundary})
-	before := ""
-	for _, f := range files {
-		// The mode is octal digits, as a decimal number.
-		metadata := `{"path":` + guest.JSON(f.Path).Text + `,"mode":` + strconv.FormatUint(uint64(cmp.Or(f.Mode, 0o644)), 8) + "}\r\n"
-		req.Body.Parts = append(req.Body.Parts, abi.Text(before+opening("metadata")+metadata+opening("file")), f.Data)
-		before = "\r\n"
-	}
-	req.Body.Parts = append(req.Body.Parts, abi.Text("\r\n--"+boundary+"--\r\n"))
+	// The mode is octal digits, as a decimal number.
+	metadata := `{"path":` + guest.JSON(name).Text + `,"mode":600}` + "\r\n"
+	req.Body = abi.Join(abi.Text(opening("metadata")+metadata+opening("file")), content, abi.Text("\r\n--"+boundary+"--\r\n"))
 	_, err := b.send(ctx, req)
 	return fileError(err)
 }

@@ -15,7 +15,7 @@ import (
 
 func route(id string) string { return "/sandboxes/" + escape(id) }
 
-type status struct{ State, Message string }
+type status struct{ State, Reason, Message string }
 
 // sandboxInfo is what the server says of a sandbox.
 type sandboxInfo struct {
@@ -39,10 +39,10 @@ func (i *sandboxInfo) state() string {
 
 // unusable says why the sandbox must be sent nothing. A command sent to a paused
 // one would hang, and then run at the resume.
-func (i *sandboxInfo) unusable() error {
+func (s *server) unusable(ctx context.Context, i *sandboxInfo) error {
 	switch i.state() {
 	case abi.StateStopped:
-		return abi.Errorf(abi.Gone, "the sandbox %s has stopped (%s: %s)", i.ID, i.Status.State, brief(i.Status.Message))
+		return abi.Errorf(abi.Gone, "the sandbox %s has stopped (%s: %s)%s", i.ID, i.Status.State, brief(i.Status.Message), s.lastWords(ctx, i.ID))
 	case abi.StatePaused:
 		return abi.Errorf(abi.Invalid, "the sandbox %s is paused", i.ID)
 	}
@@ -128,7 +128,7 @@ func (s *server) List(ctx context.Context, selector abi.Selector) (all abi.Sandb
 
 func (s *server) Probe(ctx context.Context) (abi.Probe, error) {
 	_, err := s.list(ctx, abi.Selector{Labels: map[string]string{abi.LabelCreate: "probe"}})
-	return abi.Probe{Detail: "server at " + s.Domain}, err
+	return abi.Probe{Detail: "server at " + strings.TrimSuffix(s.api().url, "/v1")}, err
 }
 
 func (s *server) Destroy(ctx context.Context, h abi.Handle) error {
@@ -174,7 +174,7 @@ func (s *server) change(ctx context.Context, id, verb, during, after string) (in
 		}
 		switch state := info.Status.State; {
 		case info.state() == abi.StateStopped:
-			return info.unusable()
+			return s.unusable(ctx, &info)
 		case state == after:
 			refusal = nil
 		case state == during || refusal == nil:

@@ -16,6 +16,7 @@ import (
 type server struct {
 	APIKey           abi.Secret        `json:"api_key"`
 	Domain           string            `json:"domain"`
+	Protocol         string            `json:"protocol"`
 	UseServerProxy   bool              `json:"use_server_proxy"`
 	Image            string            `json:"image"`
 	SnapshotID       string            `json:"snapshot"`
@@ -36,6 +37,10 @@ type server struct {
 	mu      sync.Mutex // guards the rest, and what can change in a box
 	boxes   map[string]*box
 	streams int // commands that hold a connection through the proxy
+	// declined holds the names of the options that the server has refused.
+	declined map[string]bool
+	// keyless says whether the proxy does without the API key, once that is known.
+	keyless *bool
 }
 
 type login struct {
@@ -63,5 +68,7 @@ func (s seconds) deadline() time.Time {
 	return time.Now().Add(time.Duration(s.ms()) * time.Millisecond)
 }
 
-func init() { guest.RegisterEnvironment(&server{boxes: map[string]*box{}}) }
+func init() {
+	guest.RegisterEnvironment(&server{boxes: map[string]*box{}, declined: map[string]bool{}})
+}
 func main() {}

@@ -1,17 +1,15 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"net/netip"
 	"slices"
 	"strings"
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/abi/guest"
 )
-
-const egressHeader = "OPENSANDBOX-EGRESS-AUTH"
 
 // policy is what a sandbox's egress sidecar enforces.
 type policy struct {
@@ -24,17 +22,60 @@ type rule struct {
 	Target string `json:"target"`
 }
 
-func policyOf(n abi.Network) *policy {
+// policyOf also denies the resolvers' addresses, unless n allows them. The sidecar
+// would leave them open on every port, though it needs no rule to ask them itself.
+func policyOf(n abi.Network, resolvers []netip.Addr) *policy {
 	p := &policy{DefaultAction: "deny", Egress: []rule{}}
-	switch {
-	case n.IsPublic():
+	if n.IsPublic() {
 		p.DefaultAction = "allow"
-	case n.Mode == abi.NetworkAllowlist:
-		for _, host := range n.Hosts {
-			p.Egress = append(p.Egress, rule{"allow", host})
+		return p
+	}
+	if n.Mode != abi.NetworkAllowlist {
+		n.Hosts = nil
+	}
+	for _, host := range n.Hosts {
+		p.Egress = append(p.Egress, rule{"allow", host})
+	}
+	for _, resolver := range resolvers {
+		if !slices.ContainsFunc(n.Hosts, func(host string) bool { return covers(host, resolver) }) {
+			p.Egress = append(p.Egress, rule{"deny", resolver.String()})
 		}
 	}
 	return p
+}
+
+func covers(host string, address netip.Addr) bool {
+	if prefix, err := netip.ParsePrefix(host); err == nil {
+		return prefix.Contains(address)
+	}
+	named, err := netip.ParseAddr(host)
+	return err == nil && named == address
+}
+
+const resolversScript = `found=; while read -r key address _ || [ -n "$key" ]; do [ "$key" != nameserver ] || found="$found $address"; done </etc/resolv.conf; echo paddock resolvers $found`
+
+// findResolvers reads the sandbox's resolvers once, since a command could edit the file.
+func (b *box) findResolvers(ctx context.Context) ([]netip.Addr, error) {
+	b.server.mu.Lock()
+	resolvers := b.resolvers
+	b.server.mu.Unlock()
+	if resolvers != nil {
+		return resolvers, nil
+	}
+	answer, err := b.ask(ctx, account{}, resolversScript, nil)
+	if err != nil {
+		return nil, err
+	}
+	resolvers = []netip.Addr{}
+	for word := range strings.FieldsSeq(answer) {
+		if address, err := netip.ParseAddr(word); err == nil && !address.IsLoopback() && !address.IsUnspecified() {
+			resolvers = append(resolvers, address.WithZone(""))
+		}
+	}
+	b.server.mu.Lock()
+	defer b.server.mu.Unlock()
+	b.resolvers = resolvers
+	return resolvers, nil
 }
 
 const cannotEnforce = `to restrict the network the server needs an egress image and egress mode "dns+nft", on a runtime that can run the sidecar; ` +
@@ -58,15 +99,6 @@ func (b *box) askSidecar(ctx context.Context, method string, body any) (reply si
 	sidecar, err := b.endpoint(ctx, egressPort)
 	if err != nil {
 		return reply, err
-	}
-	// The sidecar's token is kept for as long as it is in use, so that no trace shows it.
-	if i := slices.IndexFunc(sidecar.headers, func(h abi.Header) bool { return strings.EqualFold(h.Name, egressHeader) }); i >= 0 {
-		name, cleanup := randomName(), context.WithoutCancel(ctx)
-		if err := guest.Keep(cleanup, name, sidecar.headers[i].Value); err != nil {
-			return reply, err
-		}
-		defer func() { err = cmp.Or(err, guest.Keep(cleanup, name, "")) }()
-		sidecar.headers[i] = abi.Header{Name: egressHeader, Secret: abi.Kept(name)}
 	}
 	res, err := b.send(ctx, sidecar.request(method, "/policy", body))
 	if err == nil {
@@ -98,7 +130,15 @@ func (s *server) SetNetwork(ctx context.Context, n abi.SetNetwork) error {
 	if err != nil {
 		return err
 	}
-	reply, err := b.askSidecar(ctx, "POST", policyOf(n.Network))
+	return b.setNetwork(ctx, n.Network)
+}
+
+func (b *box) setNetwork(ctx context.Context, n abi.Network) error {
+	resolvers, err := b.findResolvers(ctx)
+	if err != nil {
+		return err
+	}
+	reply, err := b.askSidecar(ctx, "POST", policyOf(n, resolvers))
 	if err != nil {
 		return err
 	}

@@ -23,12 +23,15 @@ var (
 	pinSource string
 	//go:embed sh/account.sh
 	accountSource string
+	//go:embed sh/memory.sh
+	memorySource string
 
 	runScript     = script(runSource)
 	lookScript    = script(lookSource)
 	stopScript    = script(stopSource)
 	pinScript     = script(pinSource)
 	accountScript = script(accountSource)
+	memoryScript  = script(memorySource)
 )
 
 // script returns a source as it is sent: after report.sh, without comments or indentation.

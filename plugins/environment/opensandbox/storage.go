@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/abi/guest"
+	"github.com/paddock-run/paddock/abi/guest/shell"
 )
 
 type snapshotInfo struct {
@@ -117,18 +117,26 @@ func (s *server) CopyShared(ctx context.Context, c abi.CopyShared) (abi.Copied, 
 		if err != nil {
 			return abi.Copied{}, err
 		}
-		script := `[ ! -d "$2" ] || { echo "$2 is a directory" >&2; exit 1; }; mkdir -p "${2%/*}/" && cat "$1" >"$2" && chmod "$3" "$2"`
-		if info.Type == abi.TypeDirectory {
-			script = `mkdir -p "$2" && umask 0 && cp -RPf "$1/." "$2"`
-		}
 		source := path.Join(m.EnvPath, rest)
-		err = b.script(ctx, `[ ! "$1" -ef "$2" ] || exit 0; `+script, source, c.Path, strconv.FormatUint(uint64(info.Mode), 8))
+		err = b.copyWithin(ctx, source, c.Path, info)
 		if errors.Is(err, abi.Internal) {
 			err = fmt.Errorf("copy %s from shared_storage: %w; %s", source, err, checkSharing)
 		}
 		return abi.Copied{Copied: err == nil}, err
 	}
 	return abi.Copied{}, nil
+}
+
+// copyWithin copies a file, or a directory's content, as the host would upload it.
+func (b *box) copyWithin(ctx context.Context, source, dest string, info abi.FileInfo) error {
+	run := func(ctx context.Context, cmd abi.Command) (abi.ExecResult, error) {
+		cmd.Shell = "[ ! " + abi.Quote(source, "-ef", dest) + " ] || exit 0; " + cmd.Shell
+		return b.exec(ctx, cmd)
+	}
+	if info.Type != abi.TypeDirectory {
+		return shell.Replace(ctx, run, dest, info.Mode, "cat "+abi.Quote(source)+` >"$new"`)
+	}
+	return shell.Merge(ctx, run, dest, "cp -RPp "+abi.Quote(source+"/.")+` . && chmod u+rwx . && { chown -hR "$(id -u):$(id -g)" . || :; }`, abi.Data{})
 }
 
 // script runs a shell line with args as $1 and so on. Any exit but 0 is an error.

@@ -83,10 +83,15 @@ func (s *server) Validate(ctx context.Context) []abi.Problem {
 }
 
 func (p *problems) checkResources(field string, resources map[string]string) {
-	for _, name := range slices.Sorted(maps.Keys(resources)) {
-		if _, err := quantity(name, resources[name]); err != nil {
-			p.add(field+"/"+name, "%v", err)
+	setBy := map[string]string{}
+	for _, key := range slices.Sorted(maps.Keys(resources)) {
+		if _, err := quantity(key, resources[key]); err != nil {
+			p.add(field+"/"+key, "%v", err)
 		}
+		if other := setBy[resourceOf(key)]; other != "" {
+			p.add(field+"/"+key, "sets the same limit as %s; keep one", other)
+		}
+		setBy[resourceOf(key)] = key
 	}
 }
 
