@@ -33,6 +33,11 @@ const (
 // creating a sandbox. The error says what to install or check. It is optional.
 const CallProbe = "probe" // Empty → Probe
 
+// CallSalvage asks for a directory of a sandbox that has stopped, as at a reboot,
+// as a tar archive of its content. It is [Gone] if the provider has no files of
+// the sandbox, NotFound if they lack the directory, and TooLarge. It is optional.
+const CallSalvage = "salvage" // Download → Data
+
 // Calls that give the host evidence. Each is optional.
 const (
 	CallInspect = "inspect" // Handle → Condition; after a trial has failed

@@ -22,6 +22,11 @@ type Prober interface {
 	Probe(context.Context) (abi.Probe, error)
 }
 
+// Salvager answers [abi.CallSalvage].
+type Salvager interface {
+	Salvage(context.Context, abi.Download) (abi.Data, error)
+}
+
 // Inspector answers [abi.CallInspect].
 type Inspector interface {
 	Inspect(context.Context, abi.Handle) (abi.Condition, error)
@@ -80,6 +85,9 @@ func RegisterEnvironment(env Environment) {
 	handle(abi.CallList, env.List)
 	if e, ok := env.(Prober); ok {
 		handle(abi.CallProbe, func(ctx context.Context, _ abi.Empty) (abi.Probe, error) { return e.Probe(ctx) })
+	}
+	if e, ok := env.(Salvager); ok {
+		handle(abi.CallSalvage, e.Salvage)
 	}
 	if e, ok := env.(Inspector); ok {
 		handle(abi.CallInspect, e.Inspect)

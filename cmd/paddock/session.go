@@ -15,13 +15,20 @@ import (
 type sessionCLI struct {
 	*cli
 	env envFlags
+	// used are the Environments whose sessions the command has reached.
+	used map[string]*session.Manager
 }
 
 func (c *cli) sessionCommand() *cobra.Command {
-	s := &sessionCLI{cli: c}
+	s := &sessionCLI{cli: c, used: map[string]*session.Manager{}}
 	commands := []*cobra.Command{s.execCommand(), s.cpCommand(), s.listCommand(), s.inspectCommand(), s.pauseCommand(), s.closeCommand()}
 	for _, cmd := range commands {
 		s.env.add(cmd)
+		run := cmd.RunE
+		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			defer s.leave(cmd.Context())
+			return run(cmd, args)
+		}
 	}
 	cmd := group("session", "Use a sandbox that is kept under a name", commands...)
 	cmd.Long = `Use a sandbox that is kept under a name. The first use makes it.
@@ -31,8 +38,14 @@ made with, and a new one is made on the first of bwrap and docker that works.`
 	return cmd
 }
 
-// manager starts the Environment and deals with its idle sessions, as there may
-// be no server to do that.
+// leave deals with idle sessions, as there may be no server to do that.
+func (c *sessionCLI) leave(ctx context.Context) {
+	for _, m := range c.used {
+		m.Leave(ctx)
+	}
+}
+
+// manager starts the Environment.
 func (c *sessionCLI) manager(ctx context.Context, name string, candidates []string) (*session.Manager, error) {
 	env, err := c.env.choose()
 	if err != nil {
@@ -42,9 +55,7 @@ func (c *sessionCLI) manager(ctx context.Context, name string, candidates []stri
 	if err != nil {
 		return nil, err
 	}
-	if _, err := m.Reap(ctx); err != nil {
-		c.app.Log.Warn().Msg(err.Error())
-	}
+	c.used[m.Provider.Ref()] = m
 	return m, nil
 }
 
@@ -92,7 +103,7 @@ func (c *sessionCLI) closeCommand() *cobra.Command {
 	var deleteWorkspace bool
 	cmd := &cobra.Command{
 		Use:   "close ID...",
-		Short: "Destroy sessions' sandboxes",
+		Short: "Destroy sessions' sandboxes, and the files in them",
 		Args:  cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, names []string) error {
 			var errs []error

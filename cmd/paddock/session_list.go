@@ -50,6 +50,8 @@ func (c *sessionCLI) list(ctx context.Context) ([]session.Info, error) {
 	if err != nil {
 		return nil, err
 	}
+	c.leave(ctx) // first, so that the list is not out of date at once
+	clear(c.used)
 	return m.List(ctx)
 }
 
@@ -57,6 +59,9 @@ func describeState(info session.Info) string {
 	state := info.State
 	if info.Persistent {
 		state += ", persistent workspace"
+	}
+	if !info.SavedUntil.IsZero() {
+		state += ", workspace kept until " + info.SavedUntil.Local().Format(time.DateTime)
 	}
 	if info.Outdated {
 		state += ", made with other settings"

@@ -73,7 +73,8 @@ func queryFlag(r *http.Request, name string) (bool, error) {
 
 func (s *server) list(w http.ResponseWriter, r *http.Request, _ *session.Session) error {
 	infos, err := s.Sessions.List(r.Context())
-	return finish(w, map[string]any{"sessions": infos, "warm": s.Sessions.Ready()}, err)
+	body := map[string]any{"sessions": infos, "warm": s.Sessions.Ready(), "max_file_bytes": s.maxFile()}
+	return finish(w, body, err)
 }
 
 func (s *server) describe(w http.ResponseWriter, r *http.Request, named *session.Session) error {

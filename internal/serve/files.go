@@ -20,6 +20,13 @@ func queryPath(r *http.Request) (session.Path, error) {
 
 // inWorkspace is for the file routes, which people use beside an agent.
 func inWorkspace(w http.ResponseWriter, r *http.Request, named *session.Session, op func(session.Workspace) error) error {
+	switch r.URL.Query().Get("create") {
+	case "", "true":
+	case "false":
+		named = named.IfOpen()
+	default:
+		return abi.Errorf(abi.Invalid, "create must be true or false")
+	}
 	loss, err := named.Visit(r.Context(), func(box *sandbox.Box) error { return op(session.Workspace{Box: box}) })
 	tell(w, loss)
 	return err
@@ -72,7 +79,12 @@ func (s *server) upload(w http.ResponseWriter, r *http.Request, named *session.S
 	if err != nil {
 		return err
 	}
-	return finish(w, nil, inWorkspace(w, r, named, func(files session.Workspace) error { return files.Write(r.Context(), file, content) }))
+	return finish(w, nil, inWorkspace(w, r, named, func(files session.Workspace) error {
+		if r.Header.Get("If-None-Match") == "*" {
+			return files.Create(r.Context(), file, content)
+		}
+		return files.Write(r.Context(), file, content)
+	}))
 }
 
 func (s *server) makeFolder(w http.ResponseWriter, r *http.Request, named *session.Session) error {
@@ -89,7 +101,9 @@ func (s *server) rename(w http.ResponseWriter, r *http.Request, named *session.S
 	if err := errors.Join(fromErr, err); err != nil {
 		return err
 	}
-	return finish(w, nil, inWorkspace(w, r, named, func(files session.Workspace) error { return files.Rename(r.Context(), from, to) }))
+	return finish(w, nil, inWorkspace(w, r, named, func(files session.Workspace) error {
+		return files.Rename(r.Context(), from, to, r.URL.Query().Get("kind"))
+	}))
 }
 
 func (s *server) remove(w http.ResponseWriter, r *http.Request, named *session.Session) error {
@@ -98,5 +112,7 @@ func (s *server) remove(w http.ResponseWriter, r *http.Request, named *session.S
 	if err := errors.Join(pathErr, err); err != nil {
 		return err
 	}
-	return finish(w, nil, inWorkspace(w, r, named, func(files session.Workspace) error { return files.Remove(r.Context(), name, recursive) }))
+	return finish(w, nil, inWorkspace(w, r, named, func(files session.Workspace) error {
+		return files.Remove(r.Context(), name, r.URL.Query().Get("kind"), recursive)
+	}))
 }

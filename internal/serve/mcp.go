@@ -2,9 +2,13 @@ package serve
 
 import (
 	"context"
+	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"io"
 	"net/http"
+	"sync"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -50,6 +54,7 @@ func callTool(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResul
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(from.present, cancel)()
+	defer reportProgress(ctx, req)()
 
 	call := abi.Part{Type: abi.PartToolCall, Name: req.Params.Name, Data: blob.FromBytes(req.Params.Arguments)}
 	var answer abi.Message
@@ -77,23 +82,79 @@ func callTool(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResul
 	return result, nil
 }
 
+// The first report of progress comes soon, and the rest well within any client's patience.
+const (
+	firstProgress = time.Second
+	progressEvery = 5 * time.Second
+)
+
+// reportProgress tells a client that asked how many seconds its call has taken, until stop is called.
+func reportProgress(ctx context.Context, req *mcp.CallToolRequest) (stop func()) {
+	token := req.Params.GetProgressToken()
+	if token == nil {
+		return func() {}
+	}
+	done := make(chan struct{})
+	var reporting sync.WaitGroup
+	reporting.Go(func() {
+		began := time.Now()
+		for wait := firstProgress; ; wait = progressEvery {
+			select {
+			case <-time.After(wait):
+			case <-done:
+				return
+			}
+			taken := time.Since(began).Round(time.Second)
+			// A client that has gone cannot be told.
+			_ = req.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{
+				ProgressToken: token, Progress: taken.Seconds(), Message: "running for " + taken.String(),
+			})
+		}
+	})
+	return func() {
+		close(done)
+		reporting.Wait()
+	}
+}
+
 // Stdio speaks MCP for one session until in ends or ctx is done.
 func Stdio(ctx context.Context, s *session.Session, version string, in io.ReadCloser, out io.WriteCloser) error {
 	return newMCP(version).Run(withCaller(ctx, s), &mcp.IOTransport{Reader: in, Writer: out, MaxLineLength: maxMessage})
 }
 
-// mcpRoute keeps no state for a client, so clients outlast a restart of the server.
+// mcpRoute keeps no state for a client but its calls in progress, so clients outlast a restart of the server.
 func mcpRoute(version string) route {
 	server := newMCP(version)
 	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{
-		Stateless: true, MaxRequestBodyBytes: maxMessage,
+		Stateless: true, MaxRequestBodyBytes: maxMessage, StreamKeepAlive: 15 * time.Second,
 		DisableLocalhostProtection: true, // the guard has checked Host, and knows of allowed ones
 	})
+	var running calls
 	return func(w http.ResponseWriter, r *http.Request, s *session.Session) error {
-		if err := checkLength(r, maxMessage); err != nil {
+		body, err := readBody(r, maxMessage)
+		if err != nil {
 			return err
 		}
-		handler.ServeHTTP(w, r.WithContext(withCaller(r.Context(), s)))
+		var message struct {
+			ID     any
+			Method string
+			Params struct{ RequestID any }
+		}
+		_ = json.NewDecoder(blob.Open(body)).Decode(&message) // the SDK answers what is malformed
+
+		ctx, cancel := context.WithCancel(r.Context())
+		defer cancel()
+		switch message.Method {
+		case "initialize":
+			w.Header().Set(headerClient, rand.Text())
+		case "tools/call":
+			defer running.add(keyOf(r, message.ID), cancel)()
+		case "notifications/cancelled":
+			running.cancel(keyOf(r, message.Params.RequestID))
+		}
+		r = r.WithContext(withCaller(ctx, s))
+		r.Body = io.NopCloser(blob.Open(body))
+		handler.ServeHTTP(w, r)
 		return nil
 	}
 }

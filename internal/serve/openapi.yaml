@@ -22,10 +22,11 @@ paths:
             application/json:
               schema:
                 type: object
-                required: [sessions, warm]
+                required: [sessions, warm, max_file_bytes]
                 properties:
                   sessions: {type: array, items: {$ref: "#/components/schemas/Session"}}
                   warm: {type: integer, description: How many sandboxes are ready for new sessions.}
+                  max_file_bytes: {type: integer, description: The largest file that can be uploaded or downloaded.}
         default: {$ref: "#/components/responses/Error"}
   /sessions/{id}:
     parameters: [{$ref: "#/components/parameters/id"}]
@@ -82,7 +83,12 @@ paths:
     parameters: [{$ref: "#/components/parameters/id"}]
     post:
       operationId: mcp
-      summary: The Model Context Protocol, over streamable HTTP, with no state kept for the client.
+      summary: The Model Context Protocol, over streamable HTTP.
+      parameters:
+        - name: Mcp-Session-Id
+          in: header
+          description: As the answer to initialize gave it. It only tells whose call a cancellation means, and never expires.
+          schema: {type: string}
       requestBody:
         required: true
         content: {application/json: {schema: {type: object, description: A JSON-RPC message.}}}
@@ -93,7 +99,10 @@ paths:
         "202": {description: A notification was taken.}
         default: {$ref: "#/components/responses/Error"}
   /sessions/{id}/files:
-    parameters: [{$ref: "#/components/parameters/id"}, {$ref: "#/components/parameters/path"}]
+    parameters:
+      - {$ref: "#/components/parameters/id"}
+      - {$ref: "#/components/parameters/path"}
+      - {$ref: "#/components/parameters/create"}
     get:
       operationId: listFiles
       summary: List a directory.
@@ -108,11 +117,15 @@ paths:
       summary: Delete a file, a link or a directory.
       parameters:
         - {name: recursive, in: query, description: Delete a directory that is not empty., schema: {type: boolean, default: false}}
+        - {$ref: "#/components/parameters/kind"}
       responses:
         "204": {$ref: "#/components/responses/Done"}
         default: {$ref: "#/components/responses/Error"}
   /sessions/{id}/files/content:
-    parameters: [{$ref: "#/components/parameters/id"}, {$ref: "#/components/parameters/path"}]
+    parameters:
+      - {$ref: "#/components/parameters/id"}
+      - {$ref: "#/components/parameters/path"}
+      - {$ref: "#/components/parameters/create"}
     get:
       operationId: downloadFile
       summary: Download a regular file, as an attachment.
@@ -125,6 +138,8 @@ paths:
     put:
       operationId: uploadFile
       summary: Make a file and its directory, or replace one and keep its mode. A body that breaks off changes nothing.
+      parameters:
+        - {name: If-None-Match, in: header, description: Answer 412 if the name is taken., schema: {const: "*"}}
       requestBody:
         required: true
         content: {application/octet-stream: {}}
@@ -132,7 +147,10 @@ paths:
         "204": {$ref: "#/components/responses/Done"}
         default: {$ref: "#/components/responses/Error"}
   /sessions/{id}/files/folder:
-    parameters: [{$ref: "#/components/parameters/id"}, {$ref: "#/components/parameters/path"}]
+    parameters:
+      - {$ref: "#/components/parameters/id"}
+      - {$ref: "#/components/parameters/path"}
+      - {$ref: "#/components/parameters/create"}
     post:
       operationId: makeFolder
       summary: Make a directory and its parents, unless it exists.
@@ -140,12 +158,16 @@ paths:
         "204": {$ref: "#/components/responses/Done"}
         default: {$ref: "#/components/responses/Error"}
   /sessions/{id}/files/rename:
-    parameters: [{$ref: "#/components/parameters/id"}, {$ref: "#/components/parameters/path"}]
+    parameters:
+      - {$ref: "#/components/parameters/id"}
+      - {$ref: "#/components/parameters/path"}
+      - {$ref: "#/components/parameters/create"}
     post:
       operationId: renameFile
       summary: Move a file, a link or a directory to a name that is free.
       parameters:
         - {name: to, in: query, required: true, description: The new path., schema: {type: string}}
+        - {$ref: "#/components/parameters/kind"}
       responses:
         "204": {$ref: "#/components/responses/Done"}
         default: {$ref: "#/components/responses/Error"}
@@ -162,8 +184,20 @@ components:
     path:
       name: path
       in: query
-      description: Relative to the workspace. It cannot lead out of it, even by a link.
+      description: >-
+        An absolute path reaches the whole sandbox. A relative one starts at the workspace and cannot lead out of it,
+        even by a link. It is percent-encoded bytes, which need not be UTF-8.
       schema: {type: string, default: "."}
+    create:
+      name: create
+      in: query
+      description: With false, a session that was closed or never made gets no sandbox, and the answer is 404 closed.
+      schema: {type: boolean, default: true}
+    kind:
+      name: kind
+      in: query
+      description: Answer 412, and change nothing, unless the path is of this kind.
+      schema: {type: string, enum: [file, directory, link, other]}
   headers:
     Lost:
       description: There if the sandbox is a new one, since the last was gone. It says what was lost.
@@ -174,8 +208,9 @@ components:
       headers: {Paddock-State-Lost: {$ref: "#/components/headers/Lost"}}
     Error:
       description: >-
-        400 invalid, is_directory; 401 bad_token; 403 denied, permission; 404 not_found; 405 wrong_method; 409 exists;
-        410 gone (the sandbox went while in use); 413 too_large; 429 limit_reached; 501 unsupported;
+        400 invalid, is_directory; 401 bad_token; 403 denied, permission; 404 not_found, closed; 405 wrong_method; 409 exists;
+        410 gone (the sandbox went while in use); 412 precondition_failed; 413 too_large (also a full disk);
+        429 limit_reached; 501 unsupported;
         502 unreachable, start_failed, unauthorized (the provider refused the server's key); 503 canceled; 504 timeout; 500 any other.
       headers: {Paddock-State-Lost: {$ref: "#/components/headers/Lost"}}
       content:
@@ -204,6 +239,7 @@ components:
         workspace: {type: string}
         last_used: {type: string, format: date-time}
         persistent: {type: boolean, description: The workspace outlives the sandbox.}
+        saved_until: {type: string, format: date-time, description: When an ended session's workspace is deleted if it is not used.}
         outdated: {type: boolean, description: The sandbox was made with other settings than the server's.}
     Report:
       allOf: [{$ref: "#/components/schemas/Session"}]
@@ -259,6 +295,7 @@ components:
             required: [name, kind, size, modified]
             properties:
               name: {type: string}
+              escaped_name: {type: string, description: "Only for a name that is not UTF-8: its bytes, percent-encoded for a query."}
               kind: {type: string, enum: [file, directory, link, other]}
               size: {type: integer}
               modified: {type: string, format: date-time}

@@ -180,7 +180,7 @@ func testGuards(s server) {
 	s.call(403, "GET /", "", "Host", "localhost.stranger.test")
 	s.call(200, "GET /sessions", "", "Origin", "http://"+s.address)
 	s.call(200, "GET /sessions", "", "Host", "proxy.test", "Origin", "https://proxy.test")
-	for _, file := range []string{"", "page.js", "page.css", "openapi.yaml"} {
+	for _, file := range []string{"", "page.js", "api.js", "page.css", "openapi.yaml"} {
 		_, header := s.call(200, "GET /"+file, "", "Authorization", "")
 		paddocktest.Contains(s, header.Get("Content-Security-Policy"), "default-src 'none'; script-src 'self';")
 	}
@@ -254,7 +254,17 @@ func testCommands(s server) {
 
 func testFiles(s server) {
 	const files, page = " /sessions/a/files", "<script>alert(1)</script>\x00\xff"
-	s.call(204, "PUT"+files+"/content?path=d/x.html", page)
+	closed, _ := s.call(404, "GET"+files+"?create=false", "")
+	if paddocktest.Contains(s, closed, `"code":"closed"`); len(s.sandboxes()) > 0 {
+		s.Error("create=false made a sandbox")
+	}
+	s.call(204, "PUT"+files+"/content?path=d/x.html", "first", "If-None-Match", "*")
+	s.call(204, "PUT"+files+"/content?path=d/x.html&create=false", page)
+	s.call(412, "PUT"+files+"/content?path=d/x.html", "third", "If-None-Match", "*")
+	s.call(412, "DELETE"+files+"?path=d&kind=file&recursive=true", "")
+	s.call(400, "DELETE"+files+"?path=d&kind=folder", "")
+	s.call(400, "PUT"+files+"/content?path="+strings.Repeat("n", 300), page)
+	s.call(200, "GET"+files+"?path=/", "")
 	s.call(204, "POST"+files+"/folder?path=e", "")
 	s.call(204, "POST"+files+"/rename?path=d/x.html&to=e/%22%0A%C3%A9.html", "")
 	text, header := s.call(200, "GET"+files+"/content?path=e/%22%0A%C3%A9.html", "")
@@ -273,7 +283,7 @@ func testFiles(s server) {
 	s.call(400, "GET"+files+"?path=100%", "")
 	s.sh("a", "ln -s .. up; head -c 1048577 /dev/zero >big")
 	s.call(413, "GET"+files+"/content?path=big", "")
-	for _, path := range []string{"..", "/", "d/../..", "up"} {
+	for _, path := range []string{"..", "d/../..", "up"} {
 		s.call(403, "GET"+files+"?path="+path, "")
 	}
 }
@@ -321,6 +331,26 @@ func testMCP(s server) {
 	must(s, conn.Close())
 	if s.sh("a", "while kill -0 $(cat pid); do sleep 0.05; done; echo ended") != "ended\n" {
 		s.Error("the command outlived its client")
+	}
+
+	// A call reports progress, and a cancellation ends it if it is the same client's.
+	headers := []string{"Content-Type", "application/json", "Accept", "application/json, text/event-stream"}
+	const watched = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"execute","_meta":{"progressToken":7},
+"arguments":{"command":"echo $$ >pid2; exec sleep 600"}}}`
+	const cancellation = `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}`
+	lines := bufio.NewScanner(s.raw("POST /sessions/a/mcp", len(watched), watched))
+	for lines.Scan() && !strings.Contains(lines.Text(), "notifications/progress") {
+	}
+	paddocktest.Contains(s, lines.Text(), `"progressToken":7`)
+	s.sh("a", "until [ -s pid2 ]; do sleep 0.05; done")
+	s.call(202, "POST /sessions/a/mcp", cancellation, append(headers, "Mcp-Session-Id", "another")...)
+	s.call(202, "POST /sessions/b/mcp", cancellation, headers...)
+	if s.sh("a", "sleep 0.2; kill -0 $(cat pid2) && echo running") != "running\n" {
+		s.Error("another's cancellation ended the command")
+	}
+	s.call(202, "POST /sessions/a/mcp", cancellation, headers...)
+	if s.sh("a", "while kill -0 $(cat pid2); do sleep 0.05; done; echo ended") != "ended\n" {
+		s.Error("the command outlived its cancellation")
 	}
 }
 

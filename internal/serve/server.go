@@ -105,6 +105,7 @@ func Handler(o Options) http.Handler {
 	for address, file := range map[string]struct{ name, kind string }{
 		"/{$}": {"page/index.html", "text/html"}, "/page.js": {"page/page.js", "text/javascript"},
 		"/page.css": {"page/page.css", "text/css"}, "/openapi.yaml": {"openapi.yaml", "text/plain"},
+		"/api.js": {"page/api.js", "text/javascript"},
 	} {
 		mux.HandleFunc("GET "+address, func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Content-Type", file.kind+"; charset=utf-8")
@@ -171,6 +172,7 @@ var statuses = map[abi.Code]int{
 	abi.Invalid: http.StatusBadRequest, abi.IsDirectory: http.StatusBadRequest, codeWrongMethod: http.StatusMethodNotAllowed,
 	codeNoToken: http.StatusUnauthorized, abi.Denied: http.StatusForbidden, abi.Permission: http.StatusForbidden,
 	abi.NotFound: http.StatusNotFound, session.Exists: http.StatusConflict, abi.Gone: http.StatusGone,
+	session.Closed: http.StatusNotFound, session.Unmet: http.StatusPreconditionFailed,
 	abi.TooLarge: http.StatusRequestEntityTooLarge, abi.LimitReached: http.StatusTooManyRequests,
 	abi.Unsupported: http.StatusNotImplemented, abi.Canceled: http.StatusServiceUnavailable, abi.Timeout: http.StatusGatewayTimeout,
 	// It is the server's own key that a provider refuses, and not the client's.

@@ -74,9 +74,10 @@ func TestCommands(t *testing.T) {
 	must(t, s.open("idle").Age(time.Hour))
 	var listed struct{ Sessions []session.Info }
 	must(t, json.Unmarshal([]byte(h.Exec(0, "session", "list", "--json").Stdout), &listed))
-	if len(listed.Sessions) != 1 || listed.Sessions[0].Name != name {
+	if len(listed.Sessions) != 2 || listed.Sessions[0].SavedUntil.IsZero() || listed.Sessions[1].Name != name {
 		t.Errorf("got %+v", listed)
 	}
+	paddocktest.Contains(t, h.Exec(0, "session", "list").Stdout, "ended, workspace kept until 20")
 	paddocktest.Contains(t, h.Exec(0, "session", "close", name, "never").Stderr, `no session "never"`)
 	s.wantSandboxes(0)
 

@@ -47,6 +47,7 @@ func (s *Session) establish(ctx context.Context, cold bool) (r *record, fresh bo
 				return nil, false, err
 			}
 		}
+		fresh = fresh && !r.Unfilled // it is about to have files to lose
 		if err = s.wake(ctx, r); err == nil {
 			return r, fresh, s.save(r)
 		}
@@ -93,6 +94,10 @@ func (s *Session) admit(ctx context.Context, cold bool) (r *record, withdraw fun
 		return nil, nil, err
 	}
 	ended = cmp.Or(ended, &record{})
+	// Closing a session is the one way to end it that leaves nothing to tell.
+	if s.onlyIfOpen && ended.Lost == "" {
+		return nil, nil, abi.Errorf(Closed, "%s was closed, or was never made", s)
+	}
 	r = s.blank(ended)
 	l, err := waitLock(ctx, filepath.Join(s.m.dir, "admit"), exclusive)
 	if err != nil {
@@ -106,7 +111,7 @@ func (s *Session) admit(ctx context.Context, cold bool) (r *record, withdraw fun
 	if limit := s.m.Settings.MaxSessions; len(keys) >= limit {
 		return nil, nil, abi.Errorf(abi.LimitReached, "there are already %d sessions, the most that sessions.max_sessions allows; close one", len(keys))
 	}
-	if !cold && r.Volume == "" {
+	if !cold && r.Volume == "" && !s.isSaved() {
 		if member := s.m.claim(s.path(extRecord)); member != nil {
 			r.Sandbox, r.Instructions = member.Sandbox, member.Instructions
 		}
@@ -122,8 +127,8 @@ func (s *Session) admit(ctx context.Context, cold bool) (r *record, withdraw fun
 func (s *Session) adoptOrCreate(ctx context.Context, r *record, found abi.Sandbox) (fresh bool, err error) {
 	if found.Handle == "" {
 		// The settings may have changed since the last sandbox was made.
-		if volume := cmp.Or(r.Volume, s.volume()); r.Volume != volume || r.Place != s.m.place {
-			r.Volume, r.Place = volume, s.m.place
+		if volume, saved := cmp.Or(r.Volume, s.volume()), s.isSaved(); r.Volume != volume || r.Place != s.m.place || r.Unfilled != saved {
+			r.Volume, r.Place, r.Unfilled = volume, s.m.place, saved
 			if err := s.save(r); err != nil {
 				return false, err
 			}
@@ -179,6 +184,9 @@ func (s *Session) wake(ctx context.Context, r *record) error {
 		} else if err != nil {
 			s.m.log.Warn().Msgf("%s: %v", s, err)
 		}
+	}
+	if err := s.fill(ctx, r); err != nil {
+		return err
 	}
 	return s.m.instruct(ctx, r)
 }
@@ -237,7 +245,10 @@ func (m *Manager) instruct(ctx context.Context, r *record) error {
 	if !m.needsInstructions(r) {
 		return nil
 	}
-	cmd := abi.Command{Shell: `mkdir -p "$WORKSPACE" && cd "$WORKSPACE" && rm -rf AGENTS.md && cat > AGENTS.md`, Stdin: abi.Text(m.Settings.Instructions)}
+	text := m.Settings.Instructions
+	script := `mkdir -p "$WORKSPACE" && cd "$WORKSPACE" || exit; ` + fmt.Sprintf(stage, len(text)) +
+		`[ ! -d AGENTS.md ] || rm -rf AGENTS.md; chmod 644 "$t" && mv -f "$t" AGENTS.md`
+	cmd := abi.Command{Shell: script, Stdin: abi.Text(text)}
 	if _, err := m.Provider.Attach(r.Sandbox).Script(ctx, cmd); err != nil {
 		return fmt.Errorf("write AGENTS.md: %w", err)
 	}

@@ -14,6 +14,15 @@ func (s *Session) Age(d time.Duration) error {
 	return os.Chtimes(s.path(extUse), then, then)
 }
 
+// SavedPath is the session's saved workspace.
+func (s *Session) SavedPath() string { return s.savedPath() }
+
+// AgeEnded makes the session seem to have ended d ago.
+func (s *Session) AgeEnded(d time.Duration) error {
+	then := time.Now().Add(-d)
+	return os.Chtimes(s.endedPath(), then, then)
+}
+
 // RenewIn makes the session's lease seem to need renewing after d.
 func (s *Session) RenewIn(d time.Duration) error {
 	r, err := readRecord(s.RecordPath())

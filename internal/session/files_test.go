@@ -39,7 +39,7 @@ func testFiles(s *site) {
 	const odd = "-d $(x) 'é\n/* f\n"
 	must(s, write(odd))
 	must(s, w.MakeDir(ctx, p("d/e")))
-	must(s, w.Rename(ctx, p(odd), p("d/f")))
+	must(s, w.Rename(ctx, p(odd), p("d/f"), ""))
 	s.sh("a", `o=$(mktemp -d); echo theirs >$o/f; ln -s $o out; ln -s $o/f leak; ln -s leak hop; ln -s $o/new dangling; ln -s .. up
 ln -s "$PWD/d" in; ln -s ../in/f d/link; ln -s loop loop; mkfifo pipe; chmod 700 d/f; head -c 101 /dev/zero >big`, "", false)
 	must(s, write("d/link"))
@@ -60,13 +60,13 @@ ln -s "$PWD/d" in; ln -s ../in/f d/link; ln -s loop loop; mkfifo pipe; chmod 700
 	for code, errs := range map[abi.Code][]error{
 		abi.Denied: {
 			read("out/f"), read("hop"), read("out"), list("up"), write("leak"), write("dangling"), write("out/sub/new"), w.MakeDir(ctx, p("out/sub")),
-			w.Rename(ctx, p("d/f"), p("out/new")), w.Rename(ctx, p("out/f"), p("new")), w.Remove(ctx, p("out/f"), true),
+			w.Rename(ctx, p("d/f"), p("out/new"), ""), w.Rename(ctx, p("out/f"), p("new"), ""), w.Remove(ctx, p("out/f"), "", true),
 		},
-		abi.NotFound:    {read("none"), read("loop"), list("none"), w.Remove(ctx, p("none"), true)},
+		abi.NotFound:    {read("none"), read("loop"), list("none"), w.Remove(ctx, p("none"), "", true)},
 		abi.IsDirectory: {read("in"), write("d")},
-		abi.Invalid:     {read("pipe"), write("big/x"), w.Remove(ctx, p("d/.."), true), w.Rename(ctx, p("d"), p("d/e/d"))},
+		abi.Invalid:     {read("pipe"), write("big/x"), w.Remove(ctx, p("d/.."), "", true), w.Rename(ctx, p("d"), p("d/e/d"), "")},
 		abi.TooLarge:    {read("big")},
-		session.Exists:  {w.Rename(ctx, p("big"), p("in")), w.Remove(ctx, p("d"), false)},
+		session.Exists:  {w.Rename(ctx, p("big"), p("in"), ""), w.Remove(ctx, p("d"), "", false)},
 	} {
 		for i, err := range errs {
 			if !errors.Is(err, code) {
@@ -75,7 +75,29 @@ ln -s "$PWD/d" in; ln -s ../in/f d/link; ln -s loop loop; mkfifo pipe; chmod 700
 		}
 	}
 	s.sh("a", `[ -n "$(find d/f -perm 700)" ] && ls out/ && cat leak`, "f\ntheirs", false)
-	must(s, w.Remove(ctx, p("out"), true))
-	must(s, w.Remove(ctx, p("d"), true))
+	must(s, w.Remove(ctx, p("out"), "", true))
+	must(s, w.Remove(ctx, p("d"), "", true))
 	s.sh("a", `[ ! -e d ] && [ ! -L out ] && cat leak`, "theirs", false)
+
+	// An absolute path reaches the whole sandbox, but cannot take the workspace away.
+	must(s, write(w.Box.Abs("abs/f")))
+	must(s, w.Rename(ctx, p(w.Box.Abs("abs/f")), p("abs/g"), "file"))
+	must(s, list(w.Box.Abs("up")))
+	must(s, list("/"))
+	s.wantError(w.Remove(ctx, p(w.Box.Workspace), "", true), abi.Invalid, "the workspace itself")
+
+	// A change that has a condition leaves alone what does not meet it.
+	s.wantError(w.Create(ctx, p("abs/g"), abi.Text("other")), session.Unmet, "taken")
+	s.wantError(w.Create(ctx, p("dangling"), abi.Text("other")), session.Unmet, "taken")
+	s.wantError(w.Remove(ctx, p("abs"), "file", true), session.Unmet, "another kind")
+	s.wantError(w.Rename(ctx, p("abs"), p("new"), "file"), session.Unmet, "another kind")
+	must(s, read(w.Box.Abs("abs/g")))
+
+	must(s, w.Create(ctx, p("caf\xe9/\xff"), abi.Text("first")))
+	must(s, write("caf\xe9/\xff"))
+	must(s, read("caf\xe9/\xff"))
+	listing, err = w.List(ctx, p("caf\xe9"))
+	if err != nil || len(listing.Entries) != 1 || listing.Entries[0].EscapedName != "%FF" {
+		s.Errorf("got %+v, %v", listing, err)
+	}
 }

@@ -21,7 +21,7 @@ const (
 	StateGone = "gone"
 	// StateUnknown is one that was made with other settings, and that these do not find.
 	StateUnknown = "unknown"
-	// StateEnded is a session that has only its persistent workspace.
+	// StateEnded is a session that has only its workspace, persistent or saved.
 	StateEnded = "ended"
 )
 
@@ -34,6 +34,8 @@ type Info struct {
 	Workspace   string    `json:"workspace,omitempty"`
 	LastUsed    time.Time `json:"last_used"`
 	Persistent  bool      `json:"persistent"`
+	// SavedUntil is when an ended session's saved workspace is deleted.
+	SavedUntil time.Time `json:"saved_until,omitzero"`
 	// Outdated says that the sandbox was made with other settings than today's.
 	Outdated bool `json:"outdated"`
 }
@@ -84,9 +86,15 @@ func (m *Manager) List(ctx context.Context) ([]Info, error) {
 	}
 	for _, key := range ended {
 		s := &Session{m: m, key: key}
-		if r := read(s.endedPath()); r != nil && r.Volume != "" && !slices.Contains(keys, key) {
-			infos = append(infos, s.info(r, StateEnded, modified(s.endedPath())))
+		r, saved := read(s.endedPath()), s.isSaved()
+		if r == nil || r.Volume == "" && !saved || slices.Contains(keys, key) {
+			continue
 		}
+		info := s.info(r, StateEnded, modified(s.endedPath()))
+		if saved {
+			info.SavedUntil = s.savedUntil(r).UTC().Truncate(time.Second)
+		}
+		infos = append(infos, info)
 	}
 	slices.SortFunc(infos, func(a, b Info) int { return cmp.Compare(a.Name, b.Name) })
 	return infos, nil

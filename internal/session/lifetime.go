@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/paddock-run/paddock/abi"
 )
@@ -43,7 +44,11 @@ func (s *Session) pause(ctx context.Context, r *record) error {
 		return err
 	}
 	if state != abi.StatePaused {
-		if err := s.m.renew(ctx, r, seconds(r.PausedSeconds)+r.cover()); err != nil {
+		if err := s.insure(ctx, r); err != nil {
+			return fmt.Errorf("save the workspace: %w", err)
+		}
+		lease := max(seconds(r.PausedSeconds)+r.cover(), time.Until(time.UnixMilli(r.Sandbox.ExpiresMS)))
+		if err := s.m.renew(ctx, r, lease); err != nil {
 			return err
 		}
 		// Should we die in the middle, the next user asks the provider.
@@ -60,7 +65,7 @@ func (s *Session) pause(ctx context.Context, r *record) error {
 }
 
 // Close destroys the sandbox, whatever is running in it, and reports whether there
-// was such a session. A persistent workspace stays, unless deleteWorkspace.
+// was such a session. A saved workspace goes too. A persistent one stays, unless deleteWorkspace.
 func (s *Session) Close(ctx context.Context, deleteWorkspace bool) (existed bool, err error) {
 	defer s.tidy()
 	err = s.locked(ctx, func() error {
@@ -81,6 +86,9 @@ func (s *Session) Close(ctx context.Context, deleteWorkspace bool) (existed bool
 		}
 		swept, err := s.destroy(ctx, r)
 		if existed = existed || swept; err != nil {
+			return err
+		}
+		if err := remove(s.savedPath()); err != nil {
 			return err
 		}
 		if deleteWorkspace && r.Volume != "" {

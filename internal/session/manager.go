@@ -55,7 +55,11 @@ type Policy struct {
 	IdleSeconds   float64 `json:"idle_seconds"`
 	OnIdle        string  `json:"on_idle"`
 	PausedSeconds float64 `json:"paused_seconds"`
+	SavedSeconds  float64 `json:"saved_seconds"`
 }
+
+// defaultSavedSeconds is the schema's default, for a record that names none.
+const defaultSavedSeconds = 30 * 24 * 60 * 60
 
 const onIdlePause = "pause"
 

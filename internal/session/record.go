@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -19,11 +20,14 @@ import (
 //	KEY.lock        held while the record or the sandbox is being changed
 //	KEY.use         shared by operations in flight; its time is that of the last use
 //	ended/KEY.json  the record of one that has none, kept to tell its next user so
+//	saved/KEY.tar   a copy of the workspace, for the next sandbox
 //	pool/KEEPER/    the sandboxes that one process keeps ready
 const (
 	extRecord = ".json"
 	extLock   = ".lock"
 	extUse    = ".use"
+	extSaved  = ".tar"
+	dirSaved  = "saved"
 	dirEnded  = "ended"
 	dirPool   = "pool"
 )
@@ -53,6 +57,13 @@ type record struct {
 	Volume string `json:"volume,omitempty"`
 	// Instructions digests those that were last written.
 	Instructions string `json:"instructions,omitempty"`
+	// Unfilled says that the sandbox has yet to be given the saved workspace.
+	Unfilled bool `json:"unfilled,omitempty"`
+	// Insured is the use after which insure last ran, and SavedDigest what it last copied.
+	Insured     time.Time `json:"insured,omitzero"`
+	SavedDigest string    `json:"saved_digest,omitempty"`
+	// Unsaved is when the sandbox was last kept because its workspace could not be copied.
+	Unsaved time.Time `json:"unsaved,omitzero"`
 	// Lost is kept until a caller has been told.
 	Lost Loss `json:"lost,omitempty"`
 }
@@ -76,6 +87,7 @@ func readRecord(name string) (*record, error) {
 	case err != nil:
 		return nil, err
 	}
+	r.SavedSeconds = cmp.Or(r.SavedSeconds, defaultSavedSeconds)
 	return r, nil
 }
 
@@ -127,7 +139,10 @@ func glob(state, pattern string) (records []*record) {
 
 // Places returns where any sandbox or workspace may be.
 func Places(state string) (places []Place) {
-	workspaces := slices.DeleteFunc(glob(state, "*/"+dirEnded+"/*"+extRecord), func(r *record) bool { return r.Volume == "" })
+	workspaces := slices.DeleteFunc(glob(state, "*/"+dirEnded+"/*"+extRecord), func(r *record) bool {
+		saved, _ := fs.Glob(os.DirFS(root(state)), "*/"+dirSaved+"/"+digest(r.Name)+extSaved) // the pattern is sound
+		return r.Volume == "" && saved == nil
+	})
 	for _, r := range slices.Concat(glob(state, "*/*"+extRecord), workspaces, glob(state, "*/"+dirPool+"/*/*.*")) {
 		if !slices.Contains(places, r.Place) {
 			places = append(places, r.Place)

@@ -1,10 +1,12 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
+	"time"
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/sandbox"
@@ -12,8 +14,18 @@ import (
 
 // Session is a name for a sandbox. It holds no state, and is safe for concurrent use.
 type Session struct {
-	m         *Manager
-	name, key string
+	m          *Manager
+	name, key  string
+	onlyIfOpen bool
+}
+
+// Closed is the code for a session that is not open.
+const Closed abi.Code = "closed"
+
+// IfOpen returns the session with operations that fail with [Closed] where they
+// would begin it. One that was not closed, but has lost its sandbox, still gets another.
+func (s *Session) IfOpen() *Session {
+	return &Session{m: s.m, name: s.name, key: s.key, onlyIfOpen: true}
 }
 
 func (s *Session) path(ext string) string { return filepath.Join(s.m.dir, s.key+ext) }
@@ -25,18 +37,30 @@ func (s *Session) String() string { return fmt.Sprintf("session %.80q", s.name) 
 // empty if none was.
 type Loss string
 
+// Why a sandbox is no more, and what went with it.
 const (
 	lostGone = "was gone"
 	lostIdle = "was ended after lying idle"
+
+	lostAll  = "Its state was lost: earlier files and processes are not here."
+	lostRest = "The workspace was kept; other files and all processes were lost."
 )
 
-// lose notes, for the next caller, why the record's sandbox is no more.
-func (r *record) lose(why string) {
-	what := "Its state was lost: earlier files and processes are not here."
-	if r.Volume != "" {
-		what = "The workspace was kept; other files and all processes were lost."
+func lossOf(why, what string) Loss {
+	return Loss("The sandbox " + why + ", so this is a new one. " + what)
+}
+
+// lose notes, for the next caller, why the record's sandbox is no more. Kept says
+// that whatever files it held have just been saved.
+func (s *Session) lose(r *record, why string, kept bool) {
+	switch saved := modified(s.savedPath()); {
+	case r.Volume != "" || kept:
+		r.Lost = cmp.Or(r.Lost, lossOf(why, lostRest)) // one that is yet to be told may be of more
+	case !saved.IsZero():
+		r.Lost = lossOf(why, "The workspace is back as it was at "+saved.UTC().Format(time.RFC3339)+"; later changes, other files and all processes were lost.")
+	default:
+		r.Lost = lossOf(why, lostAll)
 	}
-	r.Lost = Loss("The sandbox " + why + ", so this is a new one. " + what)
 }
 
 // Op is something to do in a session's sandbox. If it fails with [abi.Gone] and
@@ -79,6 +103,11 @@ func (s *Session) do(ctx context.Context, op Op, tell bool) (loss Loss, err erro
 
 	for tries := 1; ; tries++ {
 		r, fresh, err := s.attach(ctx, tries > 1)
+		if errors.Is(err, abi.LimitReached) {
+			// Idle sessions make room. This one is in use, and so is left alone.
+			s.m.warn(s.m.Reap(ctx))
+			r, fresh, err = s.attach(ctx, tries > 1)
+		}
 		if err != nil {
 			return loss, err
 		}
@@ -92,6 +121,11 @@ func (s *Session) do(ctx context.Context, op Op, tell bool) (loss Loss, err erro
 		stop := s.keepAlive(ctx, r)
 		err = op(s.m.Provider.Attach(r.Sandbox))
 		stop()
+		if tell && loss != "" && ctx.Err() != nil {
+			// A caller who has gone hears nothing, so the next one must.
+			untold := func(r *record) { r.Lost = cmp.Or(r.Lost, loss) }
+			err = errors.Join(err, s.amend(context.WithoutCancel(ctx), r, untold))
+		}
 
 		switch failure := abi.AsError(err); {
 		case err == nil:
@@ -135,7 +169,7 @@ func (s *Session) attach(ctx context.Context, cold bool) (r *record, fresh bool,
 
 // current reports whether a record can be used as it is.
 func (s *Session) current(r *record) bool {
-	return r.ready() && r.Name == s.name && r.Policy == s.m.Settings.Policy && !s.m.needsInstructions(r) && s.m.untilRenewal(r) > 0
+	return r.ready() && !r.Unfilled && r.Name == s.name && r.Policy == s.m.Settings.Policy && !s.m.needsInstructions(r) && s.m.untilRenewal(r) > 0
 }
 
 func (m *Manager) outdated(r *record) bool {
@@ -185,21 +219,27 @@ func (s *Session) forget(ctx context.Context, was *record, lost bool) error {
 	return s.ifStill(ctx, was, func(r *record) error { return s.drop(ctx, r, lost) })
 }
 
-// drop clears a record's sandbox, and whatever the provider has left of it. Only
-// the provider that made a sandbox can say that it is gone.
+// drop clears a record's sandbox, and whatever the provider has left of it but the
+// workspace. Only the provider that made a sandbox can say that it is gone.
 func (s *Session) drop(ctx context.Context, r *record, lost bool) error {
 	if err := s.refuseElsewhere(ctx, r); err != nil {
 		return err
 	}
+	if lost {
+		err := s.salvage(ctx, r)
+		if err != nil && !errors.Is(err, abi.Gone) {
+			return fmt.Errorf("the sandbox of %s has stopped, and its workspace cannot be copied out; take what you need from %s, and then close the session: %w", s, r.Sandbox.Handle, err)
+		}
+		s.lose(r, lostGone, err == nil)
+	}
 	if err := s.m.Provider.Attach(r.Sandbox).Destroy(ctx); err != nil {
 		s.m.log.Warn().Msgf("%s: %v", s, err)
 	}
-	if r.vacate(); lost {
-		r.lose(lostGone)
-	}
+	r.vacate()
 	return s.save(r)
 }
 
+// vacate leaves only what does not belong to one sandbox.
 func (r *record) vacate() {
-	r.Sandbox, r.Paused, r.Doubt, r.Instructions = abi.Sandbox{}, false, false, ""
+	*r = record{Name: r.Name, Place: r.Place, Policy: r.Policy, Volume: r.Volume, Lost: r.Lost}
 }

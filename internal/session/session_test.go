@@ -23,12 +23,16 @@ func TestOnEveryEnvironment(t *testing.T) {
 		s.run("replaced", testReplaced)
 		s.run("persistent", testPersistent)
 		s.run("idle", testIdle)
+		s.run("saved", testSaved)
+		s.run("stopped", testStopped)
 		s.run("pause", testPause)
 		s.run("files", testFiles)
 		s.wantSandboxes(0)
-		left, err := filepath.Glob(filepath.Join(filepath.Dir(s.open("x").RecordPath()), "*.*"))
-		if err != nil || left != nil {
-			s.Errorf("closed sessions left %v, %v", left, err)
+		for _, pattern := range []string{"*.*", "*/*"} {
+			left, err := filepath.Glob(filepath.Join(filepath.Dir(s.open("x").RecordPath()), pattern))
+			if err != nil || left != nil {
+				s.Errorf("closed sessions left %v, %v", left, err)
+			}
 		}
 	})
 }
@@ -98,7 +102,7 @@ func testIdle(s *site) {
 	must(s, s.open("a").Age(time.Hour))
 	s.reap(1)
 	s.wantSandboxes(0)
-	s.wantState("a", "")
+	s.wantState("a", session.StateEnded)
 	paddocktest.Contains(s, string(s.sh("a", "ls", "", true)), "idle")
 }
 
@@ -125,6 +129,7 @@ func testPause(s *site) {
 	must(s, s.open("a").Age(3*time.Hour))
 	s.reap(1)
 	s.wantError(s.open("a").Pause(s.Context()), abi.NotFound, "has no sandbox")
+	s.sh("a", "cat file", "kept", true)
 }
 
 // Each of two servers gets half of the calls.

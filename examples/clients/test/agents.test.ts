@@ -14,7 +14,7 @@ test("the MCP SDK reaches one session by HTTP and by stdio", async (t) => {
   const { tools } = await http.listTools();
   const names = ["edit_file", "execute", "execute_python", "glob", "grep", "ls", "read_file", "write_file"];
   assert.deepEqual(tools.map(({ name }) => name).sort(), names);
-  assert.deepEqual(sessions(), []);
+  assert.deepEqual(await sessions(), []);
 
   await call(http, "write_file", { file_path: "n.txt", content: "6\n" });
   await call(http, "edit_file", { file_path: "n.txt", old_string: "6", new_string: "7" });
@@ -27,7 +27,7 @@ test("the MCP SDK reaches one session by HTTP and by stdio", async (t) => {
   );
   t.after(() => stdio.close());
   assert.match(await call(stdio, "execute", { command: "cat n.txt; exit 3" }), /^7\n.*exit code 3/s);
-  assert.deepEqual(sessions(), ["user:1/a"]);
+  assert.deepEqual(await sessions(), ["user:1/a"]);
 });
 
 test("two threads of a deep agent at once get a sandbox each", async (t) => {
@@ -41,5 +41,35 @@ test("two threads of a deep agent at once get a sandbox each", async (t) => {
       assert.ok(model.offered.includes("sandbox_ls") && !model.offered.includes("ls"), model.offered.join());
     }),
   );
-  assert.deepEqual(sessions(), threads);
+  assert.deepEqual(await sessions(), threads);
+});
+
+test("a long call reports progress, and its client alone can cancel it", async (t) => {
+  const { url, token } = await serve(t);
+  const [first, second, watcher] = [
+    await connect(url, token, "a"),
+    await connect(url, token, "a"),
+    await connect(url, token, "a"),
+  ];
+  t.after(() => Promise.all([first.close(), second.close(), watcher.close()]));
+  const faults: Error[] = [];
+  first.onerror = (error) => faults.push(error);
+
+  // Each is its client's first call, so they have one id.
+  const spared = call(second, "execute", { command: ": >waiting; until [ -e go ]; do sleep 0.05; done; echo spared" });
+  const cancel = new AbortController();
+  let onprogress = () => {};
+  const reported = new Promise<void>((resolve) => {
+    onprogress = resolve;
+  });
+  const doomed = { name: "execute", arguments: { command: "echo $$ >pid; exec sleep 600" } };
+  const cancelled = assert.rejects(first.callTool(doomed, undefined, { signal: cancel.signal, onprogress }));
+  await reported;
+  await call(watcher, "execute", { command: "until [ -s pid ] && [ -e waiting ]; do sleep 0.05; done" });
+  cancel.abort();
+  await cancelled;
+  await call(watcher, "execute", { command: "while kill -0 $(cat pid); do sleep 0.05; done; : >go" });
+  assert.match(await spared, /^spared\n/);
+  assert.match(await call(first, "execute", { command: "echo still here" }), /^still here\n/);
+  assert.deepEqual(faults, []);
 });

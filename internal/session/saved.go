@@ -1,0 +1,185 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/internal/blob"
+	"github.com/paddock-run/paddock/internal/disk"
+	"github.com/paddock-run/paddock/internal/sandbox"
+)
+
+// A workspace that is on no volume outlives its sandbox as an archive in the state
+// directory, which fills the session's next sandbox. It is written before a sandbox
+// is destroyed, and removed only once another has its files. The host never unpacks
+// it. Everything in this file is done under the session's lock.
+
+const (
+	// maxSaved bounds an archive.
+	maxSaved = 2 << 30
+	// maxInsuredKiB bounds a workspace that is worth copying after each use.
+	maxInsuredKiB = 32 << 10
+	// transferLimit bounds a copy in either direction.
+	transferLimit = 30 * time.Minute
+)
+
+func (s *Session) savedPath() string { return filepath.Join(s.m.dir, dirSaved, s.key+extSaved) }
+func (s *Session) isSaved() bool     { return !modified(s.savedPath()).IsZero() }
+
+// savedUntil is when the archive of a session that has ended is deleted.
+func (s *Session) savedUntil(ended *record) time.Time {
+	return modified(s.endedPath()).Add(seconds(ended.SavedSeconds))
+}
+
+// holdsFiles reports whether the record's sandbox has the workspace's only true copy.
+func (r *record) holdsFiles() bool { return r.Sandbox.Handle != "" && r.Volume == "" && !r.Unfilled }
+
+// saveWorkspace copies the workspace out of a sandbox in any state. It is
+// [abi.Gone] if that has gone, and its files with it.
+func (s *Session) saveWorkspace(ctx context.Context, r *record) error {
+	if !r.holdsFiles() {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, transferLimit)
+	defer cancel()
+	var packed abi.Data
+	err := s.rouse(ctx, r)
+	if err == nil {
+		packed, err = s.m.Provider.Attach(r.Sandbox).Export(ctx, sandbox.Take{MaxBytes: maxSaved})
+	}
+	if errors.Is(err, abi.Gone) {
+		return s.salvage(ctx, r)
+	} else if err != nil {
+		return err
+	}
+	return s.store(packed)
+}
+
+// salvage is saveWorkspace for a sandbox that is known to have stopped.
+func (s *Session) salvage(ctx context.Context, r *record) error {
+	if !r.holdsFiles() {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, transferLimit)
+	defer cancel()
+	packed, err := s.m.Provider.Attach(r.Sandbox).Salvage(ctx, "", maxSaved)
+	if errors.Is(err, abi.NotFound) {
+		return abi.Errorf(abi.Gone, "the sandbox has stopped, and has no workspace")
+	} else if err != nil {
+		return err
+	}
+	return s.store(packed)
+}
+
+// store replaces the archive, which is whole and on the disk when it returns.
+func (s *Session) store(packed abi.Data) error {
+	if err := os.MkdirAll(filepath.Dir(s.savedPath()), 0o700); err != nil {
+		return err
+	}
+	dir, err := os.Open(filepath.Dir(s.savedPath()))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = dir.Close() }()
+	draft, err := disk.NewDraft(dir)
+	if err != nil {
+		return err
+	}
+	_, err = blob.Copy(draft, blob.Open(packed))
+	if err = errors.Join(err, draft.Sync()); err == nil {
+		err = draft.Commit(filepath.Base(s.savedPath()), disk.Attributes{Mode: 0o600})
+	}
+	_ = dir.Sync() // not every file system can
+	return errors.Join(err, draft.Close())
+}
+
+// fill puts the saved workspace into a new sandbox.
+func (s *Session) fill(ctx context.Context, r *record) error {
+	if !r.Unfilled {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, transferLimit)
+	defer cancel()
+	if err := s.unpack(ctx, r); err != nil {
+		return fmt.Errorf("bring back the workspace of %s from %s: %w", s, s.savedPath(), err)
+	}
+	r.Unfilled = false
+	if err := s.save(r); err != nil || r.atRisk() {
+		return err
+	}
+	return remove(s.savedPath())
+}
+
+func (s *Session) unpack(ctx context.Context, r *record) error {
+	f, err := os.Open(s.savedPath())
+	if errors.Is(err, fs.ErrNotExist) {
+		r.Lost = lossOf(lostGone, lostAll)
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer func() { _ = f.Close() }()
+	info, err := f.Stat()
+	if err != nil {
+		return err
+	}
+	return s.m.Provider.Attach(r.Sandbox).Import(ctx, blob.FromReaderAt(f, info.Size()), "")
+}
+
+// atRisk reports whether the provider will remove the workspace by itself, should
+// nothing of Paddock's be running when the session has become idle.
+func (r *record) atRisk() bool { return r.holdsFiles() && r.Sandbox.ExpiresMS != 0 }
+
+// survey prints the workspace's size in KiB and, if that is at most $1, a digest of it.
+const survey = `cd "$WORKSPACE" || exit 0; set -- "$1" $(du -sk .); echo "$2"
+[ "$2" -gt "$1" ] || tar -cf - . | sha256sum || :`
+
+// insure sees that the end of a lease loses nothing. It copies a small workspace
+// if that has changed, and otherwise makes the lease last as long as a copy would.
+func (s *Session) insure(ctx context.Context, r *record) error {
+	if !r.atRisk() {
+		return nil
+	}
+	cmd := abi.Command{Shell: survey, TimeoutMS: transferLimit.Milliseconds()}
+	res, err := s.m.Provider.Attach(r.Sandbox).Script(ctx, cmd, fmt.Sprint(maxInsuredKiB))
+	if err != nil {
+		return err
+	}
+	var kib int64
+	size, sum, _ := strings.Cut(blob.Excerpt(res.Stdout), "\n")
+	_, _ = fmt.Sscan(size, &kib) // one that cannot be measured is copied
+	if kib > maxInsuredKiB && s.extend(ctx, r) == nil || sum != "" && digest(sum) == r.SavedDigest && s.isSaved() {
+		return nil
+	}
+	if err := s.saveWorkspace(ctx, r); err != nil {
+		if s.extend(ctx, r) == nil {
+			return nil
+		}
+		return err
+	}
+	r.SavedDigest = digest(sum)
+	return nil
+}
+
+// heldUntil is how long a sandbox is kept in place of a copy of its workspace.
+func (s *Session) heldUntil(r *record) time.Time {
+	return s.idleAt(r).Add(seconds(r.SavedSeconds))
+}
+
+// extend makes a lease last until heldUntil.
+func (s *Session) extend(ctx context.Context, r *record) error {
+	if r.Sandbox.ExpiresMS == 0 || r.Sandbox.ExpiresMS >= s.heldUntil(r).UnixMilli() {
+		return nil
+	}
+	if err := s.m.Provider.Require(abi.FeatureRenew); err != nil {
+		return err
+	}
+	return s.m.renew(ctx, r, time.Until(s.heldUntil(r))+r.cover())
+}
