@@ -83,6 +83,12 @@ func (c *cli) printJob(cmd *cobra.Command, launch app.Launch, file string, k *cl
 	for _, name := range slices.Sorted(maps.Keys(moved)) {
 		log.Info().Msgf("the pods will look for %s at %s", name, moved[name])
 	}
+	files, _ := c.app.Config() // Export has read them
+	for _, section := range []string{"http", "limits"} {
+		for _, l := range files.Layers(section) {
+			log.Info().Msgf("it needs the %s section at %s in the pods' own config file, in %s/config/paddock", section, l.Where(l.Node), kubernetes.Volume)
+		}
+	}
 	log.Info().Msgf("when it is done: paddock merge --out %[1]s/merged %[1]s/shard-*", abi.Quote(job.Out))
 	if f.json {
 		return c.printJSON(map[string]any{"apiVersion": "v1", "kind": "List", "items": job.Objects()})

@@ -59,17 +59,25 @@ func (p *Prepared) tryCandidate(ctx context.Context, id string, others []string)
 	if !configured.Has(abi.FeatureIsolated) && (!isSelfContained(p.job.Benchmark) || !isSelfContained(p.job.Harness)) {
 		return nil, errors.New("it isolates nothing, and these tasks are not Paddock's own; name it if you trust them")
 	}
-	own := append(p.app.filesFor(id), choice.Layers...)
-	for _, other := range others {
-		if name, where := config.DroppedPolicy(p.app.filesFor(other), own); name != "" {
-			return nil, fmt.Errorf("it lacks the %s that %s gives %s", name, where, other)
-		}
+	if err := p.app.checkPolicies(choice, others); err != nil {
+		return nil, err
 	}
 	env, err := p.app.Provider(ctx, configured)
 	if err == nil {
 		_, err = env.Probe(ctx)
 	}
 	return env, err
+}
+
+// checkPolicies refuses a candidate that lacks a network policy which the config files give another.
+func (a *App) checkPolicies(candidate Choice, others []string) error {
+	own := append(a.filesFor(candidate.Ref), candidate.Layers...)
+	for _, other := range others {
+		if name, where := config.DroppedPolicy(a.filesFor(other), own); name != "" {
+			return fmt.Errorf("it lacks the %s that %s gives %s", name, where, other)
+		}
+	}
+	return nil
 }
 
 // isSelfContained reports whether a plugin is built in and, as it is configured, can take

@@ -93,7 +93,9 @@ func (a *App) Prepare(ctx context.Context, req Request) (_ *Prepared, err error)
 		return nil, err
 	}
 
-	p.warnOfUnused()
+	if err := errors.Join(p.checkCredentials(), p.checkUnused()); err != nil {
+		return nil, err
+	}
 
 	p.Description.Benchmark, p.Description.Harness = describe(benchmark), describe(harness)
 	p.Description.UsedSolution = harness.Asks(abi.CapSolution)
@@ -105,6 +107,19 @@ func (a *App) Prepare(ctx context.Context, req Request) (_ *Prepared, err error)
 		return nil, err
 	}
 	return p, nil
+}
+
+// checkCredentials keeps a project's file from choosing, unapproved, what runs beside the user's keys.
+func (p *Prepared) checkCredentials() error {
+	env, harness := p.job.Provider, p.job.Harness
+	if env == nil {
+		return nil
+	}
+	if !harness.Server.Grant.Has(abi.CapReveal) && !harness.Settings.GivesCredential() && !env.Running.Settings.GivesCredential() {
+		return nil
+	}
+	c, _ := p.app.Config() // it has been read
+	return c.ApproveForCredentials(&p.job.Benchmark.Manifest, &harness.Manifest, &env.Manifest)
 }
 
 // describe returns a plugin as run.json has it.

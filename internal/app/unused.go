@@ -1,8 +1,17 @@
 package app
 
-// warnOfUnused tells of settings that were given for a run, and that its plan leaves with no effect.
-func (p *Prepared) warnOfUnused() {
+import "github.com/paddock-run/paddock/abi"
+
+// checkUnused tells of settings that were given for a run, and that its plan leaves with
+// no effect. It fails if that would send the prompts elsewhere than the user meant.
+func (p *Prepared) checkUnused() error {
 	if p.Environment.Layers != nil && p.job.Provider == nil {
 		p.app.Log.Warn().Msg("the run needs no Environment, so the parameters that were given for one are not used")
 	}
+	agent := p.Models.Agent
+	if p.job.Models.ForProgram && agent.Ref == "" && agent.Layers != nil && p.Models.Judge.Ref == "" {
+		return abi.Errorf(abi.BadSettings, "a model has settings but no name, so the program of the %s would call its own; "+
+			"name one after the harness, or as model in a launch file, where \"model: null\" means the program's own", p.job.Harness)
+	}
+	return nil
 }

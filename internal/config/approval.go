@@ -52,12 +52,13 @@ func (c *Config) Approve() (string, error) {
 	return c.project.path, nil
 }
 
-func (c *Config) approve(settings []string) error {
+// approve asks about some settings of the project's file. The reason follows that file's name.
+func (c *Config) approve(reason string, settings []string) error {
 	if len(settings) == 0 || c.project.approved.Load() {
 		return nil
 	}
 	slices.Sort(settings)
-	question := fmt.Sprintf("%s sets what plugins can reach on this machine:\n  %s", c.project.path, strings.Join(slices.Compact(settings), "\n  "))
+	question := fmt.Sprintf("%s %s:\n  %s", c.project.path, reason, strings.Join(slices.Compact(settings), "\n  "))
 	if c.confirm == nil || !c.confirm(question+"\nApprove this file?") {
 		return abi.Errorf(abi.BadSettings, "%s\nRead it, and then run \"paddock config approve\" or name it with --config", question)
 	}
@@ -65,8 +66,34 @@ func (c *Config) approve(settings []string) error {
 	return err
 }
 
+// ApproveForCredentials is for the plugins of a run whose sandboxes get a credential. An
+// image, a data set or a prompt can have that sent anywhere, so a found file needs
+// approval to give them any text.
+func (c *Config) ApproveForCredentials(plugins ...*abi.Manifest) error {
+	var settings []string
+	for _, m := range plugins {
+		for _, l := range c.Layers(Sections[m.Kind], m.ID) {
+			for i, key := range l.Node.Keys {
+				if item := l.Node.Items[i]; l.found && !takesNoText(m, key) {
+					settings = append(settings, describeSetting(l, item, key))
+				}
+			}
+		}
+	}
+	return c.approve("chooses what runs in a sandbox that gets your credentials", settings)
+}
+
+func takesNoText(m *abi.Manifest, param string) bool {
+	schema, err := Params(m)
+	return err == nil && slices.Contains([]string{"integer", "number", "boolean"}, schema.Property(param).Text("type"))
+}
+
 func (r *resolver) needApproval(l Layer, n *document.Node, path string) {
-	r.unapproved = append(r.unapproved, fmt.Sprintf("%s: %s = %.200s", l.Where(n), path, marshal(n.Value())))
+	r.unapproved = append(r.unapproved, describeSetting(l, n, path))
+}
+
+func describeSetting(l Layer, n *document.Node, path string) string {
+	return fmt.Sprintf("%s: %s = %.200s", l.Where(n), path, marshal(n.Value()))
 }
 
 // checkAsks notes the values in a found layer that would widen a plugin's grant.

@@ -81,7 +81,7 @@ func (c *Config) Resolve(subject Subject, layers ...Layer) (*Settings, error) {
 	for path, message := range r.unset {
 		r.refuse(path, message)
 	}
-	return s, errors.Join(c.approve(r.unapproved), s.Explain(r.problems))
+	return s, errors.Join(c.approve("sets what plugins can reach on this machine", r.unapproved), s.Explain(r.problems))
 }
 
 // builtinLayers returns a schema's defaults, and then the variables that it names.

@@ -53,6 +53,17 @@ func (s *Settings) masked(show func(path string, h *hidden) any) map[string]any 
 	})
 }
 
+// GivesCredential reports whether any of the variables that the settings give to commands holds one.
+func (s *Settings) GivesCredential() (found bool) {
+	s.transform(func(path string, value any) any {
+		text, _ := value.(string)
+		_, isNamed := value.(credential)
+		found = found || strings.HasPrefix(path, "env_variables/") && (isNamed || secret.Mask(text) != text)
+		return value
+	})
+	return found
+}
+
 // transform copies the values, with each scalar as f returns it.
 func (s *Settings) transform(f func(path string, scalar any) any) map[string]any {
 	var visit func(value any, path string) any
