@@ -76,3 +76,16 @@ func TestALaunchSendsNoPromptToAServerThatItDoesNotName(t *testing.T) {
 		t.Errorf("the spelling that the refusal shows gave %+v", l)
 	}
 }
+
+func TestAnImageThatLosesToATasksOwnIsNamed(t *testing.T) {
+	t.Parallel()
+	h := pt.NewHome(t)
+	h.Write("tasks.jsonl", `{"id": "own", "prompt": "p", "verify": "true", "image": "theirs:1"}`+"\n"+`{"id": "plain", "prompt": "p", "verify": "true"}`)
+	preview := func(params string) string {
+		t.Helper()
+		return h.Exec(0, "run", "tasks", "nop", "--env", "docker", "--env-params", `{"image": "mine:1"}`, "--dry-run",
+			"--benchmark-params", `{"dataset": "tasks.jsonl"}`, "--benchmark-params", params).Stderr
+	}
+	pt.Contains(t, preview("{}"), "mine:1 is not used for 1 of 2 tasks", "image_template")
+	refuteInText(t, "is not used", preview(`{"image_template": "mine:1"}`)+preview(`{"sample_ids": ["plain"]}`))
+}

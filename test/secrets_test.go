@@ -97,6 +97,36 @@ func TestAPlantedSecretAppearsNowhere(t *testing.T) {
 	}
 }
 
+func TestVariablesStayOutOfARunDirectoryAndChangeNoGrade(t *testing.T) {
+	t.Parallel()
+	const planted = "planted-4be1"
+	h := pt.NewHome(t)
+	h.Env["FROM_SHELL"] = planted + "-shell"
+	variables := pt.Params{
+		"PGPASSWORD": planted + "-pg", "DB_PASS": "${FROM_SHELL}", "DATABASE_URL": "postgres://app:" + planted + "-url@db/app",
+		"MODE": "an-ordinary-value",
+	}
+	h.Write("tasks.jsonl", pt.JSON(pt.Params{"id": "answered", "prompt": "p", "solution": "echo $DB_PASS", "target": planted + "-shell"})+"\n"+
+		pt.JSON(pt.Params{"id": "verified", "prompt": "p", "solution": "echo $PGPASSWORD", "verify": `echo $DATABASE_URL; [ "$(cat)" = "$PGPASSWORD" ]`}))
+	run := func(status int) pt.Result {
+		t.Helper()
+		return h.Exec(status, oracleArgs(h.Use("local"), "--env-params", pt.JSON(pt.Params{"env_variables": variables}))...)
+	}
+	first := run(0)
+	if s := decodeSummary(t, first.Stdout); s.Passed != 2 {
+		t.Errorf("masking changed a grade: %s", first.Stdout)
+	}
+	out := filepath.Join(h.Dir, "out")
+	refuteInText(t, planted, first.Stdout+first.Stderr)
+	refuteInFiles(t, "an-ordinary-value", out)
+	pt.Contains(t, refuteInFiles(t, planted, out), "postgres://app:*****", `"MODE": "digest:`)
+
+	variables["PGPASSWORD"], variables["DATABASE_URL"] = "a-rotated-one", "postgres://app:a-rotated-one@db/app"
+	pt.Contains(t, run(0).Stderr, "nothing left to do")
+	variables["MODE"] = "another"
+	pt.Contains(t, run(2).Stderr, "env_variables.MODE has another value")
+}
+
 func TestAPlantedSecretStaysOutOfSessions(t *testing.T) {
 	const planted = "planted-5d02a7c3"
 	const token = planted + "-bearer"

@@ -13,7 +13,6 @@ import (
 	"github.com/paddock-run/paddock/internal/model"
 	"github.com/paddock-run/paddock/internal/plugin"
 	"github.com/paddock-run/paddock/internal/runner"
-	"github.com/paddock-run/paddock/internal/secret"
 	"github.com/paddock-run/paddock/internal/store"
 	"github.com/paddock-run/paddock/internal/tools"
 )
@@ -159,7 +158,7 @@ func (a *App) modelClient(role string, choice Choice, run *store.Run) (*model.Cl
 	}
 	for name, value := range client.Params {
 		if name != "stream" && name != "stream_options" {
-			run.Identity[prefix+".params."+name] = secret.MaskBytes(value)
+			run.Identity[prefix+".params."+name] = value
 		}
 	}
 	return client, nil

@@ -1,12 +1,19 @@
 package app
 
-import "github.com/paddock-run/paddock/abi"
+import (
+	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/internal/stats"
+)
 
 // checkUnused tells of settings that were given for a run, and that its plan leaves with
 // no effect. It fails if that would send the prompts elsewhere than the user meant.
 func (p *Prepared) checkUnused() error {
 	if p.Environment.Layers != nil && p.job.Provider == nil {
 		p.app.Log.Warn().Msg("the run needs no Environment, so the parameters that were given for one are not used")
+	}
+	if image := p.job.OutrankedImage(p.Plan); image != "" {
+		p.app.Log.Warn().Msgf("a task's own image comes first, so %s is not used for %d of %s; "+
+			"to override theirs, set the Benchmark's image_template", image, p.Plan.OwnImages, stats.Count(len(p.Plan.Tasks), "task"))
 	}
 	agent := p.Models.Agent
 	if p.job.Models.ForProgram && agent.Ref == "" && agent.Layers != nil && p.Models.Judge.Ref == "" {

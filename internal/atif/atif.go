@@ -70,8 +70,8 @@ type Agent struct {
 // SetTools notes the tools that the model was offered, unless some are noted.
 func (w *Writer) SetTools(tools []abi.Tool) {
 	if w.tools == (unique.Handle[string]{}) && len(tools) > 0 {
-		if list := secret.Mask(model.FunctionTools(tools)); json.Valid([]byte(list)) {
-			w.tools = unique.Make(strings.ToValidUTF8(list, "\uFFFD"))
+		if list := json.RawMessage(model.FunctionTools(tools)); json.Valid(list) {
+			w.tools = unique.Make(strings.ToValidUTF8(string(appendJSON(nil, list)), "\uFFFD"))
 		}
 	}
 }
@@ -221,11 +221,12 @@ func (a *appender) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+// appendJSON is how every value gets into a trajectory, so it masks the secrets.
 func appendJSON(b []byte, v any) []byte {
 	to := appender{b}
 	encoder := json.NewEncoder(&to)
 	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(v); err != nil {
+	if err := encoder.Encode(secret.MaskValue(v)); err != nil {
 		panic(err) // every value here has an encoding
 	}
 	return to.b[:len(to.b)-len("\n")]

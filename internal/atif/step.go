@@ -168,12 +168,12 @@ func (w *Writer) saveImage(p abi.Part) string {
 	return name
 }
 
-// text returns d with no secret, cut if it is very long.
+// text returns d, cut if it is very long.
 func (w *Writer) text(d abi.Data) string {
 	if d.Len() <= maxText {
 		text, err := blob.String(d)
 		w.err = cmp.Or(w.err, err)
-		return secret.Mask(text)
+		return text
 	}
 	// Masking the stream leaves no secret cut in two.
 	var start strings.Builder
@@ -184,5 +184,5 @@ func (w *Writer) text(d abi.Data) string {
 	return fmt.Sprintf("%s\n[cut: it had %d bytes]", &start, d.Len())
 }
 
-// clean makes a name safe to store.
+// clean cuts a long name, and no secret in two.
 func clean(name string) string { return fmt.Sprintf("%.1000s", secret.Mask(name)) }

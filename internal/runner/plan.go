@@ -31,7 +31,9 @@ type Plan struct {
 	Tasks []store.Task
 	// Skipped says, for each task left out as unsupported, why.
 	Skipped []string
-	pages   []page
+	// OwnImages counts the tasks that name an image or a Dockerfile, which comes before the Environment's image.
+	OwnImages int
+	pages     []page
 }
 
 // page is a page of the Benchmark's, of which some tasks are planned.
@@ -152,6 +154,9 @@ func (p *planner) add(ctx context.Context, cursor string, listed abi.TaskPage) e
 		if planned.Attempts > 0 {
 			pg.Chosen = append(pg.Chosen, chosen)
 			p.plan.Tasks, p.trials = append(p.plan.Tasks, planned), p.trials+planned.Attempts
+			if task.Sandbox.Image != "" || task.Sandbox.BuildDir != "" {
+				p.plan.OwnImages++
+			}
 		}
 	}
 	if p.trials > maxTrials {

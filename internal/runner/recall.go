@@ -24,6 +24,7 @@ type memo struct {
 	Benchmark, Harness capability.Testimony
 	Tasks              []store.Task
 	Skipped            []string
+	OwnImages          int
 	Pages              []page
 }
 
@@ -62,7 +63,7 @@ func (j *Job) recall(ctx context.Context) *Plan {
 		!j.Benchmark.Server.Confirms(ctx, m.Benchmark) || !j.Harness.Server.Confirms(ctx, m.Harness) {
 		return nil
 	}
-	return &Plan{m.Tasks, m.Skipped, m.Pages}
+	return &Plan{m.Tasks, m.Skipped, m.OwnImages, m.Pages}
 }
 
 // remember keeps a plan that is too large to hold its tasks.
@@ -74,7 +75,7 @@ func (p *planner) remember() {
 		return
 	}
 	var text bytes.Buffer
-	err := gob.NewEncoder(&text).Encode(memo{program(), benchmark, harness, p.plan.Tasks, p.plan.Skipped, p.plan.pages})
+	err := gob.NewEncoder(&text).Encode(memo{program(), benchmark, harness, p.plan.Tasks, p.plan.Skipped, p.plan.OwnImages, p.plan.pages})
 	if err == nil {
 		err = disk.WriteChecked(name, text.Bytes())
 	}

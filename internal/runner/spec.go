@@ -113,6 +113,14 @@ func (j *Job) spec(task *abi.Task, name string, stages []stage) (spec abi.Sandbo
 	return spec, build
 }
 
+// OutrankedImage returns the Environment's image or snapshot, if some tasks of the plan run in their own instead.
+func (j *Job) OutrankedImage(plan *Plan) string {
+	if j.Provider == nil || plan.OwnImages == 0 || j.benchmark.ImageTemplate != "" {
+		return ""
+	}
+	return cmp.Or(j.Provider.Settings.Image, j.Provider.Settings.Snapshot)
+}
+
 // check says why a task cannot be run. [abi.Unsupported] is about this task
 // alone, and any other error about the whole run.
 func (j *Job) check(task *abi.Task) error {

@@ -1,7 +1,10 @@
 // Package secret keeps secret values out of what Paddock prints and stores.
 //
 // The set of secrets belongs to the process: once any part has read one, no
-// other part may show it.
+// other part may show it. Text is masked where it leaves the host: by the terminal
+// and the library's log and errors, the store, a trial's files and trajectory, the
+// server's replies, and what a plugin is told. Other code masks only what it is
+// about to cut or to escape, after which a secret could not be recognised.
 package secret
 
 import (

@@ -1,10 +1,14 @@
 package secret
 
-import "reflect"
+import (
+	"bytes"
+	"encoding/json"
+	"reflect"
+)
 
 // MaskValue returns v with no secret in any string that its encoding would show, the keys
-// of maps included. Unlike masking the encoding, it leaves numbers, field names and syntax
-// alone. It changes nothing that v refers to, and v must hold no cycle.
+// of maps included. Unlike masking the encoding, it leaves Go's numbers, field names and
+// syntax alone. It changes nothing that v refers to, and v must hold no cycle.
 func MaskValue[T any](v T) T {
 	if len(spellings()) > 0 {
 		maskInPlace(reflect.ValueOf(&v).Elem())
@@ -25,6 +29,9 @@ func maskInPlace(v reflect.Value) {
 			maskInPlace(v.Field(i))
 		}
 	case reflect.Interface:
+		if number, ok := v.Interface().(json.Number); ok && Mask(number.String()) != number.String() {
+			v.Set(reflect.ValueOf(number.String())) // it will be no number
+		}
 		v.Set(maskedCopy(v.Elem()))
 	case reflect.Pointer:
 		v.Set(maskedCopy(v.Elem()).Addr())
@@ -35,8 +42,15 @@ func maskInPlace(v reflect.Value) {
 		}
 		v.Set(entries)
 	case reflect.Slice:
+		if v.Type() == reflect.TypeFor[json.RawMessage]() {
+			v.SetBytes(maskJSON(v.Bytes()))
+			return
+		}
 		if v.Type().Elem().Kind() == reflect.Uint8 {
 			v.SetBytes(MaskBytes(v.Bytes()))
+			return
+		}
+		if item := reflect.Zero(v.Type().Elem()); item.CanInt() || item.CanFloat() {
 			return
 		}
 		items := reflect.MakeSlice(v.Type(), v.Len(), v.Len())
@@ -52,4 +66,21 @@ func maskedCopy(v reflect.Value) reflect.Value {
 	copied.Set(v)
 	maskInPlace(copied)
 	return copied
+}
+
+// maskJSON keeps text valid, and returns it as it is if it holds no secret.
+func maskJSON(text []byte) []byte {
+	masked := MaskBytes(text)
+	if bytes.Equal(masked, text) || json.Valid(masked) {
+		return masked
+	}
+	// The secret is also a number, or a part of the syntax.
+	var value any
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.UseNumber()
+	if err := decoder.Decode(&value); err != nil {
+		return masked
+	}
+	masked, _ = json.Marshal(MaskValue(value)) // it came from JSON
+	return masked
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/disk"
+	"github.com/paddock-run/paddock/internal/secret"
 )
 
 const (
@@ -97,7 +98,7 @@ func (d *Dir) replace(run Run) error {
 }
 
 func (r *Results) writeRun(run Run) error {
-	r.Run = run.sealed()
+	r.Run = run.masked().sealed()
 	return disk.WriteJSON(r.join(FileRun), r.Run, 0o644)
 }
 
@@ -255,7 +256,7 @@ func (d *Dir) Close(summary any) error {
 	_ = os.Remove(d.join(dirStaged))                  // unless it holds work for the next process
 	err := errors.Join(d.log.Sync(), d.log.Close())
 	if summary != nil {
-		err = errors.Join(err, disk.WriteJSON(filepath.Join(d.Path, FileSummary), summary, 0o644))
+		err = errors.Join(err, disk.WriteJSON(filepath.Join(d.Path, FileSummary), secret.MaskValue(summary), 0o644))
 	}
 	return err
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"strings"
@@ -31,5 +32,33 @@ func TestMaskingLeavesARecordsIDAndSyntaxAlone(t *testing.T) {
 	check(t, err)
 	if !results.IsScored(id, 1) || results.Damaged > 0 || strings.Contains(string(log), key) {
 		t.Errorf("got %s", log)
+	}
+}
+
+func TestARunAndItsSummaryHoldNoSecretAndStillResume(t *testing.T) {
+	const key, provider = "a-planted-key", "provider-42"
+	for _, value := range []string{key, provider} {
+		secret.Register(value)
+		defer secret.Forget(value)
+	}
+	run := Run{
+		Environment: &Plugin{ID: provider, Params: []byte(`{"note":"` + key + `"}`)}, Models: map[string]string{"agent": key},
+		Identity: map[string]json.RawMessage{"model.params.user": []byte(`["of ` + key + `"]`)},
+	}
+	path, tasks := t.TempDir(), []Task{{"a", "1", 1}}
+	d, err := Open(path, run, tasks)
+	check(t, err)
+	check(t, d.Append(scoredTrial("a", 1)))
+	check(t, d.Close(map[string]string{"leaked": key}))
+	for _, name := range []string{FileRun, FileSummary} {
+		if text, err := os.ReadFile(filepath.Join(path, name)); err != nil || strings.Contains(string(text), key) {
+			t.Errorf("%s has %s, %v", name, text, err)
+		}
+	}
+	results, err := Read(path)
+	check(t, err)
+	check(t, results.CheckResume(run, tasks))
+	if got := results.Run.Environment.ID; got != provider {
+		t.Errorf("the Environment became %s", got)
 	}
 }
