@@ -155,9 +155,10 @@ type Sandbox struct {
 	// CreatedMS and ExpiresMS count from the Unix epoch. Zero is unknown, or never.
 	CreatedMS int64 `json:"created_ms,omitempty"`
 	ExpiresMS int64 `json:"expires_ms,omitempty"`
-	// ImageDigest and Footprint are read only from create. The digest identifies
-	// the content of the image that the sandbox really started from.
+	// The rest are read only from create. ImageDigest identifies the content of the
+	// image that the sandbox really started from, and MemoryMB is its limit, if any.
 	ImageDigest string    `json:"image_digest,omitempty"`
+	MemoryMB    int64     `json:"memory_mb,omitempty"`
 	Footprint   Footprint `json:"footprint,omitzero"`
 }
 

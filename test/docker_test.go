@@ -66,7 +66,7 @@ func TestDocker(t *testing.T) {
 	env.Params["program"], env.Params["pull"], env.Params["env_variables"] = program, false, pt.Params{"OPERATOR": "value-1"}
 	p := h.Provider(env.Choice())
 	build := func(steps string) string {
-		image, err := p.Build(t.Context(), fstest.MapFS{"Dockerfile": {Data: []byte("FROM " + pt.Image(t) + "\n" + steps), Mode: 0o644}}, ".", "")
+		image, _, err := p.Build(t.Context(), fstest.MapFS{"Dockerfile": {Data: []byte("FROM " + pt.Image(t) + "\n" + steps), Mode: 0o644}}, ".", "")
 		pt.Must(t, err)
 		return image
 	}
@@ -93,7 +93,7 @@ func TestDocker(t *testing.T) {
 	}
 
 	// What a Dockerfile prints is not the daemon's word, and so is no reason to build again.
-	_, err = p.Build(t.Context(), fstest.MapFS{"Dockerfile": {Data: []byte("FROM " + pt.Image(t) + "\nRUN echo 'cannot connect to the mirror' && false"), Mode: 0o644}}, ".", "")
+	_, _, err = p.Build(t.Context(), fstest.MapFS{"Dockerfile": {Data: []byte("FROM " + pt.Image(t) + "\nRUN echo 'cannot connect to the mirror' && false"), Mode: 0o644}}, ".", "")
 	if builds := strings.Count(calls(), "build --quiet"); !errors.Is(err, abi.StartFailed) || builds != 2 {
 		t.Errorf("a step that fails gave %+v after %d builds in all", abi.AsError(err), builds)
 	}

@@ -253,6 +253,7 @@ func (a *App) startProvider(ctx context.Context, p plugin.Configured) (*sandbox.
 	if err != nil {
 		return nil, errors.Join(err, a.Stop(env))
 	}
+	provider.Hidden = sandbox.RealPaths(a.hidden()...)
 	return provider, nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/ledger"
 	"github.com/paddock-run/paddock/internal/runner"
+	"github.com/paddock-run/paddock/internal/sandbox"
 	"github.com/paddock-run/paddock/internal/stats"
 	"github.com/paddock-run/paddock/internal/store"
 )
@@ -62,7 +63,12 @@ func (p *Prepared) Run(ctx context.Context, progress Progress) (*stats.Summary, 
 	if err != nil {
 		return nil, err
 	}
-	e := &runner.Execution{Job: &p.job, Dir: dir}
+	pins, err := p.job.CheckImages(ctx, dir.Results)
+	if err != nil {
+		return nil, errors.Join(err, dir.Close(nil))
+	}
+	p.job.Hidden = sandbox.RealPaths(p.hidden()...)
+	e := &runner.Execution{Job: &p.job, Dir: dir, Pins: pins}
 	due := p.announce(dir)
 	if progress != nil {
 		e.Recorded = progress.Recorded

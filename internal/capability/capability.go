@@ -9,13 +9,13 @@ import (
 	"errors"
 	"net/http"
 	"sync"
-	"time"
 
 	"github.com/rs/zerolog"
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/blob"
 	"github.com/paddock-run/paddock/internal/home"
+	"github.com/paddock-run/paddock/internal/machine"
 	"github.com/paddock-run/paddock/internal/network"
 	"github.com/paddock-run/paddock/internal/process"
 	"github.com/paddock-run/paddock/internal/records"
@@ -87,11 +87,12 @@ func (s *Server) deny(format string, args ...any) error {
 	return abi.Errorf(abi.Denied, "the plugin was not granted "+format, args...)
 }
 
+// sleep is how plugins time commands, so it leaves out the time that the machine loses.
 func sleep(ctx context.Context, req abi.Sleep) error {
-	timer := time.NewTimer(wire.Millis(req.MS))
-	defer timer.Stop()
+	due, stop := machine.After(wire.Millis(req.MS))
+	defer stop()
 	select {
-	case <-timer.C:
+	case <-due:
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()

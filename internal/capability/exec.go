@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/internal/process"
 	"github.com/paddock-run/paddock/internal/wire"
 )
 
@@ -35,7 +36,7 @@ func (s *Server) handleExec(m wire.Mux) {
 		if len(s.Grant.programs) == 0 || req.Tag == "" {
 			return abi.Signaled{}, s.deny("signals to processes that it did not tag")
 		}
-		count, err := s.host.runner.Signal(ctx, s.Name+"/"+req.Tag, req.Name)
+		count, err := s.host.runner.Signal(ctx, s.ownTag(req.Tag), req.Name)
 		return abi.Signaled{Count: count}, err
 	})
 }
@@ -69,9 +70,20 @@ func (s *Server) admit(p *abi.Process) ([]string, error) {
 		env = append(env, name+"="+value)
 	}
 	if p.Tag != "" {
-		p.Tag = s.Name + "/" + p.Tag
+		p.Tag = s.ownTag(p.Tag)
 	}
 	return env, nil
+}
+
+func (s *Server) ownTag(tag string) string { return s.Name + "/" + tag }
+
+// TagVariable returns the variable, as NAME=VALUE, that marks the processes which
+// the plugin has given a tag. It is empty if the tag is.
+func (s *Server) TagVariable(tag string) string {
+	if tag == "" {
+		return ""
+	}
+	return process.TagVariable(s.ownTag(tag))
 }
 
 // gate bounds the programs that run at once. A call that is already through may

@@ -19,6 +19,7 @@ import (
 type Grant struct {
 	origins   []origin
 	roots     []root
+	named     []string // the roots, less those that are only some file's directory
 	programs  []string
 	inherited []string // the host's variables that programs get
 	variables []string
@@ -53,6 +54,7 @@ func Resolve(m *abi.Manifest, params map[string]any) (*Grant, error) {
 		case abi.CapFile:
 			for _, value := range values {
 				g.roots = append(g.roots, rootsOf(value, ask)...)
+				g.named = append(g.named, value)
 			}
 		case abi.CapExec:
 			g.programs, g.inherited = append(g.programs, values...), append(g.inherited, ask.Variables...)
@@ -71,6 +73,9 @@ func Resolve(m *abi.Manifest, params map[string]any) (*Grant, error) {
 
 // Has reports whether a capability that names nothing is granted.
 func (g *Grant) Has(c abi.Capability) bool { return slices.Contains(g.plain, c) }
+
+// Files returns the files and directories that are granted by name.
+func (g *Grant) Files() []string { return g.named }
 
 // HasRole reports whether the model of a role is granted.
 func (g *Grant) HasRole(role string) bool { return slices.Contains(g.roles, role) }

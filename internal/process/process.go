@@ -16,6 +16,7 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/blob"
+	"github.com/paddock-run/paddock/internal/machine"
 	"github.com/paddock-run/paddock/internal/wire"
 )
 
@@ -75,11 +76,11 @@ func (r *Runner) run(ctx context.Context, p *abi.Process, env []string) (abi.Pro
 	exited := make(chan int, 1)
 	go func() { exited <- r.wait(child, p.Tag) }()
 
-	var deadline <-chan time.Time
+	var deadline <-chan struct{}
 	if p.TimeoutMS > 0 {
-		timer := time.NewTimer(wire.Millis(p.TimeoutMS))
-		defer timer.Stop()
-		deadline = timer.C
+		due, stop := machine.After(wire.Millis(p.TimeoutMS))
+		defer stop()
+		deadline = due
 	}
 	select {
 	case res.ExitCode = <-exited:
@@ -114,7 +115,7 @@ func (r *Runner) start(p *abi.Process, env []string, files [3]*os.File) (*os.Pro
 		return nil, err
 	}
 	if p.Tag != "" {
-		env = append(env, tagVariable+"="+p.Tag)
+		env = append(env, TagVariable(p.Tag))
 	}
 	child, err := os.StartProcess(path, p.Argv, &os.ProcAttr{
 		Dir: cmp.Or(p.Dir, "/"), Env: append([]string{}, env...), Files: files[:], Sys: &syscall.SysProcAttr{Setsid: true},

@@ -16,6 +16,9 @@ import (
 // tagVariable marks a process, and is inherited by what it starts.
 const tagVariable = "PADDOCK_TAG"
 
+// TagVariable returns the variable, as NAME=VALUE, of the processes that have a tag.
+func TagVariable(tag string) string { return tagVariable + "=" + tag }
+
 var self = os.Getpid()
 
 // tagIn returns the tag in a block of variables, each ended by NUL.

@@ -16,7 +16,9 @@ const minPatience = 5 * time.Second
 // phase, a failure gives the request's time back, and a silence of half the limit
 // is an outage.
 type clock struct {
-	limit  time.Duration
+	limit time.Duration
+	// now may run slower than the wall clock, which the alarm goes by.
+	now    func() time.Time
 	timeUp func()
 
 	mu      sync.Mutex
@@ -33,8 +35,8 @@ type clock struct {
 	outage func(silence time.Duration)
 }
 
-func startClock(limit time.Duration, timeUp func()) *clock {
-	c := &clock{limit: limit, timeUp: timeUp, resumed: time.Now()}
+func startClock(limit time.Duration, now func() time.Time, timeUp func()) *clock {
+	c := &clock{limit: limit, now: now, timeUp: timeUp, resumed: now()}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.alarm = time.AfterFunc(limit, c.ring)
@@ -43,7 +45,7 @@ func startClock(limit time.Duration, timeUp func()) *clock {
 
 // isDue reports whether the time has run out, and the phase has yet to be ended. It needs c.mu.
 func (c *clock) isDue() bool {
-	return !c.over && c.holds == 0 && c.spent+time.Since(c.resumed) >= c.limit
+	return !c.over && c.holds == 0 && c.spent+c.now().Sub(c.resumed) >= c.limit
 }
 
 func (c *clock) end() {
@@ -54,8 +56,10 @@ func (c *clock) end() {
 func (c *clock) ring() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	switch silence, patience := time.Since(c.heard), max(c.limit/2, minPatience); {
-	case !c.isDue(): // it was held as the alarm went off
+	switch silence, patience := c.now().Sub(c.heard), max(c.limit/2, minPatience); {
+	case c.over || c.holds > 0: // it was held as the alarm went off
+	case !c.isDue():
+		c.alarm.Reset(max(c.limit-c.spent-c.now().Sub(c.resumed), time.Millisecond))
 	case c.asking == 0:
 		c.end()
 	case silence < patience:
@@ -72,7 +76,7 @@ func (c *clock) hold() time.Duration {
 	defer c.mu.Unlock()
 	if c.holds++; c.holds == 1 {
 		c.alarm.Stop()
-		c.spent += time.Since(c.resumed)
+		c.spent += c.now().Sub(c.resumed)
 	}
 	return c.spent
 }
@@ -81,7 +85,7 @@ func (c *clock) release() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.holds--; c.holds == 0 {
-		c.resumed = time.Now()
+		c.resumed = c.now()
 		c.heard = c.resumed
 		c.alarm.Reset(c.limit - c.spent)
 	}
@@ -92,7 +96,7 @@ func (c *clock) ask(outage func(silence time.Duration)) (done func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.asking++; c.asking == 1 {
-		c.heard = time.Now()
+		c.heard = c.now()
 	}
 	c.outage = outage
 	return func() {
@@ -122,7 +126,7 @@ func (c *clock) Excuse(lost time.Duration) (resume func()) {
 func (c *clock) Hear() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.heard = time.Now(); c.isDue() {
+	if c.heard = c.now(); c.isDue() {
 		c.end()
 	}
 }

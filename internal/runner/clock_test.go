@@ -25,7 +25,7 @@ func TestClockTellsAnOutageFromASlowAgent(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			began, said := time.Now(), make(chan string, 8)
-			c := startClock(100*time.Second, func() { said <- fmt.Sprint("up at ", time.Since(began).Seconds()) })
+			c := startClock(100*time.Second, time.Now, func() { said <- fmt.Sprint("up at ", time.Since(began).Seconds()) })
 			var done func()
 			for _, s := range steps {
 				time.Sleep(time.Until(began.Add(time.Duration(s.at) * time.Second)))

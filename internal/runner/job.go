@@ -12,7 +12,9 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/internal/blame"
 	"github.com/paddock-run/paddock/internal/ledger"
+	"github.com/paddock-run/paddock/internal/machine"
 	"github.com/paddock-run/paddock/internal/plugin"
 	"github.com/paddock-run/paddock/internal/sandbox"
 	"github.com/paddock-run/paddock/internal/store"
@@ -31,6 +33,8 @@ type Job struct {
 	Rerun []string
 	// Keep leaves the sandboxes running.
 	Keep bool
+	// Hidden are the host's files that no sandbox of the run may show.
+	Hidden []string
 	// Cache is a directory for what can be worked out again. It may be empty.
 	Cache string
 	Log   zerolog.Logger
@@ -60,10 +64,14 @@ type Execution struct {
 	*Job
 	Dir       *store.Dir
 	Sandboxes Sandboxes
+	// Pins are from [Job.CheckImages]. Trials add to them.
+	Pins store.Pins
 	// Recorded, if set, is told of each trial once it is recorded.
 	Recorded func(*store.Trial)
 
-	stop   context.CancelCauseFunc
+	stop     context.CancelCauseFunc
+	controls controls
+
 	mu     sync.Mutex
 	leaked []string
 }
@@ -95,6 +103,7 @@ func (j *Job) Due(plan *Plan, scores Scores) (trials int) {
 // Run carries out the trials that are due. When it returns, none is under way.
 // The error is why it stopped early, if it did.
 func (e *Execution) Run(ctx context.Context, plan *Plan) error {
+	defer machine.Watch()()
 	ctx, e.stop = context.WithCancelCause(ctx)
 	defer e.stop(nil)
 	var workers sync.WaitGroup
@@ -161,14 +170,15 @@ func (e *Execution) carryOut(ctx context.Context, t *trial) {
 	}
 	t.begin()
 	for ctx.Err() == nil {
+		machine.AwaitRoom(ctx)
 		try := t.newTry(ctx)
-		failure := try.run()
+		failure := try.run(ctx)
 		switch {
 		case failure != nil && ctx.Err() != nil, errors.Is(failure, errUnfinished):
 			// It stays to be run.
-		case isFatal(failure):
+		case blame.IsFatal(failure):
 			e.stop(fmt.Errorf("task %s, in %s: %w", t.task.ID, try.failedIn, failure))
-		case isTransient(failure) && t.record.Retries < e.Retries:
+		case blame.IsTransient(failure) && t.record.Retries < e.Retries:
 			e.Log.Warn().Msgf("trying task %s again after an error in %s: %v", t.task.ID, try.failedIn, failure)
 			try.close()
 			t.record.Retries++
@@ -201,14 +211,6 @@ func (e *Execution) Leaked() []string {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return e.leaked
-}
-
-// isFatal reports whether every other trial would fail in the same way.
-func isFatal(err error) bool { return hasCode(err, abi.Unauthorized, abi.BadSettings) }
-
-// isTransient reports whether a fresh try may go better.
-func isTransient(err error) bool {
-	return hasCode(err, abi.StartFailed, abi.Gone, abi.Unreachable, abi.SetupFailed, abi.PluginFault, abi.ModelUnavailable)
 }
 
 func hasCode(err error, codes ...abi.Code) bool {

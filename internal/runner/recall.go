@@ -63,7 +63,7 @@ func (j *Job) recall(ctx context.Context) *Plan {
 		!j.Benchmark.Server.Confirms(ctx, m.Benchmark) || !j.Harness.Server.Confirms(ctx, m.Harness) {
 		return nil
 	}
-	return &Plan{m.Tasks, m.Skipped, m.OwnImages, m.Pages}
+	return &Plan{Tasks: m.Tasks, Skipped: m.Skipped, OwnImages: m.OwnImages, pages: m.Pages}
 }
 
 // remember keeps a plan that is too large to hold its tasks.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/archive"
+	"github.com/paddock-run/paddock/internal/machine"
 	"github.com/paddock-run/paddock/internal/plugin"
 	"github.com/paddock-run/paddock/internal/sandbox"
 	"github.com/paddock-run/paddock/internal/secret"
@@ -56,6 +57,7 @@ func (c *caller) use(name string, f func(*sandbox.Box) error) error {
 	if s := c.remaining[0]; c.plugin == c.Harness && s.phase == store.PhaseAgent {
 		box = box.As(c.task.Steps[s.step].User)
 	}
+	defer machine.Check()
 	return c.watch(f(box))
 }
 
@@ -77,10 +79,22 @@ func (c *caller) exec(ctx context.Context, req abi.SandboxExec) (res abi.ExecRes
 			req.Command.User = ""
 		}
 		res, err = box.ExecSecret(ctx, req.Command, secrets)
-		c.saw(res)
 		return err
 	})
+	c.noteKill(req.Sandbox, res.ExitCode == exitKilled)
+	if c.plugin == c.Benchmark {
+		c.saw(res)
+	}
 	return res, err
+}
+
+// exitKilled is the status of a command that ended by KILL, as one does for want of memory.
+const exitKilled = 128 + 9
+
+func (c *caller) noteKill(name string, killed bool) {
+	if s, err := c.slot(name); killed && err == nil {
+		s.sawKill.Store(true)
+	}
 }
 
 func (c *caller) upload(ctx context.Context, req abi.SandboxUpload) error {
@@ -136,10 +150,10 @@ func (c *caller) transfer(ctx context.Context, req abi.SandboxTransfer) error {
 	})
 }
 
-func (c *caller) destroy(_ context.Context, req abi.SandboxName) error {
+func (c *caller) destroy(ctx context.Context, req abi.SandboxName) error {
 	s, err := c.slot(req.Sandbox)
-	if err == nil && !c.Keep {
-		c.dismiss(req.Sandbox, s)
+	if err == nil && (!c.Keep || c.isControl) {
+		c.dismiss(ctx, s)
 	}
 	return err
 }

@@ -1,27 +1,34 @@
 package runner
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"io/fs"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/internal/blame"
+	"github.com/paddock-run/paddock/internal/machine"
 	"github.com/paddock-run/paddock/internal/sandbox"
 	"github.com/paddock-run/paddock/internal/store"
-	"github.com/paddock-run/paddock/internal/wire"
 )
 
 // slot is a place for one of a try's sandboxes.
 type slot struct {
 	mu        sync.Mutex
 	box       *sandbox.Box // nil until first used
-	image     string
+	spec      abi.SandboxSpec
 	network   abi.Network
 	stopLease func()
+	// sawKill says that a command ended as if by KILL, and damage is what was found
+	// before the Benchmark had the sandbox destroyed.
+	sawKill atomic.Bool
+	damage  blame.Damage
 }
+
+func (s *slot) limitsMemory() bool { return s.box.MemoryMB > 0 || s.spec.Resources.MemoryMB > 0 }
 
 func (y *try) slot(name string) (*slot, error) {
 	if _, ok := wish(y.task, name); !ok {
@@ -67,37 +74,30 @@ func (y *try) create(name string, s *slot) error {
 	}
 	spec, build := y.spec(y.task, name, y.remaining)
 	if build {
-		limit := cmp.Or(wire.Millis(wished.BuildTimeoutMS), defaultLimit)
-		ctx, cancel := context.WithTimeout(y.ctx, limit)
-		defer cancel()
-		err := y.Benchmark.Server.Read(wished.BuildDir, func(fsys fs.FS, dir string) (err error) {
-			spec.Image, err = y.Provider.Build(ctx, fsys, dir, spec.Platform)
-			return err
-		})
-		if err != nil && ctx.Err() == context.DeadlineExceeded {
-			err = abi.Errorf(abi.StartFailed, "building the image took longer than its limit of %v", limit)
-		}
-		if err != nil {
+		if spec.Image, err = y.build(wished); err != nil {
 			return err
 		}
 	}
+	spec.Hidden = slices.Concat(y.Hidden, sandbox.RealPaths(y.task.Hidden...))
 	spec.Labels = map[string]string{
 		sandbox.LabelRun: y.Dir.Run.ID, sandbox.LabelTrial: fmt.Sprintf("%s.%d", store.Slug(y.task.ID), y.attempt),
 	}
-	if y.Keep {
+	if y.Keep && !y.isControl {
 		spec.Labels[sandbox.LabelKeep] = "true"
 	}
-	s.image, s.network = spec.Image, spec.Network
+	s.spec, s.network = spec, spec.Network
 	if s.box, err = y.Sandboxes.Create(y.ctx, spec); err != nil {
 		return err
 	}
 	s.box.Secrets, s.stopLease = secrets, s.box.KeepAlive()
-	return nil
+	place := s.box.Footprint
+	y.tenant.Add(machine.Footprint{Dir: place.Dir, Variable: y.Provider.Server.TagVariable(place.Tag), Cgroup: place.Cgroup})
+	return y.noteImages(store.Image{Name: spec.Image, Digest: s.box.ImageDigest, Built: build})
 }
 
 // watch fails the try if err says that a sandbox, or the way to it, is lost.
 func (y *try) watch(err error) error {
-	if isFatal(err) || isTransient(err) {
+	if blame.IsFatal(err) || blame.IsTransient(err) {
 		y.fail(y.remaining[0].phase, err)
 	}
 	return err
@@ -116,8 +116,7 @@ func (y *try) switchNetworks(next stage) error {
 	return nil
 }
 
-// vacate destroys a slot's sandbox, unless it is to be kept. A failure is the
-// run's to report, and does not touch the trial.
+// vacate destroys a slot's sandbox, unless it is to be kept.
 func (y *try) vacate(s *slot, keep bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -127,25 +126,39 @@ func (y *try) vacate(s *slot, keep bool) {
 	if s.stopLease(); keep {
 		return
 	}
-	if err := y.Sandboxes.Destroy(y.ctx, s.box); err != nil {
-		y.Log.Warn().Msg(err.Error())
-		y.Execution.mu.Lock()
-		defer y.Execution.mu.Unlock()
-		y.leaked = append(y.leaked, s.box.Handle)
-	}
+	y.destroyBox(s.box)
 	s.box = nil
 }
 
-// dismiss destroys a sandbox that the Benchmark is done with.
-func (y *try) dismiss(_ string, s *slot) { y.vacate(s, false) }
+func (y *try) vacateAll(keep bool) {
+	for _, s := range y.slots {
+		y.vacate(s, keep)
+	}
+}
 
-// saw notes how a command ended.
-func (y *try) saw(abi.ExecResult) {}
+// destroyBox leaves a failure for the run to report. It does not touch the trial.
+func (y *try) destroyBox(box *sandbox.Box) {
+	if err := y.Sandboxes.Destroy(y.ctx, box); err != nil {
+		y.Log.Warn().Msg(err.Error())
+		y.Execution.mu.Lock()
+		defer y.Execution.mu.Unlock()
+		y.leaked = append(y.leaked, box.Handle)
+	}
+}
+
+// dismiss destroys a sandbox that the Benchmark is done with.
+func (y *try) dismiss(ctx context.Context, s *slot) {
+	s.mu.Lock()
+	if s.box != nil && (s.limitsMemory() || s.sawKill.Load()) {
+		s.damage.OutOfMemory = s.box.RanOutOfMemory(ctx)
+	}
+	s.mu.Unlock()
+	y.vacate(s, false)
+}
 
 // close ends the try. Only the sandboxes that a record names are kept.
 func (y *try) close() {
-	for _, s := range y.slots {
-		y.vacate(s, y.record.Kept != nil)
-	}
+	y.vacateAll(y.record.Kept != nil)
+	y.tenant.Close()
 	y.cancel(nil)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/atif"
+	"github.com/paddock-run/paddock/internal/blame"
 	"github.com/paddock-run/paddock/internal/config"
 	"github.com/paddock-run/paddock/internal/model"
 	"github.com/paddock-run/paddock/internal/plugin"
@@ -45,9 +46,6 @@ func newTranscript(y *try) *transcript {
 	t := &transcript{try: y}
 	y.record.AnsweredBy = nil // an earlier try has no part in the score
 	t.agent.Writer = y.newTrajectory(store.FileTrajectory, y.Harness, y.Models.Agent)
-	if y.Models.cut() { // while the trial waited to start
-		y.fail(store.PhaseCreate, errUnfinished)
-	}
 	return t
 }
 
@@ -137,7 +135,7 @@ func (c *modelCall) send(ctx context.Context, req abi.ModelSend) (abi.ModelReply
 	case client.Absent():
 		c.try.stop(err)
 	case req.Role == abi.RoleAgent && hasCode(err, abi.ContextOverflow): // the agent's own doing
-	case c.phase == store.PhaseVerify && !isFatal(err) && !isTransient(err):
+	case c.phase == store.PhaseVerify && !blame.IsFatal(err) && !blame.IsTransient(err):
 		c.try.fail(c.phase, abi.Errorf(abi.VerifierFailed, "%v", err))
 	default:
 		c.try.fail(c.phase, err)

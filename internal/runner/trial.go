@@ -1,28 +1,21 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"math"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/blob"
+	"github.com/paddock-run/paddock/internal/blame"
+	"github.com/paddock-run/paddock/internal/machine"
 	"github.com/paddock-run/paddock/internal/plugin"
-	"github.com/paddock-run/paddock/internal/secret"
 	"github.com/paddock-run/paddock/internal/store"
-)
-
-// Limits that keep a record short.
-const (
-	maxAnswer  = 1 << 10
-	maxMessage = 2 << 10
-	maxNames   = 256 // of rewards, and of flags
 )
 
 // trial is one attempt at one task, across its retries.
@@ -49,22 +42,42 @@ type try struct {
 	// remaining starts with the stage under way, which clock times.
 	remaining []stage
 	clock     *clock
+	tenant    machine.Tenant
+	// isControl says that the reference solution takes the agent's place, and
+	// unsolved that there was none. again says that the stage is being repeated.
+	isControl, unsolved, again bool
 
-	answer  abi.Data
-	verdict abi.Verdict
-	steps   []store.Step
-	flags   []string
+	answer abi.Data
+	// verdict stands, and offered is the latest, which has yet to be ruled on.
+	verdict, offered abi.Verdict
+	steps            []store.Step
 
 	mu       sync.Mutex
+	flags    []string
 	slots    map[string]*slot
+	images   []store.Image
 	failedIn string
+	// signs are from so many commands of the Benchmark's, in the stage under way.
+	signs    blame.Signs
+	commands int
 }
 
 func (t *trial) newTry(ctx context.Context) *try {
-	y := &try{trial: t, remaining: t.stages(t.task), slots: map[string]*slot{}}
-	y.ctx, y.cancel = context.WithCancelCause(ctx)
+	y := t.blankTry(ctx)
 	y.files.begin(t.Dir, t.task.ID, t.attempt)
 	y.transcript = newTranscript(y)
+	if y.Models.cut() { // while the trial waited to start
+		y.fail(store.PhaseCreate, errUnfinished)
+	}
+	return y
+}
+
+// blankTry returns a try that has yet to be given its files and its transcript.
+func (t *trial) blankTry(ctx context.Context) *try {
+	y := &try{trial: t, remaining: t.stages(t.task), slots: map[string]*slot{}}
+	y.ctx, y.cancel = context.WithCancelCause(ctx)
+	// Its neighbours cannot go on until it has gone.
+	y.tenant.Evict = func(r machine.Resource) { y.cancel(abi.Errorf(blame.Exhausted, "it was ended to free %s", r)) }
 	return y
 }
 
@@ -79,18 +92,16 @@ func (y *try) fail(phase string, err error) {
 	}
 }
 
-// run goes through the stages, and returns why the try has no score, if it has none.
-func (y *try) run() error {
+// run goes through the stages, and returns why the try has no score, if it has
+// none. ctx is the run's, since a failure is looked into after the try's has ended.
+func (y *try) run(ctx context.Context) error {
 	defer y.transcript.end()
+	defer machine.AwaitRoom(ctx)
 	for ; len(y.remaining) > 0 && !y.verdict.Stop; y.remaining = y.remaining[1:] {
 		s := y.remaining[0]
-		err := y.switchNetworks(s)
-		if err == nil {
-			err = y.runStage(s)
-		}
-		if err != nil {
-			y.fail(s.phase, err)
-			return context.Cause(y.ctx)
+		if err := y.decide(ctx, s); err != nil {
+			y.failedIn = cmp.Or(y.failedIn, s.phase)
+			return err
 		}
 	}
 	return nil
@@ -102,20 +113,24 @@ func (y *try) runStage(s stage) error {
 	limit := y.limit(y.task, s)
 	ctx, cancel := context.WithCancelCause(y.ctx)
 	defer cancel(nil)
-	y.clock = startClock(limit, func() { cancel(errTimeUp) })
+	y.clock = startClock(limit, y.tenant.Now, func() { cancel(errTimeUp) })
 
 	var err error
 	var answer abi.Answer
-	var verdict abi.Verdict
+	y.offered = abi.Verdict{}
 	switch s.phase {
 	case store.PhasePrepare:
 		err = y.call(ctx, y.Benchmark, abi.CallPrepare, y.brief(s), nil)
 	case store.PhaseSetup:
 		err = y.call(ctx, y.Harness, abi.CallSetup, abi.Empty{}, nil)
 	case store.PhaseAgent:
-		err = y.runAgent(ctx, s, limit, &answer)
+		if y.isControl {
+			err = y.applySolution(ctx, s)
+		} else {
+			err = y.runAgent(ctx, s, limit, &answer)
+		}
 	case store.PhaseVerify:
-		err = y.call(ctx, y.Benchmark, abi.CallVerify, y.brief(s), &verdict)
+		err = y.call(ctx, y.Benchmark, abi.CallVerify, y.brief(s), &y.offered)
 	}
 	y.spend(s.phase, y.clock.hold())
 
@@ -123,21 +138,28 @@ func (y *try) runStage(s stage) error {
 	switch {
 	case y.ctx.Err() != nil:
 		return context.Cause(y.ctx) // what a canceled plugin returns is not to be graded
+	case s.phase == store.PhaseAgent && y.isControl:
+		return err
 	case s.phase == store.PhaseAgent:
 		return y.takeAnswer(answer, err, timeUp)
 	case timeUp:
+		y.signs.TimedOut = true
 		err = fmt.Errorf("%s took longer than its limit of %v", s.phase, limit)
 	case err == nil && s.phase == store.PhaseVerify:
-		err = y.takeVerdict(s, verdict)
+		err = y.checkVerdict(s)
 	}
-	if err == nil || isFatal(err) || isTransient(err) {
+	if err == nil || blame.IsFatal(err) || blame.IsTransient(err) {
 		return err
 	}
 	code := map[string]abi.Code{store.PhasePrepare: abi.PrepareFailed, store.PhaseSetup: abi.SetupFailed, store.PhaseVerify: abi.VerifierFailed}[s.phase]
 	return abi.Errorf(code, "%v", err)
 }
 
+// spend adds to the time of a phase. A control's is counted whole, by the try that waits for it.
 func (y *try) spend(phase string, d time.Duration) {
+	if y.isControl {
+		return
+	}
 	y.mu.Lock()
 	defer y.mu.Unlock()
 	y.record.Phases[phase] = seconds(d + plugin.Seconds(y.record.Phases[phase]))
@@ -149,7 +171,7 @@ func seconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1e6 }
 func (y *try) brief(s stage) abi.Trial {
 	brief := abi.Trial{TaskID: y.task.ID, Step: s.step, Fields: y.task.Fields}
 	if s.phase == store.PhaseVerify {
-		brief.Answer = y.answer
+		brief.Answer, brief.Again = y.answer, y.again
 		for _, step := range y.steps {
 			brief.Earlier = append(brief.Earlier, step.Rewards)
 		}
@@ -184,13 +206,19 @@ func (y *try) flag(flags ...string) {
 	}
 }
 
-func (y *try) takeVerdict(s stage, v abi.Verdict) error {
+// logName returns the name of the file for a verdict's log.
+func (y *try) logName(s stage, v abi.Verdict) string {
+	if s.step < len(y.task.Steps)-1 && !v.Stop {
+		return fmt.Sprintf("step-%d-%s", s.step+1, store.FileVerifier)
+	}
+	return store.FileVerifier
+}
+
+// checkVerdict saves the log of the verdict that is offered, and completes its rewards.
+func (y *try) checkVerdict(s stage) error {
+	v := &y.offered
 	if v.Log.Len() > 0 {
-		name := store.FileVerifier
-		if s.step < len(y.task.Steps)-1 && !v.Stop {
-			name = fmt.Sprintf("step-%d-%s", s.step+1, name)
-		}
-		y.files.write(name, v.Log)
+		y.files.write(y.logName(s, *v), v.Log)
 	}
 	if len(v.Rewards) == 0 {
 		v.Rewards = map[string]float64{"reward": v.Score}
@@ -207,48 +235,11 @@ func (y *try) takeVerdict(s stage, v abi.Verdict) error {
 			}
 		}
 	}
-	y.flag(v.Flags...)
-	y.verdict, y.steps = v, append(y.steps, store.Step{Name: y.task.Steps[s.step].Name, Rewards: v.StepRewards})
 	return nil
 }
 
-// conclude returns the trial's record, with this try as its last.
-func (y *try) conclude(failure error) *store.Trial {
-	r := &y.record
-	r.Status, r.Score, r.Rewards = store.StatusScored, &y.verdict.Score, y.verdict.Rewards
-	if failure != nil {
-		r.Status, r.Score, r.Rewards = store.StatusError, nil, map[string]float64{}
-		r.Error = &store.Error{Code: abi.AsError(failure).Code, Phase: y.failedIn, Message: clip(failure.Error(), maxMessage)}
-	}
-	if len(y.task.Steps) > 1 {
-		r.Steps = y.steps
-	}
-	// More than is kept, so that no secret is cut in two before it is masked.
-	start, _ := blob.String(y.answer.Slice(0, 8*maxAnswer))
-	if r.Answer = clip(start, maxAnswer); y.answer.Len() > maxAnswer {
-		y.files.write(store.FileAnswer, y.answer)
-	}
-	for _, name := range slices.Sorted(maps.Keys(y.slots)) {
-		if s := y.slots[name]; s.box != nil && y.Keep {
-			r.Kept = append(r.Kept, s.box.Handle)
-		}
-	}
-	if s := y.slots[""]; s != nil {
-		r.Image = s.image
-	}
-	if y.files.lost.Load() {
-		y.flag(flagFilesLost)
-	}
-	if y.files.used.Load() {
-		r.Dir = y.files.dir
-	}
-	slices.Sort(y.flags)
-	r.Flags, r.Seconds, r.Started = append([]string{}, y.flags...), seconds(time.Since(r.Started)), r.Started.UTC().Truncate(time.Millisecond)
-	return r
-}
-
-// clip returns the start of s as valid text with no secret.
-func clip(s string, length int) string {
-	s = secret.Mask(s)
-	return strings.ToValidUTF8(s[:min(len(s), length)], "\uFFFD")
+func (y *try) acceptVerdict(s stage) {
+	y.flag(y.offered.Flags...)
+	y.verdict = y.offered
+	y.steps = append(y.steps, store.Step{Name: y.task.Steps[s.step].Name, Rewards: y.offered.StepRewards})
 }

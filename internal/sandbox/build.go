@@ -2,47 +2,111 @@ package sandbox
 
 import (
 	"context"
+	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io/fs"
+	"os"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/archive"
 )
 
 type build struct {
-	turn  Limiter // guards image
+	turn  Limiter // guards the rest
 	image string
+	bases []abi.Image
 }
 
-// Build returns the image made from the Dockerfile in dir. Trials that want the
-// same content wait for one build.
-func (p *Provider) Build(ctx context.Context, fsys fs.FS, dir, platform string) (string, error) {
-	fsys, err := archive.BuildContext(fsys, dir)
+// Build returns the image made from the Dockerfile in dir, and those that it
+// starts from. Trials that want the same content wait for one build.
+func (p *Provider) Build(ctx context.Context, fsys fs.FS, dir, platform string) (image string, bases []abi.Image, err error) {
+	fsys, err = archive.BuildContext(fsys, dir)
 	if err != nil {
-		return "", abi.Errorf(abi.StartFailed, "build the image: %v", err)
+		return "", nil, abi.Errorf(abi.StartFailed, "build the image: %v", err)
 	}
 	digest, err := archive.Digest(fsys, dir)
 	if err != nil {
-		return "", err
+		return "", nil, err
 	}
 	entry, _ := p.builds.LoadOrStore(digest+platform, &build{turn: make(Limiter, 1)})
 	b := entry.(*build)
 	leave, err := b.turn.Enter(ctx)
 	if err != nil {
-		return "", err
+		return "", nil, err
 	}
 	defer leave()
-	if b.image != "" {
-		return b.image, nil
+	if b.image == "" {
+		err = p.build(ctx, b, fsys, dir, abi.Build{Digest: digest, Platform: platform})
 	}
-	packed, err := archive.Pack(fsys, dir)
-	if err != nil {
-		return "", err
+	return b.image, b.bases, err
+}
+
+func (p *Provider) build(ctx context.Context, b *build, fsys fs.FS, dir string, req abi.Build) (err error) {
+	dockerfile, _ := fs.ReadFile(fsys, path.Join(dir, "Dockerfile")) // the builder reports a missing one
+	b.bases = nil
+	for _, name := range basesIn(string(dockerfile)) {
+		b.bases = append(b.bases, abi.Image{Image: name})
+	}
+	if err := p.resolveAll(ctx, b.bases); err != nil {
+		return err
+	}
+	// What was built on a base that has since changed must not be used again.
+	req.Digest = fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, req.Digest, b.bases)))
+	if req.Context, err = archive.Pack(fsys, dir); err != nil {
+		return err
 	}
 	var built abi.Image
-	if err := p.callWith(ctx, abi.FeatureBuilds, abi.CallBuild, abi.Build{Context: packed, Digest: digest, Platform: platform}, &built); err != nil {
-		return "", fmt.Errorf("build the image: %w", startFailure(err))
+	if err := p.callWith(ctx, abi.FeatureBuilds, abi.CallBuild, req, &built); err != nil {
+		return fmt.Errorf("build the image: %w", startFailure(err))
+	}
+	if err := p.resolveAll(ctx, b.bases); err != nil { // the build may have pulled some
+		return err
 	}
 	b.image = built.Image
-	return b.image, nil
+	return nil
+}
+
+// resolveAll fills in the digests that are missing, as far as they are known.
+func (p *Provider) resolveAll(ctx context.Context, images []abi.Image) (err error) {
+	for i := 0; i < len(images) && err == nil; i++ {
+		if images[i].Digest == "" {
+			images[i].Digest, err = p.Resolve(ctx, images[i].Image)
+		}
+	}
+	return err
+}
+
+// Resolve returns the digest that an image's name now stands for. It is empty if
+// the provider cannot say.
+func (p *Provider) Resolve(ctx context.Context, name string) (digest string, err error) {
+	var image abi.Image
+	err = p.call(ctx, abi.CallResolve, abi.Image{Image: name}, &image)
+	if errors.Is(err, abi.Unsupported) || errors.Is(err, abi.NotFound) {
+		return "", nil
+	}
+	return image.Digest, err
+}
+
+var instruction = regexp.MustCompile(`(?im)^[ \t]*(?:ARG[ \t]+(\w+)=["']?([^\s"']*)|FROM(?:[ \t]+--\S+)*[ \t]+(\S+)(?:[ \t]+AS[ \t]+(\S+))?)`)
+
+// basesIn returns the images that a Dockerfile's stages start from.
+func basesIn(dockerfile string) (bases []string) {
+	args, known := map[string]string{}, []string{"", "scratch"}
+	for _, m := range instruction.FindAllStringSubmatch(strings.TrimPrefix(dockerfile, "\uFEFF"), -1) {
+		arg, value, from, stage := m[1], m[2], m[3], m[4]
+		if _, set := args[arg]; !set {
+			args[arg] = value
+		}
+		from = os.Expand(from, func(name string) string { return args[name] })
+		if !slices.Contains(known, strings.ToLower(from)) {
+			bases = append(bases, from)
+		}
+		known = append(known, strings.ToLower(from), strings.ToLower(stage))
+	}
+	return bases
 }

@@ -48,6 +48,8 @@ type Settings struct {
 type Provider struct {
 	*plugin.Running
 	Settings Settings
+	// Hidden are the host's files that none of its sandboxes may show.
+	Hidden []string
 	// Trials bounds the trials that hold its sandboxes.
 	Trials Limiter
 	// Invoke makes one call of the plugin, with no retry. Every method goes through it.
@@ -173,6 +175,7 @@ func (p *Provider) Create(ctx context.Context, spec abi.SandboxSpec) (*Box, erro
 	if !p.Has(abi.FeatureResources) {
 		spec.Resources = abi.Resources{}
 	}
+	spec.Hidden = slices.Concat(p.Hidden, spec.Hidden)
 	var subdir string
 	if !path.IsAbs(spec.Workdir) {
 		subdir, spec.Workdir = spec.Workdir, ""

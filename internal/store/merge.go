@@ -36,7 +36,11 @@ func ReadShards(dirs []string) (shards Shards, err error) {
 		problems = append(problems, shards.misfits(r)...)
 		shards = append(shards, r)
 	}
-	if problems != nil {
+	mixed, err := shards.mixedImages()
+	if err != nil {
+		return nil, err
+	}
+	if problems = append(problems, mixed...); problems != nil {
 		return nil, abi.Errorf(abi.BadSettings, "these are not the shards of one run:\n  %s", strings.Join(problems, "\n  "))
 	}
 	slices.SortFunc(shards, func(a, b *Results) int { return a.Run.Shard.Index - b.Run.Shard.Index })

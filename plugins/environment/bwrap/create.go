@@ -11,6 +11,7 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/abi/guest"
+	"github.com/paddock-run/paddock/plugins/internal/hostdir"
 )
 
 const (
@@ -54,6 +55,7 @@ type layout struct {
 	private []string // directories to make under its root
 	links   []string // of the rootfs, to copy there
 	mounts  []string // bwrap's arguments
+	windows []window
 }
 
 func (b *bwrap) arrange(ctx context.Context, root string, writable []string) (l layout, err error) {
@@ -72,6 +74,7 @@ func (b *bwrap) arrange(ctx context.Context, root string, writable []string) (l 
 			l.links = append(l.links, source)
 		default:
 			l.mounts = append(l.mounts, "--ro-bind-try", source, "/"+dir.Name)
+			l.windows = append(l.windows, window{source, "/" + dir.Name})
 		}
 		covered = append(covered, dir.Name)
 	}
@@ -85,17 +88,14 @@ func (b *bwrap) arrange(ctx context.Context, root string, writable []string) (l 
 	}
 	for _, name := range b.ReadOnlyPaths {
 		l.mounts = append(l.mounts, "--ro-bind", name, name)
-	}
-	// Sandboxes must not see each other, wherever they are kept.
-	all := string(b.dirs())
-	if b.Rootfs == "" && slices.Contains(covered, top(all)) || slices.ContainsFunc(b.ReadOnlyPaths, func(dir string) bool { return within(all, dir) }) {
-		l.mounts = append(l.mounts, "--tmpfs", all)
+		l.windows = append(l.windows, window{name, name})
 	}
 	return l, nil
 }
 
 func (b *bwrap) Create(ctx context.Context, spec abi.SandboxSpec) (abi.Sandbox, error) {
 	box := abi.Sandbox{Handle: b.dirs().Handle(spec.Labels), Workspace: path.Clean(cmp.Or(spec.Workdir, "/workspace")), WorkspaceMade: true}
+	box.Footprint = hostdir.Footprint(box.Handle)
 	writable := []string{box.Workspace}
 	for _, dir := range spec.Dirs {
 		writable = append(writable, path.Join("/", dir))
@@ -139,6 +139,11 @@ func (b *bwrap) start(ctx context.Context, handle string, spec *abi.SandboxSpec,
 			args = append(args, "--ro-bind-try", "/etc/resolv.conf", "/etc/resolv.conf")
 		}
 	}
-	_, err := host(ctx, handle, launch, append([]string{handle, path.Join("/", b.Rootfs, "etc"), resolver, supervisor()}, args...)...)
+	covers, err := b.covers(ctx, l.windows, spec.Hidden)
+	if err != nil {
+		return err
+	}
+	script := fmt.Sprintf(limits, b.MaxProcesses, b.MaxFileMB<<11) + launchBegin + covers + launchEnd
+	_, err = host(ctx, handle, script, append([]string{handle, path.Join("/", b.Rootfs, "etc"), resolver, supervisor()}, args...)...)
 	return err
 }

@@ -33,9 +33,13 @@ type bwrap struct {
 	ReadOnlyPaths []string          `json:"read_only_paths"`
 	Root          string            `json:"root"`
 	EnvVariables  map[string]string `json:"env_variables"`
+	MaxProcesses  int64             `json:"max_processes"`
+	MaxFileMB     int64             `json:"max_file_mb"`
+
+	real map[string]string // where host paths lead
 }
 
-func init() { guest.RegisterEnvironment(&bwrap{}) }
+func init() { guest.RegisterEnvironment(&bwrap{real: map[string]string{}}) }
 func main() {}
 
 func (b *bwrap) dirs() hostdir.Root { return hostdir.Root(cmp.Or(b.Root, guest.Scratch())) }

@@ -30,8 +30,20 @@ PATH=$PATH:/usr/bin:/bin bwrap ` + confine + ` "$@" --proc /proc --dev /dev sets
 }
 bwrap --version`
 
-// launch starts the supervisor $4 in the sandbox in directory $1, with the
-// remaining arguments for bwrap, and ends when that is ready. If $3 is set, the
+// limits sets $limits to the statements that bound a command, given the number of
+// processes and of a file's 512-byte blocks. Before Linux 5.14, the limit on
+// processes counted all the user's and not the sandbox's. Shells differ in its option.
+// When memory runs out, the kernel is to kill in a sandbox and spare the host.
+const limits = `most=%d limits="ulimit -f %d"
+own=$(ulimit -u 2>/dev/null || ulimit -p)
+[ "$own" = unlimited ] || [ "$most" -le $((own / 4)) ] || most=$((own / 4))
+IFS=.- read -r major minor _ </proc/sys/kernel/osrelease
+[ $((major * 100 + minor)) -lt 514 ] || limits="$limits; ulimit -u $most || ulimit -p $most"
+{ echo 500 >/proc/self/oom_score_adj; } 2>/dev/null
+`
+
+// launchBegin and launchEnd start the supervisor $4 in the sandbox in directory $1, with the
+// remaining arguments for bwrap, and end when that is ready. If $3 is set, the
 // file that a linked resolv.conf leads to is brought in.
 //
 // Even with no capabilities, root has an owner's rights. So all that others cannot
@@ -40,7 +52,7 @@ bwrap --version`
 //
 // "setsid setsid" leaves a program running in a session of its own. With "&"
 // instead, it and every command after it would ignore SIGINT and SIGQUIT.
-const launch = needBwrap + `cd "$1" && mkfifo alive ` + controlDir + `/requests || exit
+const launchBegin = needBwrap + `cd "$1" && mkfifo alive ` + controlDir + `/requests || exit
 etc=$2 resolver=$3 supervisor=$4; shift 4
 if [ -O "$etc" ]; then
 	set -f; IFS='
@@ -56,21 +68,31 @@ if [ -O /dev/null ]; then
 	fi 2>/dev/null
 fi
 if [ "$resolver" ] && [ -L /etc/resolv.conf ] && name=$(readlink -e /etc/resolv.conf); then set -- "$@" --ro-bind "$name" "$name"; fi
-setsid setsid bwrap ` + confine + ` "$@" /bin/sh -c "$supervisor" 9<>alive 2>&1 |
+`
+
+const launchEnd = `setsid setsid bwrap ` + confine + ` "$@" /bin/sh -c "$supervisor" sh "$limits" 9<>alive 2>&1 |
 	{ IFS= read -r line; [ "$line" = ready ] || { printf '%s\n' "$line"; cat; exit 1; } >&2; }`
 
 // supervisor is the sandbox's first process, which nothing inside can signal to
-// death. For each request, it starts a shell on the three FIFOs of that name.
-// The trap on CHLD wakes it to reap orphans.
+// death. For each request, it starts a shell on the three FIFOs of that name, under
+// the limits in $1. Those do not bind the supervisor itself.
+//
+// The trap on CHLD wakes it to reap orphans. A fork that fails ends a shell, so
+// it then starts itself anew, with the request that is pending as $2.
 func supervisor() string {
-	return `command -v setsid >/dev/null || { echo "the sandbox has no setsid program"; exit 1; }
-unset PADDOCK_TAG OLDPWD; exec 8<>` + controlMount + `/requests; trap : INT CHLD; echo ready; exec >/dev/null 2>&1
+	request := `exec <"$1.0" >"$1.1" 2>"$1.2"; eval "$2" 2>/dev/null; shift 2; ` + shell.Reader()[2]
+	serve := `trap : INT CHLD; trap 'exec /bin/sh -c "$0" "$0" "$1" "$id"' EXIT; id=$2
 while :; do
-	if read -r id <&8; then
-		setsid setsid /bin/sh -c ` + abi.Quote(`exec <"$1.0" >"$1.1" 2>"$1.2"; shift; `+shell.Reader()[2]) + ` sh "` + controlMount + `/$id" 8<&- 9<&-
+	if [ "$id" ] || read -r id <&8; then
+		setsid setsid /bin/sh -c ` + abi.Quote(request) + ` sh "` + controlMount + `/$id" "$1" 8<&- 9<&-
+		[ $? = 1 ] || id=
 	fi
 	wait
 done`
+	return `command -v setsid >/dev/null || { echo "the sandbox has no setsid program"; exit 1; }
+unset PADDOCK_TAG OLDPWD; exec 8<>` + controlMount + `/requests; echo ready; exec >/dev/null 2>&1
+serve=` + abi.Quote(serve) + `
+exec /bin/sh -c "$serve" "$serve" "$1"`
 }
 
 // How a client says that it sent nothing.

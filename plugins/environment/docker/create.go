@@ -14,9 +14,11 @@ import (
 	"github.com/paddock-run/paddock/abi"
 )
 
-// idle is a container's first process. Waiting reaps the orphans that it is
-// given, which a bare sleep would leave as zombies.
-const idle = `trap : INT; trap exit TERM; while :; do sleep 2147483647 & wait; done`
+// idle is a container's first process, which nothing inside must be able to end.
+// It ignores the signals that an image's own init would pass on, and outlives a
+// fork that fails. Waiting reaps the orphans that it is given.
+const idle = `trap : INT; trap '' HUP QUIT ABRT USR1 USR2 PIPE ALRM TERM; trap 'exec sleep 2147483647' EXIT; ` +
+	`while :; do sleep 2147483647 & wait; done`
 
 // Names start so, to keep Paddock's things apart from the user's.
 const (
@@ -44,12 +46,10 @@ func (d *docker) Create(ctx context.Context, spec abi.SandboxSpec) (abi.Sandbox,
 		start.Argv = slices.DeleteFunc(start.Argv, func(arg string) bool { return strings.HasPrefix(arg, "--cpus=") })
 		_, err = d.run(cleanup, start)
 	}
-	if err == nil && box.Workspace == "" && spec.ImageWorkdir {
-		box.Workspace, err = d.inspect(cleanup, box.Handle, "{{.Config.WorkingDir}}")
-		box.Workspace = path.Join("/", box.Workspace)
+	if err == nil {
+		err = d.complete(ctx, &box, &spec)
 	}
 	if err == nil {
-		box.Workspace = cmp.Or(box.Workspace, "/workspace")
 		return box, nil
 	}
 	failure := abi.AsError(err)
@@ -60,6 +60,21 @@ func (d *docker) Create(ctx context.Context, spec abi.SandboxSpec) (abi.Sandbox,
 		failure.Code = abi.BadSettings
 	}
 	return box, failure
+}
+
+// complete fills in what is known of a container only once it has started.
+func (d *docker) complete(ctx context.Context, box *abi.Sandbox, spec *abi.SandboxSpec) error {
+	c, err := d.details(ctx, box.Handle)
+	if err != nil {
+		return err
+	}
+	box.ImageDigest, box.MemoryMB, box.Footprint = imageDigest(c.Image), c.HostConfig.Memory>>20, c.footprint()
+	if !spec.ImageWorkdir {
+		box.Workspace = cmp.Or(box.Workspace, "/workspace")
+		return nil
+	}
+	box.Workspace = cmp.Or(box.Workspace, path.Join("/", c.Config.WorkingDir))
+	return d.awaitHealth(ctx, box.Handle, c)
 }
 
 func (d *docker) pull(ctx context.Context, spec *abi.SandboxSpec) error {
@@ -81,7 +96,7 @@ func platform(name string) []string {
 
 // starter returns the subcommand that starts a container.
 func (d *docker) starter(name string, spec *abi.SandboxSpec) (abi.Process, error) {
-	args := append([]string{"run", "--detach", "--pull=never", "--name=" + name, "--env-file=/dev/stdin", "--pids-limit=" + strconv.Itoa(d.MaxProcesses)}, platform(spec.Platform)...)
+	args := append([]string{"run", "--detach", "--pull=never", "--stop-signal=KILL", "--name=" + name, "--env-file=/dev/stdin", "--pids-limit=" + strconv.Itoa(d.MaxProcesses)}, platform(spec.Platform)...)
 	option := func(name, value string) {
 		if value != "" && value != "0" {
 			args = append(args, "--"+name+"="+value)
@@ -144,7 +159,6 @@ func (d *docker) Destroy(ctx context.Context, h abi.Handle) error {
 	if !strings.HasPrefix(h.Handle, containerPrefix) {
 		return abi.Errorf(abi.Invalid, "%s is not a container of Paddock's", h.Handle)
 	}
-	// Podman would first wait ten seconds for a container to stop, were it not for idle's trap.
 	_, err := d.do(ctx, "rm", "--force", "--volumes", "--", h.Handle)
 	switch {
 	case errors.Is(err, abi.Gone):

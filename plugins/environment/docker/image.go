@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -37,6 +38,19 @@ func (d *docker) Build(ctx context.Context, b abi.Build) (abi.Image, error) {
 	}
 	return built, abi.Errorf(abi.StartFailed, "%v", err)
 }
+
+// Resolve asks only the daemon, whose image a new container would start from.
+func (d *docker) Resolve(ctx context.Context, image abi.Image) (abi.Image, error) {
+	id, err := d.do(ctx, "image", "inspect", "--format", "{{.Id}}", "--", image.Image)
+	if errors.Is(err, abi.Gone) || errors.Is(err, abi.Internal) {
+		return image, abi.Errorf(abi.NotFound, "%v", err)
+	}
+	image.Digest = imageDigest(id)
+	return image, err
+}
+
+// imageDigest spells an image's id as Docker does. Podman leaves the algorithm out.
+func imageDigest(id string) string { return "sha256:" + strings.TrimPrefix(id, "sha256:") }
 
 func (d *docker) Snapshot(ctx context.Context, h abi.Handle) (abi.Snapshot, error) {
 	saved := abi.Snapshot{Snapshot: fmt.Sprintf("%s%016x", snapshotPrefix, rand.Uint64())}

@@ -31,7 +31,7 @@ func (l *local) Probe(context.Context) (abi.Probe, error) {
 
 func (l *local) Create(ctx context.Context, spec abi.SandboxSpec) (abi.Sandbox, error) {
 	dir, err := l.dirs().Make(ctx, spec.Labels, "workspace", "home")
-	return abi.Sandbox{Handle: dir, Workspace: path.Join(dir, "workspace"), WorkspaceMade: true}, err
+	return abi.Sandbox{Handle: dir, Workspace: path.Join(dir, "workspace"), WorkspaceMade: true, Footprint: hostdir.Footprint(dir)}, err
 }
 
 func (l *local) Exec(ctx context.Context, e abi.Exec) (abi.ExecResult, error) {

@@ -51,6 +51,9 @@ func (r Root) Make(ctx context.Context, labels map[string]string, subdirs ...str
 	return dir, nil
 }
 
+// Footprint returns where a sandbox's files and processes are.
+func Footprint(handle string) abi.Footprint { return abi.Footprint{Dir: handle, Tag: handle} }
+
 // Check returns [abi.Gone] for a sandbox that no longer exists.
 func Check(ctx context.Context, handle string) error {
 	_, err := guest.Stat(ctx, handle)

@@ -1,0 +1,95 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/internal/store"
+	"github.com/paddock-run/paddock/internal/wire"
+)
+
+// CheckImages returns the digests of the images behind the scores that would
+// stand, and refuses to go on if a name now stands for another.
+func (j *Job) CheckImages(ctx context.Context, results *store.Results) (store.Pins, error) {
+	if j.Provider == nil || !j.Provider.Has(abi.FeatureImages) {
+		return store.Pins{}, nil
+	}
+	pins, err := results.Pins(j.Rerun...)
+	if err != nil {
+		return nil, err
+	}
+	names := slices.Sorted(maps.Keys(pins))
+	errs := make([]error, len(names))
+	var group errgroup.Group
+	group.SetLimit(8)
+	for i, name := range names {
+		group.Go(func() error {
+			// One that the provider has yet to pull is checked as its sandbox starts.
+			digest, err := j.Provider.Resolve(ctx, name)
+			if digest != "" && digest != pins[name] {
+				err = imageMoved(store.Image{Name: name, Digest: digest}, pins)
+			}
+			errs[i] = err
+			return nil
+		})
+	}
+	_ = group.Wait() // errs has them all
+	return pins, cmp.Or(errs...)
+}
+
+func imageMoved(now store.Image, pins store.Pins) error {
+	return abi.Errorf(abi.BadSettings, "the image %s has changed: the run's scores are from %s, and it is now %s. "+
+		"Give the old image its name back, redo its tasks with --rerun, or start a new run", now.Name, pins[now.Name], now.Digest)
+}
+
+// noteImages records images that the try uses, and refuses one that has changed during the run.
+func (y *try) noteImages(images ...store.Image) error {
+	images = slices.DeleteFunc(images, func(i store.Image) bool { return i.Name == "" || i.Digest == "" })
+	y.mu.Lock()
+	for _, image := range images {
+		if !slices.Contains(y.images, image) {
+			y.images = append(y.images, image)
+		}
+	}
+	y.mu.Unlock()
+
+	y.Execution.mu.Lock()
+	defer y.Execution.mu.Unlock()
+	if moved, ok := y.Pins.Add(images...); !ok {
+		return imageMoved(moved, y.Pins)
+	}
+	return nil
+}
+
+// build returns the image that a task's Dockerfile makes.
+func (y *try) build(wished abi.TaskSandbox) (image string, err error) {
+	limit := cmp.Or(wire.Millis(wished.BuildTimeoutMS), defaultLimit)
+	ctx, cancel := context.WithCancelCause(y.ctx)
+	defer cancel(nil)
+	defer startClock(limit, y.tenant.Now, func() { cancel(errTimeUp) }).hold()
+
+	var bases []abi.Image
+	err = y.Benchmark.Server.Read(wished.BuildDir, func(fsys fs.FS, dir string) (err error) {
+		image, bases, err = y.Provider.Build(ctx, fsys, dir, wished.Platform)
+		return err
+	})
+	if err != nil && errors.Is(context.Cause(ctx), errTimeUp) {
+		return "", abi.Errorf(abi.StartFailed, "building the image took longer than its limit of %v", limit)
+	} else if err != nil {
+		return "", err
+	}
+	for _, base := range bases {
+		if err := y.noteImages(store.Image{Name: base.Image, Digest: base.Digest}); err != nil {
+			return "", fmt.Errorf("build the image: %w", err)
+		}
+	}
+	return image, nil
+}
