@@ -94,8 +94,11 @@ type ModelReply struct {
 	Refused bool `json:"refused,omitempty"`
 }
 
-// FlagRefused marks a trial in which a reply to the agent was refused. It is still graded.
-const FlagRefused = "refused"
+// Flags of a trial in which a reply to the agent ended early. It is still graded.
+const (
+	FlagRefused   = "refused"
+	FlagOutputCut = "output_cut"
+)
 
 // ModelRole names one of the trial's models.
 type ModelRole struct {

@@ -90,6 +90,12 @@ func (c *Check) Run(ctx context.Context, progress Progress) (result *CheckResult
 	tasks := map[string]bool{} // whether each is broken
 	run := func(p *Prepared) (*stats.Summary, error) {
 		p.Out = filepath.Join(c.Out, p.Description.Harness.ID)
+		// A flaw of an image that has been replaced is no news of the task.
+		if earlier, err := store.Read(p.Out); err == nil {
+			if err := p.job.RerunMoved(ctx, earlier); err != nil {
+				return nil, err
+			}
+		}
 		summary, err := p.Run(ctx, progress)
 		if err = errors.Join(err, ctx.Err()); err != nil {
 			return nil, err

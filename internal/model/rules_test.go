@@ -108,6 +108,14 @@ func TestFailuresOfPrograms(t *testing.T) {
 			{abi.ModelFailure{Status: 400, Message: "Output blocked by content filtering policy"}, false, "refused"},
 			{abi.ModelFailure{Status: 401, Message: "no"}, true, "unauthorized"},
 			{abi.ModelFailure{Message: "connection reset"}, false, "model_unavailable"},
+			{abi.ModelFailure{Status: 400, Message: "Credit balance is too low"}, true, "unauthorized"},
+			{abi.ModelFailure{Status: 429, Message: `429: {"code":"insufficient_quota"}`}, true, "unauthorized"},
+			{abi.ModelFailure{Status: 429, Message: "429 too many tokens for your context length tier"}, false, "model_unavailable"},
+			{abi.ModelFailure{Status: 529, Message: "Overloaded"}, true, "model_unavailable"},
+			{abi.ModelFailure{Message: "stream disconnected before completion: error sending request"}, true, "model_unavailable"},
+			{abi.ModelFailure{Message: "The model `x` does not exist or you do not have access to it."}, true, "bad_settings"},
+			{abi.ModelFailure{Status: 404, Message: "unexpected status 404 Not Found, url: http://h/v1/responses"}, true, "bad_settings"},
+			{abi.ModelFailure{Status: 400, Message: "400: This model's maximum context length is 4096 tokens."}, false, "context_overflow"},
 		} {
 			refused, err := client.Failed(c.told, c.isFirst)
 			if refused != (c.want == "refused") || (err == nil) != refused || err != nil && fmt.Sprint(abi.AsError(err).Code) != c.want {

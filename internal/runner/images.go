@@ -19,30 +19,59 @@ import (
 // CheckImages returns the digests of the images behind the scores that would
 // stand, and refuses to go on if a name now stands for another.
 func (j *Job) CheckImages(ctx context.Context, results *store.Results) (store.Pins, error) {
-	if j.Provider == nil || !j.Provider.Has(abi.FeatureImages) {
-		return store.Pins{}, nil
-	}
 	pins, err := results.Pins(j.Rerun...)
 	if err != nil {
 		return nil, err
 	}
-	names := slices.Sorted(maps.Keys(pins))
-	errs := make([]error, len(names))
+	moved, err := j.movedImages(ctx, pins)
+	if err == nil && len(moved) > 0 {
+		err = imageMoved(moved[0], pins)
+	}
+	return pins, err
+}
+
+// RerunMoved adds to Rerun the tasks with a score from an image whose name now stands for another.
+func (j *Job) RerunMoved(ctx context.Context, results *store.Results) error {
+	pins, err := results.Pins()
+	if err != nil {
+		return err
+	}
+	moved, err := j.movedImages(ctx, pins)
+	if err != nil {
+		return err
+	}
+	for _, image := range moved {
+		j.Log.Info().Msgf("the image %s has changed, so its tasks are run again", image.Name)
+	}
+	hasMoved := func(used store.Image) bool {
+		return slices.ContainsFunc(moved, func(now store.Image) bool { return now.Name == used.Name })
+	}
+	return results.Each(func(t *store.Trial, stands bool) error {
+		if stands && slices.ContainsFunc(t.Images, hasMoved) {
+			j.Rerun = append(j.Rerun, t.TaskID)
+		}
+		return nil
+	})
+}
+
+// movedImages returns those that now have other digests than their pins. One that
+// the provider has yet to pull is checked as its sandbox starts.
+func (j *Job) movedImages(ctx context.Context, pins store.Pins) ([]store.Image, error) {
+	if j.Provider == nil || !j.Provider.Has(abi.FeatureImages) {
+		return nil, nil
+	}
+	images := make([]store.Image, len(pins))
 	var group errgroup.Group
 	group.SetLimit(8)
-	for i, name := range names {
-		group.Go(func() error {
-			// One that the provider has yet to pull is checked as its sandbox starts.
-			digest, err := j.Provider.Resolve(ctx, name)
-			if digest != "" && digest != pins[name] {
-				err = imageMoved(store.Image{Name: name, Digest: digest}, pins)
-			}
-			errs[i] = err
-			return nil
+	for i, name := range slices.Sorted(maps.Keys(pins)) {
+		images[i].Name = name
+		group.Go(func() (err error) {
+			images[i].Digest, err = j.Provider.Resolve(ctx, name)
+			return err
 		})
 	}
-	_ = group.Wait() // errs has them all
-	return pins, cmp.Or(errs...)
+	err := group.Wait()
+	return slices.DeleteFunc(images, func(i store.Image) bool { return i.Digest == "" || i.Digest == pins[i.Name] }), err
 }
 
 func imageMoved(now store.Image, pins store.Pins) error {

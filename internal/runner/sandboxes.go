@@ -124,10 +124,19 @@ func (y *try) vacate(s *slot, keep bool) {
 		return
 	}
 	if s.stopLease(); keep {
+		y.Log.Info().Msgf("keeping the sandbox %s of task %s%s", s.box.Handle, y.task.ID, expiry(s.box))
 		return
 	}
 	y.destroyBox(s.box)
 	s.box = nil
+}
+
+// expiry says in a clause when the provider will remove a sandbox, if it will.
+func expiry(box *sandbox.Box) string {
+	if box.ExpiresMS == 0 {
+		return ""
+	}
+	return ", which expires at " + time.UnixMilli(box.ExpiresMS).Format(time.RFC3339)
 }
 
 func (y *try) vacateAll(keep bool) {

@@ -22,7 +22,6 @@ import (
 const (
 	flagUsageEstimated = "usage_estimated" // the server gave no count for some tokens
 	flagImageRefused   = "image_refused"   // the model would not take an image that a tool returned
-	flagOutputCut      = "output_cut"      // the agent's model ran out of output tokens
 )
 
 // What one call into a plugin may hold.
@@ -238,7 +237,7 @@ func (c *modelCall) finish(client *model.Client, req abi.ModelSend, v *conversat
 // flagReply marks a trial with how a reply to its agent fell short.
 func (c *modelCall) flagReply(reply model.Reply) {
 	if reply.Cut {
-		c.try.flag(flagOutputCut)
+		c.try.flag(abi.FlagOutputCut)
 	}
 	if reply.Refused {
 		c.try.flag(abi.FlagRefused)

@@ -199,7 +199,7 @@ func (b *Box) Snapshot(ctx context.Context) (string, error) {
 }
 
 // KeepAlive renews a sandbox that expires, each time that a third of its lease
-// is left, until stop is called.
+// is left, until stop is called. That brings ExpiresMS up to date.
 func (b *Box) KeepAlive() (stop func()) {
 	if b.ExpiresMS == 0 || !b.provider.Has(abi.FeatureRenew) {
 		return func() {}
@@ -207,7 +207,7 @@ func (b *Box) KeepAlive() (stop func()) {
 	left := time.Until(time.UnixMilli(b.ExpiresMS))
 	lease := max(left, time.Minute)
 	ctx, cancel := context.WithCancel(context.Background())
-	done := make(chan struct{})
+	done, expires := make(chan struct{}), b.ExpiresMS
 	go func() {
 		defer close(done)
 		for wait := left - lease/3; ; {
@@ -217,7 +217,10 @@ func (b *Box) KeepAlive() (stop func()) {
 				return
 			}
 			wait = lease * 2 / 3
-			if err := b.Renew(ctx, lease); err != nil && ctx.Err() == nil {
+			until := time.Now().Add(lease)
+			if err := b.Renew(ctx, lease); err == nil {
+				expires = until.UnixMilli()
+			} else if ctx.Err() == nil {
 				b.provider.log.Warn().Err(err).Msgf("could not renew the sandbox %s", b.Handle)
 				wait = lease / 12
 			}
@@ -226,5 +229,6 @@ func (b *Box) KeepAlive() (stop func()) {
 	return func() {
 		cancel()
 		<-done
+		b.ExpiresMS = expires
 	}
 }

@@ -29,6 +29,7 @@
  * @property {Record<string, Usage>} [usage]
  * @property {string} [answer]
  * @property {number} [retries]
+ * @property {string[]} [evidence]
  * @property {string} [image]
  * @property {string} [dir]
  */

@@ -53,6 +53,7 @@ async function trialView(run, name, row) {
   ];
   view.append(fillFacts(make("dl", ""), facts.filter(([, value]) => value)));
   if (record.error) view.append(passageView({ kind: "note", label: row.cause, text: record.error.message }));
+  if (record.evidence) view.append(passageView({ kind: "note", label: "evidence", text: record.evidence.join("\n") }));
   if (verifier) view.append(make("h3", "", "Verifier"), passageView({ kind: "output", text: verifier }));
   if (trajectory.length > 0) view.append(make("h3", "", "Trajectory"), ...trajectory.map(passageView));
   if (answer && answer !== trajectory.at(-1)?.text) view.append(make("h3", "", "Answer"), passageView({ kind: "output", text: answer }));

@@ -13,34 +13,17 @@ import (
 
 // Whole runs are tested in test/command.
 
-func TestFailuresAreSorted(t *testing.T) {
-	for _, c := range []struct {
-		status  int
-		message string
-		want    abi.Code
-	}{
-		{401, "Invalid API key", abi.Unauthorized},
-		{400, "Credit balance is too low", abi.Unauthorized},
-		{0, "Reconnecting... 1/5 (unexpected status 401 Unauthorized: no, url: http://h:503/v1)", abi.Unauthorized},
-		{0, `429: {"code":"insufficient_quota"}`, abi.Unauthorized},
-		{0, "exceeded retry limit, last status: 429 Too Many Requests", abi.ModelUnavailable},
-		{0, "429 too many tokens for your context length tier", abi.ModelUnavailable},
-		{529, "Overloaded", abi.ModelUnavailable},
-		{0, "stream disconnected before completion: error sending request", abi.ModelUnavailable},
-		{0, "Connection error.: other side closed", abi.ModelUnavailable},
-		{0, "The model `x` does not exist or you do not have access to it.", abi.BadSettings},
-		{0, "unexpected status 404 Not Found, url: http://h/v1/responses", abi.BadSettings},
-		{400, "Prompt is too long", abi.ContextOverflow},
-		{0, "400: This model's maximum context length is 4096 tokens.", abi.ContextOverflow},
-		{0, "400: unknown parameter: stream_options", abi.Internal},
-		{0, "Invalid prompt", abi.Internal},
+func TestStatusIn(t *testing.T) {
+	for message, want := range map[string]int{
+		"Reconnecting... 1/5 (unexpected status 401 Unauthorized: no, url: http://h:503/v1)": 401,
+		"exceeded retry limit, last status: 429 Too Many Requests":                           429,
+		`429: {"code":"insufficient_quota"}`:                                                 429,
+		"API error (503): busy":                                                              503,
+		"4096 tokens are too many for http://h:503/v1":                                       0,
 	} {
-		if err := (failure{1, c.status, c.message}).err("agent", false); !errors.Is(err, c.want) {
-			t.Errorf("%d %q: got %s, want %s", c.status, c.message, abi.AsError(err).Code, c.want)
+		if got := statusIn(message); got != want {
+			t.Errorf("%q: got %d, want %d", message, got, want)
 		}
-	}
-	if err := (failure{1, 404, "no route"}).err("agent", true); !errors.Is(err, abi.ModelUnavailable) {
-		t.Errorf("a 404 from a model that has replied gave %s, which would stop the run", abi.AsError(err).Code)
 	}
 }
 
@@ -133,7 +116,7 @@ func FuzzEvents(f *testing.F) {
 			if err := r.convert(context.Background(), abi.Text(events).Slice(0, window/128), p.reader(r)); err != nil {
 				t.Fatal(err)
 			}
-			if r.replies > 0 && r.reply().Message.From != abi.FromAssistant || r.failure.err(name, false) == nil {
+			if r.replies > 0 && r.reply().Message.From != abi.FromAssistant {
 				t.Errorf("%s lost its place: %+v", name, r)
 			}
 		}
