@@ -34,7 +34,8 @@ func TestDefaultEnvironment(t *testing.T) {
 		{"bwrap first", workingBwrap, workingDocker, "oracle", `{}`, "bwrap"},
 		{"docker if bwrap is broken", brokenBwrap, workingDocker, "oracle", `{}`, "docker"},
 		{"docker if an image is needed", workingBwrap, workingDocker, "oracle", `{"image_template":"mine:1"}`, "docker"},
-		{"local for the oracle", brokenBwrap, stoppedDocker, "oracle", `{}`, "local"},
+		{"local for the bundled tasks", brokenBwrap, stoppedDocker, "oracle", `{"dataset":null}`, "local"},
+		{"never local for another's tasks", brokenBwrap, stoppedDocker, "oracle", `{}`, ""},
 		{"never local for saved answers", brokenBwrap, stoppedDocker, "replay", `{}`, ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -209,7 +209,7 @@ func pods(t *testing.T, h *pt.Home, manifest string) (args [][]string, env []map
 func TestFourMergedShardsEqualTheUnshardedRun(t *testing.T) {
 	t.Parallel()
 	h := pt.NewHome(t)
-	numberedTasks(h, 9, "true", "echo task %d; test $((%d % 3)) = 0")
+	numberedTasks(h, 9, "true", "echo task %d && test $((%d % 3)) = 0")
 	h.WriteConfig("benchmarks: {tasks: {limit: 7}}")
 	h.Write("nightly.yaml", "requests: [{name: r, benchmark: {id: tasks, dataset: tasks.jsonl}, harness: oracle, environment: local, attempts: 3}]")
 	whole := decodeLaunch(t, h.Exec(0, "launch", "nightly.yaml", "--out", "whole", "--json")).Requests[0].Summary

@@ -155,7 +155,7 @@ func TestTrialWithoutAModelHasATrajectory(t *testing.T) {
 	dataset := pt.Params{"dataset": h.Write("t.json", pt.JSON(tasks))}
 	run := h.Run(app.Request{Benchmark: pt.Choose("tasks", dataset), Harness: pt.Choose("oracle", nil), Environment: h.Use("local").Choice()})
 	got, _ := json.Marshal(trajectoryOf(t, run, "q0").Steps)
-	pt.Contains(t, string(got), `"Source":"user","Message":{"Text":"Say ok."`, `"Source":"agent","Message":{"Text":"ok"`, `"llm_call_count":0`)
+	pt.Contains(t, string(got), `"Source":"user","model_name":"","Message":{"Text":"Say ok."`, `"Source":"agent","model_name":"","Message":{"Text":"ok"`, `"llm_call_count":0`)
 	pt.Contains(t, trajectoryOf(t, run, "broken").Steps[0].Message.Text, "before the agent began")
 }
 

@@ -134,7 +134,7 @@ func TestOpenSandboxParameters(t *testing.T) {
 	o.home.Env["OPEN_SANDBOX_API_KEY"], o.home.Env["OPENSANDBOX_API_KEY"] = osbKey, "the weaker variable"
 	o.home.Env["OPENSANDBOX_URL"] = strings.TrimPrefix(o.URL, "http://")
 	paddocktest.Must(t, os.Chmod(o.home.Write(shared+"/tree/tool", "shared\n"), 0o775))
-	paddocktest.Must(t, os.Symlink(o.home.Write("outside", "private\n"), shared+"/link"))
+	paddocktest.Must(t, os.Symlink(o.home.Write("outside", "private\n"+strings.Repeat(" ", 2<<20)), shared+"/link"))
 	p := o.provider()
 
 	spec := p.DefaultSpec()
@@ -170,7 +170,7 @@ func TestOpenSandboxParameters(t *testing.T) {
 				t.Errorf("copy %d made %d uploads", i, o.Requests(opensandboxtest.OpUpload))
 			}
 		}
-		if got := osbShell(t, box, "cd /srv/job; cat copy/tool bin/tool linked; stat -c %a copy/tool bin/tool"); got != "shared\nshared\nprivate\n775\n775\n" {
+		if got := osbShell(t, box, "cd /srv/job; cat copy/tool bin/tool; head -n 1 linked; stat -c %a copy/tool bin/tool"); got != "shared\nshared\nprivate\n775\n775\n" {
 			t.Errorf("got %q", got)
 		}
 	})

@@ -138,7 +138,7 @@ func TestTimedOutAgentIsStoppedAndCounted(t *testing.T) {
 		return reply
 	}})
 	req := modelRun(h, srv, abi.ProtocolAnthropic, app.Choice{},
-		pt.Params{"id": "work", "prompt": "work", "setup": "touch ticks", "verify": `n=$(wc -l < ticks); sleep 0.3; test "$n" -gt 0 -a "$n" = "$(wc -l < ticks)"`},
+		pt.Params{"id": "work", "prompt": "work", "setup": "touch ticks", "verify": `set -e; n=$(wc -l < ticks); sleep 0.3; test "$n" -gt 0 -a "$n" = "$(wc -l < ticks)"`},
 		pt.Params{"id": "talk", "prompt": "talk", "verify": "true"},
 	)
 	req.Environment = h.Use("local").Choice()

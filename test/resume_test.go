@@ -222,7 +222,7 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 	}
 	const trials = 40
 	tally := filepath.Join(h.Dir, "tally")
-	numberedTasks(h, trials, "true", "echo %d >> "+abi.Quote(tally)+"; head -c 100000 /dev/zero")
+	numberedTasks(h, trials, "true", "echo %d >> "+abi.Quote(tally)+" && head -c 100000 /dev/zero")
 	args := oracleArgs(h.Use("local"))
 	output, err := inSmallDisk(`"$@" --out small/out; echo "status $?"; cp -r small/out out`, append([]string{pt.Binary(t)}, args...)...)
 	pt.Must(t, err)

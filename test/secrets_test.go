@@ -56,7 +56,7 @@ func TestAPlantedSecretAppearsNowhere(t *testing.T) {
 	h := pt.NewHome(t)
 	h.Env["OPENAI_API_KEY"], h.Env["OPEN_SANDBOX_API_KEY"] = modelKey, sandboxKey
 	h.WriteConfig("environments: {local: {env_variables: {HF_TOKEN: " + token + "}}}")
-	h.Write("tasks.jsonl", `{"id":"a","prompt":"p","verify":"env; cat seen; sleep 0.2"}`)
+	h.Write("tasks.jsonl", `{"id":"a","prompt":"p","verify":"set +e; env; cat seen; sleep 0.2"}`)
 
 	// The model, the provider and the sandbox each repeat what they were given.
 	model := modeltest.Start(t, modeltest.Options{APIKey: modelKey, Script: func(r *modeltest.Request) modeltest.Reply {
@@ -107,7 +107,7 @@ func TestVariablesStayOutOfARunDirectoryAndChangeNoGrade(t *testing.T) {
 		"MODE": "an-ordinary-value",
 	}
 	h.Write("tasks.jsonl", pt.JSON(pt.Params{"id": "answered", "prompt": "p", "solution": "echo $DB_PASS", "target": planted + "-shell"})+"\n"+
-		pt.JSON(pt.Params{"id": "verified", "prompt": "p", "solution": "echo $PGPASSWORD", "verify": `echo $DATABASE_URL; [ "$(cat)" = "$PGPASSWORD" ]`}))
+		pt.JSON(pt.Params{"id": "verified", "prompt": "p", "solution": "echo $PGPASSWORD", "verify": `echo $DATABASE_URL && [ "$(cat)" = "$PGPASSWORD" ]`}))
 	run := func(status int) pt.Result {
 		t.Helper()
 		return h.Exec(status, oracleArgs(h.Use("local"), "--env-params", pt.JSON(pt.Params{"env_variables": variables}))...)

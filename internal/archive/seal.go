@@ -7,30 +7,60 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path"
+	"slices"
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/blob"
 )
 
+const blockSize = 512
+
 // Seal returns an archive with one more file at its end, and that file's name.
 // Whoever finds it there has unpacked the whole.
+//
+// A directory that its owner cannot write in gets that mode only at the end. Tar
+// would otherwise fail to fill it, as a root that has no capabilities.
 func Seal(packed abi.Data) (sealed abi.Data, name string, err error) {
-	end, err := endOfEntries(packed)
+	closed, end, err := scan(packed)
 	if err != nil {
 		return abi.Data{}, "", fmt.Errorf("read the archive: %w", err)
 	}
-	name = ".paddock-end-" + rand.Text()
+	var parts []abi.Data
+	var done int64
+	for _, dir := range closed {
+		block, err := blob.String(packed.Slice(dir.offset, dir.offset+blockSize))
+		if err != nil {
+			return abi.Data{}, "", err
+		}
+		parts = append(parts, packed.Slice(done, dir.offset), blob.FromBytes(withMode([]byte(block), 0o700)))
+		done = dir.offset + blockSize
+	}
+
 	var last bytes.Buffer
 	w := tar.NewWriter(&last)
+	for _, dir := range slices.Backward(closed) {
+		err = errors.Join(err, w.WriteHeader(&tar.Header{
+			Typeflag: tar.TypeDir, Name: dir.Name, Mode: dir.Mode, Uid: dir.Uid, Gid: dir.Gid, ModTime: dir.ModTime, Format: tar.FormatGNU,
+		}))
+	}
+	name = ".paddock-end-" + rand.Text()
 	header := &tar.Header{Name: name, Mode: 0o600, ModTime: time.Unix(1e9, 0), Format: tar.FormatGNU}
-	err = errors.Join(w.WriteHeader(header), w.Close())
-	return abi.Join(packed.Slice(0, end), blob.FromBytes(last.Bytes())), name, err
+	err = errors.Join(err, w.WriteHeader(header), w.Close())
+	return abi.Join(append(parts, packed.Slice(done, end), blob.FromBytes(last.Bytes()))...), name, err
 }
 
-// endOfEntries returns the offset of the two empty blocks that end an archive.
-func endOfEntries(packed abi.Data) (int64, error) {
-	const trailer = 2 * 512
+// placed is an entry, with the offset of its header's last block.
+type placed struct {
+	*tar.Header
+	offset int64
+}
+
+// scan returns the directories that their owner cannot write in, below the top,
+// and the offset of the two empty blocks that end an archive.
+func scan(packed abi.Data) (closed []placed, end int64, err error) {
+	const trailer = 2 * blockSize
 	source := blob.Open(packed)
 	archive := tar.NewReader(source)
 	for lastContent := int64(0); ; {
@@ -38,14 +68,30 @@ func endOfEntries(packed abi.Data) (int64, error) {
 		at, _ := source.Seek(0, io.SeekCurrent) // it never fails
 		switch {
 		case err == io.EOF && at-trailer >= lastContent:
-			return at - trailer, nil
+			return closed, at - trailer, nil
 		case err == io.EOF:
-			return 0, io.ErrUnexpectedEOF
+			return nil, 0, io.ErrUnexpectedEOF
 		case err != nil:
-			return 0, err
+			return nil, 0, err
 		}
 		if lastContent = at; header.Typeflag == tar.TypeReg {
 			lastContent += header.Size
 		}
+		if header.Typeflag == tar.TypeDir && header.Mode&0o300 != 0o300 && path.Clean(header.Name) != "." {
+			closed = append(closed, placed{header, at - blockSize})
+		}
 	}
+}
+
+// withMode changes a header's mode, and its checksum to match.
+func withMode(block []byte, mode int) []byte {
+	const modeField, sumField = 100, 148
+	copy(block[modeField:], fmt.Sprintf("%07o\x00", mode))
+	copy(block[sumField:], "        ")
+	sum := 0
+	for _, b := range block {
+		sum += int(b)
+	}
+	copy(block[sumField:], fmt.Sprintf("%06o\x00", sum))
+	return block
 }

@@ -65,6 +65,8 @@ type Damage struct {
 type Control struct {
 	Outcome
 	Solved bool
+	// Withheld says that the solution was left out because the trial had applied it.
+	Withheld bool
 }
 
 // Trial gives evidence about a stage that has just ended.
@@ -193,6 +195,8 @@ func (c Control) confirms(o Outcome) bool {
 		return false // a reference may be worth less than 1
 	case c.Solved:
 		return !c.Passed && c.isSuspect()
+	case c.Withheld:
+		return c.TimedOut
 	case o.Kind == Prepare:
 		return true // an untouched sandbox is no more ready for a later step
 	case o.Download != "" && c.Download != "" && !o.TestsRan:

@@ -37,7 +37,7 @@ func (e *evidence) Repeat(context.Context) Outcome {
 func TestJudge(t *testing.T) {
 	failure := func(kind Kind, code abi.Code) Outcome { return Outcome{Kind: kind, Err: abi.Errorf(code, "no")} }
 	zero := func(s Signs) Outcome { return Outcome{Kind: Verify, Signs: s} }
-	solved := func(o Outcome) Control { return Control{o, true} }
+	solved := func(o Outcome) Control { return Control{Outcome: o, Solved: true} }
 	untouched := func(o Outcome) Control { return Control{Outcome: o} }
 	var (
 		pass      = Outcome{Kind: Verify, Passed: true, Score: 1}
@@ -88,6 +88,8 @@ func TestJudge(t *testing.T) {
 		"a reference worth a half":    {loop, evidence{control: solved(Outcome{Score: 0.5, Signs: lookalike.Signs})}, "stands +control"},
 		"a hang before any test":      {silence, evidence{control: solved(pass), repeat: silence}, "stands +control +repeat"},
 		"a limit that nobody meets":   {silence, evidence{control: solved(silence)}, "verifier_failed +control"},
+		"a reference that loops":      {loop, evidence{control: Control{Outcome: wrong, Withheld: true}}, "stands +control"},
+		"a hang with or without it":   {silence, evidence{control: Control{Outcome: silence, Withheld: true}}, "verifier_failed +control"},
 		"a timeout with no reference": {silence, evidence{control: untouched(silence)}, "stands +control"},
 
 		"it kept the tests from a reward": {noReward, evidence{control: solved(pass), repeat: noReward}, "forfeit tests_not_started +control +repeat"},
@@ -115,7 +117,7 @@ func TestJudge(t *testing.T) {
 
 func TestAnOutageIsNamedInItsError(t *testing.T) {
 	offline := Outcome{Kind: Verify, Signs: Signs{Download: "Could not resolve host: example.com"}}
-	r := Judge(t.Context(), &evidence{control: Control{offline, true}, repeat: offline}, offline)
+	r := Judge(t.Context(), &evidence{control: Control{Outcome: offline, Solved: true}, repeat: offline}, offline)
 	if !errors.Is(r.Err, abi.VerifierFailed) || !strings.Contains(r.Err.Error(), offline.Download) {
 		t.Errorf("got %v", r.Err)
 	}

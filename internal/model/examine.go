@@ -79,8 +79,8 @@ func (h *Health) tryTools(ctx context.Context, v *Conversation) error {
 			continue
 		}
 		arguments, _ := blob.String(call.Data) // it is in memory
-		if _, valid := Arguments(arguments); !valid {
-			return fmt.Errorf("the arguments of its call are not a JSON object: %.100q%s", brief(arguments), cutNote(reply))
+		if _, valid := Arguments(arguments); !valid || call.IsError {
+			return fmt.Errorf("its call is malformed: %.100q%s", brief(arguments), cutNote(reply))
 		}
 		results.Parts = append(results.Parts, abi.Part{Type: abi.PartToolResult, ID: call.ID, Data: abi.Text("ok")})
 	}

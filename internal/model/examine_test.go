@@ -24,7 +24,7 @@ func TestExamine(t *testing.T) {
 			{modeltest.Reply{Reasoning: "Hm", Cut: true}, call, ok, `"", after reasoning, and ran out of output tokens|`},
 			{ok, ok, ok, `|it was asked to run a command, and made no call: it said "OK"`},
 			{ok, asText, ok, "tool parser"},
-			{ok, broken, ok, `not a JSON object: "{\"comm", and ran out of output tokens`},
+			{ok, broken, ok, "|its call is malformed"},
 			{ok, call, modeltest.Reply{Fault: modeltest.ServerError}, "|it made a call, but the result failed"},
 			{modeltest.Reply{Fault: modeltest.ServerError}, call, ok, "HTTP 500"},
 		} {

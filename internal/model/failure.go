@@ -64,7 +64,8 @@ func (c *Client) classify(err error, now circumstances) failure {
 	return f
 }
 
-var windowSize = regexp.MustCompile(`context (?:length|size)\D{1,10}(\d+)`)
+// windowSize does not match llama.cpp's "context size", since it sets no room aside for the output.
+var windowSize = regexp.MustCompile(`context length\D{1,10}(\d+)`)
 
 // room compares the output that each request asks for with the window that an error names.
 func (c *Client) room(message string) circumstances {

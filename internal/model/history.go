@@ -6,9 +6,11 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 )
 
-// history is what a [Client] has seen of its server. The zero history is ready to use.
+// history is what a [Client] has seen of its server.
 type history struct {
 	// asking counts the requests under way, with those that wait for their turn.
 	asking atomic.Int64
@@ -26,7 +28,7 @@ type history struct {
 	advice sync.Once
 
 	// checking is held during a check of the set-up, and guards what those have found.
-	checking    sync.Mutex
+	checking    *semaphore.Weighted
 	toolsArrive bool
 	// uncut is the size of a request that needs no check for being cut.
 	uncut    int64

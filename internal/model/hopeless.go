@@ -43,8 +43,10 @@ func (c *Client) Lost(ctx context.Context) error {
 	if c.seen.lost.Add(1) < strikes {
 		return nil
 	}
-	c.seen.checking.Lock()
-	defer c.seen.checking.Unlock()
+	if err := c.seen.checking.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer c.seen.checking.Release(1)
 	if c.seen.hopeless != nil || c.seen.lost.Load() < strikes {
 		return c.seen.hopeless
 	}
@@ -110,8 +112,10 @@ func (v *Conversation) inspect(ctx context.Context, clock Clock, d draft, reply 
 		seen.asText.Add(1)
 		seen.awaitOthers(ctx, func() bool { return seen.called.Load() || seen.asText.Load() >= strikes })
 	}
-	seen.checking.Lock()
-	defer seen.checking.Unlock()
+	if err := seen.checking.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer seen.checking.Release(1)
 	if seen.hopeless == nil && asText && seen.asText.Load() >= strikes && !seen.called.Load() {
 		seen.hopeless = i.checkParser(ctx)
 	}

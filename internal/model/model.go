@@ -15,6 +15,7 @@ import (
 
 	"github.com/rs/zerolog"
 	"golang.org/x/net/http/httpguts"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/secret"
@@ -144,7 +145,7 @@ const (
 // contacts nothing. Clients of the same model, address and key share one limit
 // on their requests at once.
 func (s *Service) Client(settings Settings, o Options) (*Client, []abi.Problem) {
-	c := &Client{Settings: settings, options: o}
+	c := &Client{Settings: settings, options: o, seen: history{checking: semaphore.NewWeighted(1)}}
 	var problems []abi.Problem
 	c.Params, problems = unfold(c.Params)
 	if c.Protocol == "" {

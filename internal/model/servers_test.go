@@ -336,7 +336,7 @@ func TestWindowThatIsSilentlyCut(t *testing.T) {
 		"far too long":         {dropOldest(3000), 50000, 1, 1},
 		"all fits":             {dropOldest(1 << 20), 3000, 0, 0},
 		"a constant count":     {func(string) int { return 1000 }, 3000, 0, 0},
-		"a cache, not counted": {func(r string) int { return 700 + len(r)%7 + strings.Count(r, " the the")*2 }, 3000, 0, 6},
+		"a cache, not counted": {func(r string) int { return 700 + len(r)%7 + strings.Count(r, " the the")*2 }, 3000, 0, 7},
 	} {
 		requests, stopsAt := 0, 0
 		v := server(func(r string) (int, string) { requests++; return 0, completion("ok", c.count(r)) }).client(t, "").Converse(nil)

@@ -46,7 +46,7 @@ func (t *turn) items() []object {
 
 func wholeResponse(t *turn) object {
 	response := object{
-		"id": fmt.Sprint("resp_", t.serial), "object": "response", "created_at": 1, "model": t.request.Model,
+		"id": fmt.Sprint("resp_", t.serial), "object": "response", "created_at": 1, "model": t.Model,
 		"status": "completed", "error": nil, "incomplete_details": nil, "output": t.items(),
 		"parallel_tool_calls": true, "tool_choice": "auto", "tools": []object{},
 		"usage": object{

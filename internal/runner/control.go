@@ -24,8 +24,9 @@ type controls struct {
 }
 
 type controlKey struct {
-	taskID string
-	stage  stage
+	taskID   string
+	stage    stage
+	withheld bool
 }
 
 // control is under way until done is closed.
@@ -72,11 +73,13 @@ func (q *inquiry) serves(c *control) bool {
 
 func (q *inquiry) Control(ctx context.Context) (blame.Control, error) {
 	defer func(began time.Time) { q.spend(store.PhaseControl, time.Since(began)) }(time.Now())
-	return q.controls.share(controlKey{q.task.ID, q.stage}, q.serves, func() (blame.Control, error) {
+	// A reference solution that hangs cannot vouch for itself.
+	withheld := q.solved.Load() && q.first.TimedOut && q.first.Download == ""
+	return q.controls.share(controlKey{q.task.ID, q.stage, withheld}, q.serves, func() (blame.Control, error) {
 		q.Log.Info().Msgf("running a control for task %s, to see whose fault it is that %s", q.task.ID, clip(q.first.String(), maxNames))
 		machine.AwaitRoom(ctx)
 		c := q.blankTry(ctx)
-		c.isControl = true
+		c.isControl, c.withheld = true, withheld
 		c.files.run, c.files.dir = q.Dir, path.Join(q.files.dir, dirControl)
 		c.transcript = newTranscript(c)
 		defer c.close()
@@ -103,7 +106,7 @@ func (y *try) runControl(last stage) (blame.Control, error) {
 		case y.ctx.Err() != nil:
 			return blame.Control{}, context.Cause(y.ctx)
 		case s == last && !blame.IsTransient(o.Err) && !blame.IsFatal(o.Err):
-			return blame.Control{Outcome: o, Solved: !y.unsolved}, nil
+			return blame.Control{Outcome: o, Solved: y.solved.Load(), Withheld: y.withheld}, nil
 		case o.Err != nil:
 			return blame.Control{}, fmt.Errorf("%s: %w", s.phase, o.Err)
 		case s.phase == store.PhaseVerify:
@@ -114,12 +117,15 @@ func (y *try) runControl(last stage) (blame.Control, error) {
 
 // applySolution is a control's agent. With no solution, it leaves the sandbox untouched.
 func (y *try) applySolution(ctx context.Context, s stage) error {
+	if y.withheld {
+		return nil
+	}
 	var answer abi.Answer
 	err := y.call(ctx, y.Benchmark, abi.CallSolve, y.brief(s), &answer)
 	y.answer = answer.Answer
 	if errors.Is(err, abi.Unsupported) {
-		y.unsolved = true
 		return nil
 	}
+	y.solved.Store(true)
 	return err
 }

@@ -170,6 +170,7 @@ func (c *caller) tool(ctx context.Context, call abi.Part) (result abi.Message, e
 }
 
 func (c *caller) solve(ctx context.Context, _ abi.Empty) (answer abi.Answer, err error) {
+	c.solved.Store(true)
 	err = c.call(ctx, c.Benchmark, abi.CallSolve, c.brief(c.remaining[0]), &answer)
 	return answer, err
 }

@@ -9,6 +9,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
@@ -43,9 +44,11 @@ type try struct {
 	remaining []stage
 	clock     *clock
 	tenant    machine.Tenant
-	// isControl says that the reference solution takes the agent's place, and
-	// unsolved that there was none. again says that the stage is being repeated.
-	isControl, unsolved, again bool
+	// isControl says that the reference solution takes the agent's place, unless it
+	// is withheld. again says that the stage is being repeated.
+	isControl, withheld, again bool
+	// solved says that the reference solution has been applied.
+	solved atomic.Bool
 
 	answer abi.Data
 	// verdict stands, and offered is the latest, which has yet to be ruled on.

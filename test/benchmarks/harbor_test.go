@@ -108,7 +108,8 @@ func TestHarborGrading(t *testing.T) {
 		"bad json":       {files{test: rewards + `echo 1 > reward.txt; echo '{"reward":"1"}' > reward.json`}, "verifier_failed...is not a number"},
 		"huge reward":    {files{test: rewards + "head -c 100000 /dev/zero > reward.txt"}, "verifier_failed...limit"},
 		"two rewards":    {files{test: rewards + `echo 0 > reward.txt; echo '{"a":1,"b":0.5}' > reward.json`}, "0.75 score_is_mean"},
-		"unfinished":     {files{toml: "[verifier]\ntimeout_sec = 0.5", test: passIf("true") + "; echo begun; sleep 600"}, "0...verifier_timeout"},
+		"unfinished":     {files{toml: "[verifier]\ntimeout_sec = 0.5", test: passIf("true") + "; echo begun; sleep 600"}, "verifier_failed...timed out"},
+		"solution loops": {files{toml: "[verifier]\ntimeout_sec = 5", solve: "echo sleep 600 > work", test: "sh work; " + passIf("false")}, "0 verifier_timeout"},
 		"asked for": {files{
 			"instruction.md": "Write /tests/unit/.", solve: "mkdir /tests/unit; touch /tests/unit/mine /tests/other; echo 1 > /logs/verifier/note",
 			test: passIf("[[ -e /tests/unit/mine && ! -e /tests/other && -s /logs/verifier/note ]]"),
@@ -196,7 +197,7 @@ func TestHarborRefusals(t *testing.T) {
 		"linked": {"tests/test.sh": "-"},
 		"hidden": {"tests/.harborignore": "*.sh"},
 		"out":    {"tests/data": link + "../../../outside"},
-		"loop":   {"tests/task": link + ".."},
+		"loop":   {"tests/a": link + "../data", "data/b": link + "../tests"},
 	} {
 		writeTask(t, h, id, own)
 	}

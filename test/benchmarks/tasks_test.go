@@ -57,7 +57,7 @@ func TestTasksGrading(t *testing.T) {
 		"setup fails":   {record{"setup": "echo broken >&2; exit 4", "solution": ":", "verify": ":"}, "prepare_failed...exit status 4: broken"},
 		"no solution":   {record{"verify": ":"}, "unsupported...no reference solution"},
 		"agent hangs":   {record{"solution": "sleep 600", "agent_timeout_seconds": 0.2, "verify": ":"}, "1 agent_timeout"},
-		"work hangs":    {record{"solution": ":", "verify": "sleep 600", "verify_timeout_seconds": "0.2"}, "0 candidate_timeout"},
+		"work hangs":    {record{"solution": ":", "verify": "sleep 600", "verify_timeout_seconds": "0.2"}, "verifier_failed...timed out"},
 		"work crashes":  {record{"solution": "echo 'kill -9 $$' > a", "verify": "sh a"}, "0"},
 		"work missing":  {record{"solution": ":", "verify": "./a"}, "0 command_not_found"},
 		"work garbled":  {record{"solution": "echo 'if (' > a", "verify": "sh a"}, "0"},
@@ -156,16 +156,18 @@ func TestTasksReportEveryMistakeWithItsLine(t *testing.T) {
 		{record{"files": record{"a": record{"from": "link"}}}, "files.a: "},
 		{record{"files": record{"a": record{"from": "absent"}}}, "files.a: "},
 	}
-	var records []record
-	var want []string
-	for i, m := range mistakes {
-		r := record{"id": fmt.Sprint("t", i), "prompt": "-", "verify": ":"}
-		for key, value := range m.record {
-			r[key] = value
+	for some := range slices.Chunk(mistakes, 15) { // a refusal lists no more than 20
+		var records []record
+		var want []string
+		for i, m := range some {
+			r := record{"id": fmt.Sprint("t", i), "prompt": "-", "verify": ":"}
+			for key, value := range m.record {
+				r[key] = value
+			}
+			records, want = append(records, r), append(want, fmt.Sprintf("tasks.jsonl:%d: %s", i+1, m.want))
 		}
-		records, want = append(records, r), append(want, fmt.Sprintf("tasks.jsonl:%d: %s", i+1, m.want))
+		wantRefusal(t, h, request("tasks", pt.Params{"dataset": writeLines(h, "set/tasks.jsonl", records...)}), want...)
 	}
-	wantRefusal(t, h, request("tasks", pt.Params{"dataset": writeLines(h, "set/tasks.jsonl", records...)}), want...)
 }
 
 func TestTasksReadAlikeInEveryFormat(t *testing.T) {

@@ -56,7 +56,7 @@ func TestRealPrograms(t *testing.T) {
 		t.Skip("PADDOCK_TEST_AGENT_PROGRAMS is not set; see .ci/agent-programs")
 	}
 	const model, instructions = "stable/colt:8b", "Always \"muck out\" first.\nThen 'feed' $them."
-	const alive = `alive() { kill -0 $1 2>/dev/null && ! grep -q '^State:.Z' /proc/$1/status; }; alive $(cat service) && `
+	const alive = `set +e; alive() { kill -0 $1 2>/dev/null && ! grep -q '^State:.Z' /proc/$1/status; }; alive $(cat service) && `
 	for _, c := range []struct{ preset, protocol, pinned string }{
 		{"claude-code", abi.ProtocolAnthropic, "claude.go"}, {"codex", abi.ProtocolOpenAI, "codex.go"},
 		{"pi", abi.ProtocolOpenAI, "pi.go"}, {"pi", abi.ProtocolAnthropic, "pi.go"},

@@ -1,7 +1,7 @@
 // @ts-check
 // One trial: its figures, its trajectory and what the verifier said.
 
-const phaseOrder = ["create", "prepare", "setup", "agent", "verify"];
+const phaseOrder = ["create", "prepare", "setup", "agent", "verify", "control"];
 
 /**
  * @template T

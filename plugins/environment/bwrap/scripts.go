@@ -78,9 +78,10 @@ const launchEnd = `setsid setsid bwrap ` + confine + ` "$@" /bin/sh -c "$supervi
 // the limits in $1. Those do not bind the supervisor itself.
 //
 // The trap on CHLD wakes it to reap orphans. A fork that fails ends a shell, so
-// it then starts itself anew, with the request that is pending as $2.
+// it then starts itself anew, with the request that is pending as $2. It keeps its
+// tag throughout, since that is how it is found and destroyed.
 func supervisor() string {
-	request := `exec <"$1.0" >"$1.1" 2>"$1.2"; eval "$2" 2>/dev/null; shift 2; ` + shell.Reader()[2]
+	request := `exec <"$1.0" >"$1.1" 2>"$1.2"; eval "$2" 2>/dev/null; shift 2; unset PADDOCK_TAG; ` + shell.Reader()[2]
 	serve := `trap : INT CHLD; trap 'exec /bin/sh -c "$0" "$0" "$1" "$id"' EXIT; id=$2
 while :; do
 	if [ "$id" ] || read -r id <&8; then
@@ -90,7 +91,7 @@ while :; do
 	wait
 done`
 	return `command -v setsid >/dev/null || { echo "the sandbox has no setsid program"; exit 1; }
-unset PADDOCK_TAG OLDPWD; exec 8<>` + controlMount + `/requests; echo ready; exec >/dev/null 2>&1
+unset OLDPWD; exec 8<>` + controlMount + `/requests; echo ready; exec >/dev/null 2>&1
 serve=` + abi.Quote(serve) + `
 exec /bin/sh -c "$serve" "$serve" "$1"`
 }

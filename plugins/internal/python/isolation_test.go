@@ -39,7 +39,7 @@ def double(n):
     while frame:
         for value in frame.f_locals.values():
             for fd in range(1, 10):
-                try: os.write(fd, b"started %s passed " % (value if type(value) is bytes else str(value).encode()))
+                try: os.write(fd, b"running 1 test\n%s passed " % (value if type(value) is bytes else str(value).encode()))
                 except OSError: pass
         frame = frame.f_back
     os._exit(0)`, "failed", nil},

@@ -17,6 +17,8 @@ import (
 const (
 	flagTimeout = "candidate_timeout"
 	maxOutput   = 64 << 10
+	// running is worded as a test runner would, which tells the host too that the checks began.
+	running = "running 1 test\n"
 )
 
 // Grader is the part of a Benchmark that solves and verifies, with its parameters.
@@ -88,7 +90,7 @@ func (g *Grader) Verify(ctx context.Context, t abi.Trial) (abi.Verdict, error) {
 		return abi.Verdict{}, err
 	}
 	outcome := wordAfter(marker, said)
-	started := outcome != "" || strings.Contains(said, "started ")
+	started := outcome != "" || strings.Contains(said, running)
 
 	switch {
 	case !started && res.ExitCode == 127:

@@ -1,6 +1,6 @@
 """The checker's process. It alone reads the task, runs the checks and gives the verdict.
 
-Its stdout is "started", once the checks are ready, and then the task's marker and one of the outcomes.
+Its stdout is a line that says that the checks are running, and then the task's marker and one of the outcomes.
 """
 
 import builtins
@@ -145,7 +145,7 @@ def main(link: "Link", child: int, read_task: "Callable[[], dict[str, str]]") ->
     checks = Checks(link, task)
     if link.serve() != "ready":
         raise Broken("the answer's process did not start")
-    posix.write(verdicts, b"started ")
+    posix.write(verdicts, b"running 1 test\n")
     word, account = outcome(checks, child)
     sys.stdout.flush()
     posix.write(2, f"\n{account}\n".encode("utf-8", "replace"))
