@@ -29,6 +29,7 @@ var rules = []rule{
 	{sign: filterSign, means: filtered},
 	{when: unproven, sign: noToolsSign, means: noTools},
 	{when: unproven, sign: words("use /v1/responses", "only supported in v1/responses"), means: needsResponses},
+	{when: unproven, sign: words("model…does not exist"), means: badSettings}, // as a program tells it, with no status
 	// The same params have been accepted with fewer messages, so it is the messages' tokens.
 	{status: []int{400, 422}, when: later, sign: words("token…exceed", "exceed…token", "token…too long", "too long…token", "too many…tokens"), means: overflow},
 	{when: proven, sign: words("image", "multimodal"), means: rejected},

@@ -62,7 +62,7 @@ func TestCommandWithNoModel(t *testing.T) {
 func TestTimeoutStopsTheAgentAndSparesItsServices(t *testing.T) {
 	const (
 		files   = `echo 'echo $$ >>services; exec sleep 600' >serve; echo '[ "$1" ] && trap "" TERM; echo $$ >agent; until [ -s services ]; do sleep 0.1; done; { echo READY; sleep 600; } | cat; :' >work`
-		alive   = `alive() { kill -0 $1 2>/dev/null && ! grep -q '^State:.[ZT]' /proc/$1/status; }; `
+		alive   = `set +e; alive() { kill -0 $1 2>/dev/null && ! grep -q '^State:.[ZT]' /proc/$1/status; }; `
 		verify  = alive + `! alive $(cat agent) || { echo the agent lives; exit 1; }; alive $(cat services) || { echo the service is gone; exit 1; }`
 		stopped = "1 agent_timeout"
 	)
