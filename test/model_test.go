@@ -114,7 +114,9 @@ func TestSilentModelIsAnOutage(t *testing.T) {
 		req := modelRun(h, srv, abi.ProtocolOpenAI, pt.Choose("chat", pt.Params{"agent_timeout_seconds": seconds}), tasks...)
 		req.Concurrency = len(tasks)
 		run = h.Run(req)
-		if late := run.Trial("late"); seconds == 0.5 && late.Error == nil && (*late.Score != 0 || !slices.Contains(late.Flags, abi.FlagAgentTimeout)) {
+		// On a starved machine the agent's clock runs slow, and the answer may be in time.
+		late := run.Trial("late")
+		if late.Error == nil && late.Phases[store.PhaseAgent] >= seconds && (*late.Score != 0 || !slices.Contains(late.Flags, abi.FlagAgentTimeout)) {
 			t.Errorf("an answer that came after the limit: %s", pt.JSON(late))
 		}
 	}

@@ -25,7 +25,7 @@ const (
 ln -s /etc/passwd out && ln -s none dangling && mkfifo pipe && : >"$(printf 'caf\351\nx')" && touch -t 200102030405 run`
 	furnished = `[ -d .git/empty ] && [ "$(cat ro/f hard | tr -d '\n')" = 12 ] && [ "$(stat -c %a ro run | tr '\n' ' ')" = '555 750 ' ] &&
 [ run -ef hard ] && [ "$(readlink out)" = /etc/passwd ] && [ -L dangling ] && [ -p pipe ] && [ -f "$(printf 'caf\351\nx')" ] &&
-[ "$(date -r run +%Y)" = 2001 ] && [ "$(ls -Aq | wc -l)" -eq 8 ] && echo whole`
+[ "$(date -r run +%Y)" = 2001 ] && set -- * .[!.]* && [ $# = 8 ] && echo whole`
 )
 
 // idle ends a session for idleness.

@@ -27,7 +27,7 @@ func shellCall(r *modeltest.Request, line string) modeltest.Reply {
 // scripted plays the model. A word in the prompt says how.
 func scripted(r *modeltest.Request) (reply modeltest.Reply) {
 	switch asked := func(word string) bool { return strings.Contains(r.Prompt(), "case:"+word) }; {
-	case asked("overflow"): // at once, or a program may compact its way out
+	case asked("overflow"): // at once, which is not the agent's doing
 		return modeltest.Reply{Fault: modeltest.Overflow}
 	case r.Turn() == 0:
 		// Codex ends what a command leaves in its process group.
@@ -79,7 +79,7 @@ func TestRealPrograms(t *testing.T) {
 			o.used("solve", 2, usage(2))
 			contains(t, "the trajectory", o.story("solve"), "(It needs a file.)", "wrote in /", "\n() The feed is written.")
 			o.ended("down", "model_unavailable")
-			o.ended("overflow", "1 context_overflow")
+			o.ended("overflow", "too_large")
 
 			source, err := os.ReadFile(pt.Root() + "/plugins/harness/command/" + c.pinned)
 			pt.Must(t, err)
