@@ -13,8 +13,12 @@ tasks:
 
   test-long:
     desc: Also run the whole data sets, and the kills and faults at full size
-    env: {PADDOCK_TEST_LONG: "1"}
+    env: {PADDOCK_TEST_LONG: "1", PADDOCK_TEST_SLOW: "1"}
     cmd: go test -timeout 60m ./...
+
+  test-model:
+    desc: Test against a real model on llama.cpp, and against OpenAI's SDK
+    cmd: bash .ci/model
 
   soak:
     desc: Run 100,000 trials with faults, and look for leaks

@@ -98,6 +98,9 @@ func TestHumanEvalVerdictsAgree(t *testing.T) {
 	var first string
 	for _, id := range []string{"local", "bwrap", "docker"} {
 		t.Run(id, func(t *testing.T) {
+			if id == "docker" {
+				pt.Slow(t)
+			}
 			h := pt.NewHome(t)
 			outcome := h.Run(app.Request{
 				Benchmark:   pt.Choose("humaneval", pt.Params{"dataset": dataset}),

@@ -58,6 +58,14 @@ func Long(t testing.TB) {
 	}
 }
 
+// Slow skips a test that CI has no time for, unless PADDOCK_TEST_SLOW is set.
+func Slow(t testing.TB) {
+	t.Helper()
+	if os.Getenv("PADDOCK_TEST_SLOW") == "" {
+		t.Skip("is too slow for CI; set PADDOCK_TEST_SLOW=1")
+	}
+}
+
 // Must fails the test at an error.
 func Must(t testing.TB, err error) {
 	t.Helper()

@@ -155,6 +155,7 @@ func TestTwoHundredSessionsStayApart(t *testing.T) {
 	paddocktest.Long(t)
 	everywhere(t, func(s *site) {
 		if s.env.Params["image"] == os.Getenv("PADDOCK_TEST_IMAGE") {
+			paddocktest.Slow(s)
 			s.env.Params["image"] = paddocktest.BusyboxImage(s)
 			s = s.with(nil)
 		}

@@ -112,7 +112,7 @@ func peerCases(image string) map[string]peerCase {
 			oracle: expected{paddock: "error"}, nop: expected{paddock: "error"},
 		},
 		"agent-timeout": {files: files{
-			toml: env + "[agent]\ntimeout_sec = 15", solve: "touch /ok; sleep 600", test: done,
+			toml: env + "[agent]\ntimeout_sec = 20", solve: "touch /ok; sleep 600", test: done,
 		}},
 		"directory-artifact": {files: files{
 			dockerfile: from + "RUN touch old && mkdir /out && touch /out/old",
@@ -158,7 +158,7 @@ func peerCases(image string) map[string]peerCase {
 			test:                       checks(is{"done": "[ -e /ok ]", "clean": "[ ! -e /tests/baked -a ! -e /logs/verifier/a ]"}),
 			"steps/b/workdir/setup.sh": "find /tests /logs/verifier /logs/artifacts /logs/agent -type f > seen",
 			"steps/b/" + solve:         "touch /b",
-			"steps/b/" + test:          checks(is{"done": "[ -e /b -a -e /tests/shared ]", "clean": "[ -e seen -a ! -s seen ]"}),
+			"steps/b/" + test:          checks(is{"done": "[ -e /b -a -e /tests/shared ]", "clean": `[ "$(cat seen)" = /logs/artifacts/a ]`}),
 		})},
 		"steps-mean": {
 			files:  steps(files{toml: env + twoSteps, test: done, "steps/b/" + test: checks(is{"other": "true"})}),

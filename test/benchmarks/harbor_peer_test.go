@@ -34,7 +34,7 @@ func runPeer(t *testing.T, h *pt.Home, program, agent string) map[string]string 
 	// Each trial has a network, and Docker has addresses for about 30. The retries
 	// are for Docker's own failures: Harbor repeats no trial for its reward.
 	cmd := exec.CommandContext(t.Context(), program, "run", "--path", filepath.Join(h.Dir, "set"), "--agent", agent,
-		"--jobs-dir", jobs, "--job-name", agent, "--n-concurrent", "12", "--max-retries", "2", "--quiet", "--yes")
+		"--jobs-dir", jobs, "--job-name", agent, "--n-concurrent", "8", "--max-retries", "2", "--quiet", "--yes")
 	cmd.Dir = h.Dir
 	cmd.Env = append(os.Environ(), "HARBOR_TELEMETRY=off", "LITELLM_LOCAL_MODEL_COST_MAP=True", "HOME="+h.Dir)
 	if output, err := cmd.CombinedOutput(); err != nil {
@@ -73,6 +73,7 @@ func TestHarborAgrees(t *testing.T) {
 	cases := peerCases(pt.Image(t))
 	for _, agent := range []string{"oracle", "nop"} {
 		t.Run(agent, func(t *testing.T) {
+			t.Parallel() // Harbor idles for much of each trial
 			h := pt.NewHome(t)
 			for id, c := range cases {
 				writeTask(t, h, id, c.files)

@@ -94,7 +94,8 @@ func (s server) doctor(t *testing.T, h *pt.Home, protocol string) model.Health {
 }
 
 func TestTools(t *testing.T) {
-	s := serve(t, "--parallel", "1", "--ctx-size", "2048", withTools)
+	// The model's own template does not show it the tools.
+	s := serve(t, "--parallel", "1", "--ctx-size", "2048", "--chat-template-file", "testdata/tools.jinja")
 	for _, protocol := range protocols {
 		t.Run(protocol, func(t *testing.T) {
 			h := pt.NewHome(t)

@@ -2,6 +2,9 @@ package realmodel
 
 import (
 	"bytes"
+	"encoding/base64"
+	"image"
+	"image/png"
 	"os/exec"
 	"slices"
 	"strings"
@@ -47,8 +50,9 @@ func TestTheSDKAcceptsTheScriptedServer(t *testing.T) {
 
 func TestTheSDKAcceptsOurRequests(t *testing.T) {
 	installed(t, "python")
-	const picture = `printf '\211PNG\r\n\032\n\0\0\0\rIHDR\0\0\0\1\0\0\0\1\10\0\0\0\0' >a.png`
-	draw := modeltest.Use("execute", map[string]any{"command": picture})
+	var picture bytes.Buffer
+	pt.Must(t, png.Encode(&picture, image.NewGray(image.Rect(0, 0, 1, 1))))
+	draw := modeltest.Use("execute", map[string]any{"command": "echo " + base64.StdEncoding.EncodeToString(picture.Bytes()) + " | base64 -d >a.png"})
 	draw.Reasoning, draw.Text = "Draw it.", "Drawing."
 	look := modeltest.Use("read_file", map[string]any{"file_path": "a.png"})
 	srv := modeltest.Start(t, modeltest.Options{Script: modeltest.Turns(draw, look, modeltest.Reply{Reasoning: "Hm", Cut: true})})

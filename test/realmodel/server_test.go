@@ -33,9 +33,6 @@ func installed(t *testing.T, name string) string {
 // server is a llama.cpp that runs until its test ends.
 type server struct{ url, logFile string }
 
-// withTools gives the model a template that shows it the tools, which its own does not.
-const withTools = "--chat-template-file=testdata/tools.jinja"
-
 func serve(t *testing.T, flags ...string) server {
 	t.Helper()
 	program, port := installed(t, "llama/bin/llama-server"), freePort(t)

@@ -40,7 +40,7 @@ func (l *loader) addSteps(first start) {
 		if i == 0 {
 			p.Start, step.HistoryFile = first, l.history(s.dir())
 		} else {
-			p.Stale, p.StaleVerifier = []string{agentLogs, artifactsDir}, before.Verifier
+			p.Stale, p.StaleVerifier = []string{agentLogs}, before.Verifier
 			if before.Verifier == "" {
 				p.Stale = append(p.Stale, testsDir)
 			}

@@ -46,7 +46,7 @@ def raises(kind, text):
     try:
         yield
     except kind as error:
-        assert text in str(error), error
+        assert text == error.code or text in str(error), error
     else:
         raise AssertionError(f"no {kind.__name__} was raised")
 
