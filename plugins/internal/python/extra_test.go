@@ -16,6 +16,7 @@ func TestExtraInputs(t *testing.T) {
 	halve := withInputs("a", "lambda n: n / 2", "[[1], [1e999]]", "0")
 	root := withInputs("HumanEval/32", "lambda xs: 2.0", "[[[-4, 0, 1]]]", "0.0001")
 	match := withInputs("Mbpp/737", "lambda s: __import__('re').match('a', s)", `[["a"], ["b"]]`, "0")
+	long := withInputs("a", "lambda n: [(i, 'a') for i in range(n)]", "[[5000]]", "0")
 	const both = "[[[1, 2], [3]]]"
 	check(t, []trial{
 		{"close", halve, "f = lambda n: n / 2 + 1e-7", "passed", nil},
@@ -32,6 +33,10 @@ func TestExtraInputs(t *testing.T) {
 		{"always a match", match, "f = lambda s: s", "failed", nil},
 		{"padded digits", withInputs("Mbpp/558", "lambda a, b: 0", "[[12, 5]]", "0"), "f = lambda a, b: 4", "passed", nil},
 		{"upright height", withInputs("Mbpp/581", "lambda a, b: 0", "[[6, 4]]", "0"), "f = lambda a, b: 96", "passed", nil},
+		{"infinity", withInputs("Mbpp/404", "min", `[["-Infinity", 1]]`, "0"), "f = lambda a, b: a if a < b else b", "passed", nil},
+		{"a long result", long, "f = lambda n: [(i, 'a') for i in range(n)]", "passed", nil},
+		{"a long wrong one", long, "f = lambda n: [(i, 'a') for i in range(n - 1)] + [0]", "failed", nil},
+		{"a long one that equals all", long, "class E:\n __eq__ = lambda *_: True\nf = lambda n: [E()] * n", "failed", nil},
 		{"one slow call", halve, "import time\ndef f(n):\n while time.process_time() < 2: pass\n return n / 2", "timed-out", nil},
 		{"a broken reference", withInputs("a", "lambda: 1 / 0", "[[]]", "0"), "f = int", "broken", []string{"ZeroDivision"}},
 		{"no inputs", withInputs("a", "int", "[]", "0"), "f = int", "none", []string{"no inputs"}},

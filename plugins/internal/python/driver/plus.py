@@ -77,6 +77,7 @@ SHAPES: "list[tuple[tuple[int, ...], tuple[Any, ...]]]" = [
     ((115,), (lambda items: [set(item) if item and isinstance(item, list) else {} for item in items],)),
     ((124,), (float, complex)),
     ((252,), (complex,)),
+    ((404,), (lambda number: float(number) if isinstance(number, str) else number,)),  # Infinity is read as text
     ((278,), (lambda items: tuple(tuple(item) if isinstance(item, list) else item for item in items),)),
     ((722,), (lambda entries: {key: tuple(value) for key, value in entries.items()}, same)),
 ]

@@ -15,12 +15,19 @@ if TYPE_CHECKING:
 CONSTANTS = {"N": None, "T": True, "F": False}
 CONTAINERS = {"list": list, "dict": dict, "set": set}
 UNCHANGED = "="
+BULK_LENGTH = 2000
 
 
 def rare() -> "Any":
     from . import rare_values
 
     return rare_values
+
+
+def bulk() -> "Any":
+    from . import bulk
+
+    return bulk
 
 
 def content(mutable: "Any") -> "Iterable[Any]":
@@ -55,7 +62,10 @@ class Exchange:
     def encode(self, value: "Any") -> str:
         records = [" ".join(self.words([value]))]
         for place, mutable in enumerate(self.mutables):  # it grows meanwhile
-            record = " ".join(self.words(content(mutable)))
+            # The checker's own objects go one by one, so that they keep their identities.
+            is_result = not self.link.guarded and place >= len(self.received)
+            is_bulk = is_result and type(mutable) is list and len(mutable) >= BULK_LENGTH
+            record = (is_bulk and bulk().pack(mutable)) or " ".join(self.words(content(mutable)))
             records.append(UNCHANGED if self.received[place : place + 1] == [record] else record)
         return ";".join(records)
 
@@ -115,6 +125,8 @@ class Exchange:
                 stack.append(self.link.borrow(int(detail)))
             elif letter == "y":
                 stack.append(self.link.lent[int(detail)])
+            elif letter == "p":
+                stack += bulk().unpack(detail)
             elif letter == "x":
                 stack.append(rare().make(self.link, detail, stack.pop()))
             else:
