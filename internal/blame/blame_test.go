@@ -132,6 +132,8 @@ func TestSigns(t *testing.T) {
 		"curl: (7) Failed to connect to proxy 127.0.0.1":                                                   "download",
 		"sh: 1: ./solution: not found":                                                                     "",
 		"\x1b[1mcollected 3 items\x1b[0m\r\nE  Temporary failure in name resolution":                       "download tests",
+		"Error: getaddrinfo ENOTFOUND example.com":                                                         "download",
+		"E  FileNotFoundError: [Errno 2] No such file or directory: '/app/out'":                            "",
 		"Ran 1 test in 0.001s":  "tests",
 		"--- FAIL: TestA (0s)":  "tests",
 		"expected 3, but got 4": "",

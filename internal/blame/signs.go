@@ -17,15 +17,16 @@ type Signs struct {
 }
 
 // downloadPhrases are how resolvers, HTTP clients and package managers say that
-// they could not fetch something, in lower case.
+// they could not fetch something, in lower case. A space keeps ENOTFOUND from
+// matching FileNotFoundError.
 var downloadPhrases = []string{
 	// Names.
 	"could not resolve", "unable to resolve host", "temporary failure in name resolution", "temporary failure resolving",
-	"name or service not known", "no such host", "bad address '", "dns error", "eai_again", "enotfound",
+	"name or service not known", "no such host", "bad address '", "dns error", "eai_again", " enotfound",
 	"unknownhostexception",
 	// Connections and proxies.
 	"network is unreachable", "no route to host", "failed to connect to", "could not connect to", "unable to connect to",
-	"connection timed out", "connection reset by peer", "etimedout", "econnreset", "tls handshake timeout",
+	"connection timed out", "connection reset by peer", " etimedout", "econnreset", "tls handshake timeout",
 	"certificate verify failed", "ssl certificate problem", "proxyerror", "connect tunnel failed", "curl: (",
 	// Servers.
 	"429 too many requests", "error 429", "502 bad gateway", "503 service unavailable", "504 gateway time",
