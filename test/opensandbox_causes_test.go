@@ -77,13 +77,15 @@ func TestOpenSandboxShowsAFailedEntrypointsOutput(t *testing.T) {
 	o.env.Params["domain"] = osbGateway(t, o, func(w http.ResponseWriter, r *http.Request, _ http.Handler) bool {
 		isLog := strings.HasSuffix(r.URL.Path, "/diagnostics/logs")
 		if isLog {
-			_, _ = io.WriteString(w, pt.JSON(pt.Params{"content": "2026-01-02T03:04:05Z no such licence\n"}))
+			edge := strings.Repeat("=", 53)
+			log := strings.Join([]string{"", edge, "Version: 1", edge, "no such licence"}, "\n2026-01-02T03:04:05Z ")
+			_, _ = io.WriteString(w, pt.JSON(pt.Params{"content": log}))
 		}
 		return isLog
 	})
 	p := o.provider()
 	_, err := p.Create(t.Context(), p.DefaultSpec())
-	osbWantError(t, err, abi.StartFailed, "no such licence")
+	osbWantError(t, err, abi.StartFailed, "output was: no such licence")
 }
 
 func TestOpenSandboxNamesAKeptSandboxAndLimitsItsMemory(t *testing.T) {

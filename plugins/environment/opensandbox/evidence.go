@@ -24,13 +24,19 @@ func (s *server) lastWords(ctx context.Context, id string) string {
 	return ""
 }
 
+// bannerEdge is the line above and below what execd prints as it starts.
+const bannerEdge = "====================================================="
+
 // entrypointOutput takes the timestamps, and what execd has logged, out of a container's log.
 func entrypointOutput(log string) string {
 	const maxLines = 10
 	var lines []string
+	var inBanner bool
 	for line := range strings.Lines(log) {
 		stamp, text, _ := strings.Cut(line, " ")
-		isExecds := strings.HasPrefix(text, `{"level":`) && !strings.HasPrefix(text, `{"level":"fatal"`) || mentions(text, "opensandbox execd")
+		isEdge := strings.TrimSpace(text) == bannerEdge
+		inBanner = inBanner != isEdge
+		isExecds := inBanner || isEdge || strings.HasPrefix(text, `{"level":`) && !strings.HasPrefix(text, `{"level":"fatal"`) || mentions(text, "opensandbox execd")
 		if text = strings.TrimSpace(text); unixMilli(stamp) != 0 && text != "" && !isExecds {
 			lines = append(lines, text)
 		}
