@@ -103,16 +103,39 @@ func (d *Draft) Close() error {
 	return d.File.Close()
 }
 
-// Replace writes the file name in dir by way of a [Draft].
+// Replace writes the file name in dir by way of a [Draft]. The file can be run at once.
 func Replace(dir *os.File, name string, content io.Reader, a Attributes) error {
 	d, err := NewDraft(dir)
 	if err != nil {
 		return err
 	}
+	_ = unix.Flock(int(d.Fd()), unix.LOCK_EX|unix.LOCK_NB) // some file systems have no locks
 	if _, err = blob.Copy(d, content); err == nil {
 		err = d.Commit(name, a)
 	}
-	return errors.Join(err, d.Close())
+	if err = errors.Join(err, d.Close()); err == nil {
+		awaitClose(dir, name)
+	}
+	return err
+}
+
+// awaitClose waits until the locked descriptor that wrote a file has no copies.
+// Each child that was forked meanwhile has one until it starts its program, and
+// until then the file is "busy" and cannot be run. The wait is bounded, since a
+// sandbox may lock the file too.
+func awaitClose(dir *os.File, name string) {
+	fd, err := unix.Openat(int(dir.Fd()), name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return
+	}
+	for pause := 50 * time.Microsecond; pause < 2*time.Second; pause *= 2 {
+		if unix.Flock(fd, unix.LOCK_SH|unix.LOCK_NB) != unix.EWOULDBLOCK {
+			break
+		}
+		time.Sleep(pause)
+	}
+	_ = unix.Flock(fd, unix.LOCK_UN) // this descriptor may have copies too
+	_ = unix.Close(fd)
 }
 
 // ReplaceLink makes name in dir a symbolic link, in place of any file or link.
