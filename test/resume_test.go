@@ -134,6 +134,20 @@ func TestInterrupt(t *testing.T) {
 	pt.Contains(t, h.Exec(0, oracleArgs(local)...).Stderr, "1 of 3 trials to run")
 }
 
+func TestNohupSparesTheRunAndNotItsCommands(t *testing.T) {
+	h := pt.NewHome(t)
+	numberedTasks(h, 1, "true", "! sh -c 'kill -HUP $$'")
+	// The shell hangs up on the run for as long as it lasts.
+	const nohup = `trap '' HUP; "$@" & while kill -HUP $! 2>/dev/null; do sleep 0.02; done; wait $!`
+	cmd := exec.Command("sh", append([]string{"-c", nohup, "sh", pt.Binary(t)}, oracleArgs(h.Use("local"))...)...)
+	cmd.Dir, cmd.Env = h.Dir, h.Environ()
+	output, err := cmd.Output()
+	pt.Must(t, err)
+	if decodeSummary(t, string(output)).Passed != 1 {
+		t.Errorf("summary: %s", output)
+	}
+}
+
 func TestGCTakesOnlyWhatDeadRunsLeft(t *testing.T) {
 	h := pt.NewHome(t)
 	root := filepath.Join(h.Dir, "boxes")

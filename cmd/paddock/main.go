@@ -58,7 +58,10 @@ func (c *cli) commands() []*cobra.Command {
 
 func main() {
 	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
-	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+	if signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		// Caught and dropped, it is not left ignored in the tasks' commands too.
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	} else {
 		signals = append(signals, syscall.SIGHUP)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), signals...)

@@ -53,6 +53,9 @@ func newDaemon(c Config) *daemon {
 	d.HandleFunc("GET /files/info", info)
 	d.HandleFunc("DELETE /files", remove)
 
+	// A container starts with no signal ignored, even if the tests run under nohup.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGINT)
+
 	exits := make(chan os.Signal, 1)
 	signal.Notify(exits, syscall.SIGCHLD)
 	go d.reap(exits)
