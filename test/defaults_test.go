@@ -25,7 +25,7 @@ func TestOnlyTheBundledTasksFallBackToLocal(t *testing.T) {
 	t.Parallel()
 	h := pt.NewHome(t)
 	req := app.Request{Benchmark: pt.Choose("tasks", pt.Params{"limit": 1}), Harness: pt.Choose("oracle", nil), Candidates: []string{"local"}}
-	if bundled := h.Run(req); bundled.Summary.Passed != 1 {
+	if bundled := h.Run(req); bundled.Passed != 1 {
 		t.Errorf("the bundled task: %+v", bundled.Summary)
 	}
 

@@ -89,10 +89,10 @@ func (w *Writer) step(e Entry) step {
 	}
 	var reasoning []string
 	for _, p := range e.Parts {
-		switch {
-		case p.Type == abi.PartReasoning:
+		switch p.Type {
+		case abi.PartReasoning:
 			reasoning = append(reasoning, w.text(p.Data))
-		case p.Type == abi.PartToolCall:
+		case abi.PartToolCall:
 			call, written, valid := toolCall{ID: clean(p.ID), Name: clean(p.Name)}, w.text(p.Data), false
 			if call.Arguments, valid = model.Arguments(written); !valid {
 				call.Extra.Malformed = written

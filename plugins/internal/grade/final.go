@@ -66,15 +66,16 @@ func (s statement) number() (n Number, decides bool) {
 		return Number{}, false // a numbered heading
 	}
 	// Of a sum that is worked out, the result counts.
-	for text := s.text; isCalculation(rest); rest = text[end:] {
-		var ok bool
-		if _, text, ok = strings.Cut(rest, "="); !ok {
+	for isCalculation(rest) {
+		_, result, ok := strings.Cut(rest, "=")
+		if !ok {
 			return Number{}, true
 		}
-		if start = leadIn(text); !startsNumber(text, start) {
+		if start = leadIn(result); !startsNumber(result, start) {
 			return Number{}, true
 		}
-		n, end = readNumber(text, start)
+		n, end = readNumber(result, start)
+		rest = result[end:]
 	}
 	if offersAnother(rest) {
 		return Number{}, true
