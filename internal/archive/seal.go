@@ -18,10 +18,11 @@ import (
 const blockSize = 512
 
 // Seal returns an archive with one more file at its end, and that file's name.
-// Whoever finds it there has unpacked the whole.
+// Whoever finds it there has unpacked the whole, and runs it in sh.
 //
-// A directory that its owner cannot write in gets that mode only at the end. Tar
-// would otherwise fail to fill it, as a root that has no capabilities.
+// A directory that its owner cannot write in gets that mode only from that script.
+// Tar would otherwise fail to fill it: busybox's always, and GNU's as a root that
+// has no capabilities.
 func Seal(packed abi.Data) (sealed abi.Data, name string, err error) {
 	closed, end, err := scan(packed)
 	if err != nil {
@@ -38,17 +39,29 @@ func Seal(packed abi.Data) (sealed abi.Data, name string, err error) {
 		done = dir.offset + blockSize
 	}
 
+	name = ".paddock-end-" + rand.Text()
+	script := closingScript(closed)
 	var last bytes.Buffer
 	w := tar.NewWriter(&last)
-	for _, dir := range slices.Backward(closed) {
-		err = errors.Join(err, w.WriteHeader(&tar.Header{
-			Typeflag: tar.TypeDir, Name: dir.Name, Mode: dir.Mode, Uid: dir.Uid, Gid: dir.Gid, ModTime: dir.ModTime, Format: tar.FormatGNU,
-		}))
+	header := &tar.Header{Name: name, Mode: 0o600, Size: int64(len(script)), ModTime: time.Unix(1e9, 0)}
+	if err := w.WriteHeader(header); err != nil {
+		return abi.Data{}, "", err
 	}
-	name = ".paddock-end-" + rand.Text()
-	header := &tar.Header{Name: name, Mode: 0o600, ModTime: time.Unix(1e9, 0), Format: tar.FormatGNU}
-	err = errors.Join(err, w.WriteHeader(header), w.Close())
+	_, err = w.Write(script)
+	err = errors.Join(err, w.Close())
 	return abi.Join(append(parts, packed.Slice(done, end), blob.FromBytes(last.Bytes()))...), name, err
+}
+
+// closingScript gives directories their modes, the deepest first. It passes over
+// a name that leads through a link, since an archive may come from an agent.
+func closingScript(closed []placed) []byte {
+	script := []byte(`top=$(pwd -P)
+close() (cd -P "./$2" 2>/dev/null && [ "$PWD" = "$top/$2" ] || exit 0; chmod "$1" .)
+`)
+	for _, dir := range slices.Backward(closed) {
+		script = fmt.Appendf(script, "close %o %s || exit\n", dir.Mode&0o7777, abi.Quote(path.Clean(dir.Name)))
+	}
+	return script
 }
 
 // placed is an entry, with the offset of its header's last block.

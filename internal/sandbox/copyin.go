@@ -121,7 +121,8 @@ func (b *Box) untar(ctx context.Context, options string, packed abi.Data, dest s
 	// Tar takes an archive that is cut between two entries for a whole one.
 	sealed, seal, err := archive.Seal(packed)
 	if err == nil {
-		fill := fmt.Sprintf(`tar %s - || exit; [ -w . ] || chmod u+rwx .; rm %s`, options, seal)
+		// Busybox applies the umask in spite of -p, unless it runs as root.
+		fill := fmt.Sprintf(`umask 0; tar %s - || exit; [ -w . ] || chmod u+rwx .; . ./%s; rm %[2]s`, options, seal)
 		err = shell.Merge(ctx, b.runWrite, b.Abs(dest), fill, sealed)
 	}
 	if err != nil {

@@ -21,9 +21,9 @@ const day = 24 * time.Hour
 
 // furnish makes one of each kind of thing, and furnished prints "whole" if all are as it left them.
 const (
-	furnish = `mkdir -p .git/empty ro && echo 1 >ro/f && chmod 555 ro && echo 2 >run && chmod 750 run && ln run hard &&
+	furnish = `mkdir -p .git/empty ro && echo 1 >ro/f && chmod 555 ro && echo 2 >run && chmod 770 run && ln run hard &&
 ln -s /etc/passwd out && ln -s none dangling && mkfifo pipe && : >"$(printf 'caf\351\nx')" && touch -t 200102030405 run`
-	furnished = `[ -d .git/empty ] && [ "$(cat ro/f hard | tr -d '\n')" = 12 ] && [ "$(stat -c %a ro run | tr '\n' ' ')" = '555 750 ' ] &&
+	furnished = `[ -d .git/empty ] && [ "$(cat ro/f hard | tr -d '\n')" = 12 ] && [ "$(stat -c %a ro run | tr '\n' ' ')" = '555 770 ' ] &&
 [ run -ef hard ] && [ "$(readlink out)" = /etc/passwd ] && [ -L dangling ] && [ -p pipe ] && [ -f "$(printf 'caf\351\nx')" ] &&
 [ "$(date -r run +%Y)" = 2001 ] && set -- * .[!.]* && [ $# = 8 ] && echo whole`
 )
