@@ -8,7 +8,9 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
@@ -23,6 +25,9 @@ const (
 	maxRetryAfter = 10 * time.Minute
 	// maxRefusals bounds the retries of a request that is rate-limited while others are served.
 	maxRefusals = 50
+	// maxCrossing is how soon a request fails that crossed with its connection's
+	// closing. One that fails later may have been worked on, and paid for.
+	maxCrossing = 2 * time.Second
 )
 
 // exchange sends a request until it is answered, or is not worth sending again.
@@ -157,9 +162,7 @@ func (c *Client) attempt(ctx context.Context, request body, clock Clock) (_ draf
 		}
 	}()
 
-	req := &http.Request{Method: http.MethodPost, URL: c.url, Header: c.header, ContentLength: request.size(), GetBody: request.open}
-	req.Body, _ = request.open() // it cannot fail
-	res, err := c.options.Transport.RoundTrip(req.WithContext(ctx))
+	res, err := c.send(ctx, request)
 	if err != nil {
 		return draft{}, err
 	}
@@ -179,6 +182,25 @@ func (c *Client) attempt(ctx context.Context, request body, clock Clock) (_ draf
 		err = errVoid
 	}
 	return d, err
+}
+
+// send posts a request, and once more if it met a connection that the server was
+// closing, which is no failure. llama.cpp closes one after each stream, unannounced.
+func (c *Client) send(ctx context.Context, request body) (*http.Response, error) {
+	var reused atomic.Bool
+	trace := &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) { reused.Store(info.Reused) }}
+	began := time.Now()
+	res, err := c.post(httptrace.WithClientTrace(ctx, trace), request)
+	if err != nil && ctx.Err() == nil && reused.Load() && time.Since(began) < maxCrossing {
+		return c.post(ctx, request)
+	}
+	return res, err
+}
+
+func (c *Client) post(ctx context.Context, request body) (*http.Response, error) {
+	req := &http.Request{Method: http.MethodPost, URL: c.url, Header: c.header, ContentLength: request.size(), GetBody: request.open}
+	req.Body, _ = request.open() // it cannot fail
+	return c.options.Transport.RoundTrip(req.WithContext(ctx))
 }
 
 // overheard tells a clock of each event that adds to a reply.

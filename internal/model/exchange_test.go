@@ -299,3 +299,33 @@ func TestBounds(t *testing.T) {
 		}
 	}
 }
+
+// TestClosingConnection has a server close a used connection as a request arrives.
+func TestClosingConnection(t *testing.T) {
+	for after, wantAnswer := range map[time.Duration]bool{0: true, time.Minute: false} {
+		synctest.Test(t, func(t *testing.T) {
+			srv, network := modeltest.New(modeltest.Options{}), make(pipes)
+			defer close(network)
+			var requests atomic.Int32
+			closing := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if r.Method == http.MethodPost && requests.Add(1) == 2 {
+					time.Sleep(after)
+					panic(http.ErrAbortHandler)
+				}
+				srv.ServeHTTP(w, r)
+			})
+			go func() { _ = http.Serve(network, closing) }()
+			transport := &http.Transport{DialContext: network.dial}
+			defer transport.CloseIdleConnections()
+
+			client := newClient(t, Settings{BaseURL: "http://model.test/v1", IdleTimeoutSeconds: 600}, transport)
+			if _, err := say(t.Context(), client.Converse(nil), hello); err != nil {
+				t.Fatal(err)
+			}
+			synctest.Wait()
+			if _, err := say(t.Context(), client.Converse(nil), hello); (err == nil) != wantAnswer {
+				t.Errorf("closed after %v, with no retries: got %v", after, err)
+			}
+		})
+	}
+}
