@@ -43,7 +43,7 @@ type try struct {
 	// remaining starts with the stage under way, which clock times.
 	remaining []stage
 	clock     *clock
-	tenant    machine.Tenant
+	tenant    *machine.Tenant
 	// isControl says that the reference solution takes the agent's place, unless it
 	// is withheld. again says that the stage is being repeated.
 	isControl, withheld, again bool
@@ -78,9 +78,12 @@ func (t *trial) newTry(ctx context.Context) *try {
 // blankTry returns a try that has yet to be given its files and its transcript.
 func (t *trial) blankTry(ctx context.Context) *try {
 	y := &try{trial: t, remaining: t.stages(t.task), slots: map[string]*slot{}}
-	y.ctx, y.cancel = context.WithCancelCause(ctx)
-	// Its neighbours cannot go on until it has gone.
-	y.tenant.Evict = func(r machine.Resource) { y.cancel(abi.Errorf(blame.Exhausted, "it was ended to free %s", r)) }
+	ctx, cancel := context.WithCancelCause(ctx)
+	y.ctx, y.cancel = ctx, cancel
+	// Go keeps a stopped timer for a while. The clock's refers to the tenant, which must
+	// therefore not refer to the try, and so to the files behind its blobs.
+	evict := func(r machine.Resource) { cancel(abi.Errorf(blame.Exhausted, "it was ended to free %s", r)) }
+	y.tenant = &machine.Tenant{Evict: evict}
 	return y
 }
 
