@@ -31,7 +31,7 @@ tasks:
 
   docs:
     desc: Generate docs/reference from the manifests
-    cmd: go test ./internal/reference -update
+    cmd: go test ./internal/testing/reference -update
 
   bench:
     desc: "Measure each workload beside its floor; to choose some: task bench -- Thousand"

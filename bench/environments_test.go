@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/paddocktest"
 	"github.com/paddock-run/paddock/internal/sandbox"
+	"github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 func bareBwrap(b *testing.B) {

@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/paddock-run/paddock/internal/network"
-	"github.com/paddock-run/paddock/internal/paddocktest"
+	"github.com/paddock-run/paddock/internal/base/network"
+	"github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 // chatReply is a streamed reply. Its call, if any, is for a tool that react was

@@ -12,8 +12,8 @@ import (
 	sdk "github.com/alibaba/OpenSandbox/sdks/sandbox/go"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/paddocktest"
 	"github.com/paddock-run/paddock/internal/sandbox"
+	"github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 // sdkSandbox creates a sandbox with the official Go SDK, through the server's proxy as Paddock does.

@@ -12,10 +12,10 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/app"
-	"github.com/paddock-run/paddock/internal/paddocktest"
 	"github.com/paddock-run/paddock/internal/sandbox"
-	"github.com/paddock-run/paddock/internal/serve"
 	"github.com/paddock-run/paddock/internal/session"
+	"github.com/paddock-run/paddock/internal/session/serve"
+	"github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 func startSessions(b *testing.B, id string, settings paddocktest.Params) *session.Manager {

@@ -4,7 +4,7 @@ import (
 	"errors"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/secret"
+	"github.com/paddock-run/paddock/internal/base/secret"
 )
 
 // failure is an error as callers get it. It matches what its cause does, such as

@@ -18,8 +18,8 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/app"
+	"github.com/paddock-run/paddock/internal/base/secret"
 	"github.com/paddock-run/paddock/internal/config"
-	"github.com/paddock-run/paddock/internal/secret"
 	"github.com/paddock-run/paddock/plugins"
 )
 

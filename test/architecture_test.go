@@ -13,8 +13,8 @@ import (
 	"strings"
 	"testing"
 
-	pt "github.com/paddock-run/paddock/internal/paddocktest"
 	"github.com/paddock-run/paddock/internal/plugin"
+	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 // productFiles parses the Go files under some directories, but not tests or what only they use.
@@ -24,7 +24,7 @@ func productFiles(t *testing.T, dirs ...string) map[string]*ast.File {
 		pt.Must(t, fs.WalkDir(os.DirFS(pt.Root()), dir, func(name string, entry fs.DirEntry, err error) error {
 			switch {
 			case err != nil:
-			case entry.IsDir() && (name == "internal/cmd" || entry.Name() == "testdata" || strings.HasPrefix(name, "internal/") && strings.HasSuffix(name, "test")):
+			case entry.IsDir() && (name == "internal/cmd" || entry.Name() == "testdata" || name == "internal/testing"):
 				return fs.SkipDir
 			case path.Ext(name) == ".go" && !strings.HasSuffix(name, "_test.go"):
 				files[name], err = parser.ParseFile(token.NewFileSet(), filepath.Join(pt.Root(), name), nil, parser.SkipObjectResolution)
@@ -53,7 +53,7 @@ func TestImportsPointOneWay(t *testing.T) {
 			switch {
 			case !ours && !strings.Contains(top, "."): // the standard library
 			case ours && !slices.Contains(allowed[part], top), !ours && !slices.Contains(allowed[part], "*"),
-				(strings.Contains(imported, "wazero") || strings.Contains(imported, "extism")) && path.Dir(name) != "internal/wasm":
+				(strings.Contains(imported, "wazero") || strings.Contains(imported, "extism")) && path.Dir(name) != "internal/plugin/wasm":
 				t.Errorf("%s imports %s", name, imported)
 			}
 		}

@@ -14,10 +14,10 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/blob"
-	"github.com/paddock-run/paddock/internal/conformance"
-	pt "github.com/paddock-run/paddock/internal/paddocktest"
+	"github.com/paddock-run/paddock/internal/base/blob"
 	"github.com/paddock-run/paddock/internal/sandbox"
+	"github.com/paddock-run/paddock/internal/sandbox/conformance"
+	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 // pluginCopy builds a built-in Environment as a granted plugin file, and returns its path.

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	pt "github.com/paddock-run/paddock/internal/paddocktest"
-	"github.com/paddock-run/paddock/internal/store"
+	"github.com/paddock-run/paddock/internal/results"
+	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 // firstRelease holds what that release stored. These fixtures must never be changed.
@@ -29,9 +29,9 @@ func repeatFirstRun(out, attempts string) []string {
 // with the Benchmark's raised by some amount, and the digests that today's gives its tasks.
 func pretendVersions(t *testing.T, h *pt.Home, today string, raised int) {
 	t.Helper()
-	now, err := store.ReadRun(filepath.Join(h.Dir, today))
+	now, err := results.ReadRun(filepath.Join(h.Dir, today))
 	pt.Must(t, err)
-	text, err := fs.ReadFile(firstRelease("run"), store.FileRun)
+	text, err := fs.ReadFile(firstRelease("run"), results.FileRun)
 	pt.Must(t, err)
 	var run map[string]any
 	pt.Must(t, json.Unmarshal(text, &run))
@@ -41,11 +41,11 @@ func pretendVersions(t *testing.T, h *pt.Home, today string, raised int) {
 		run[kind].(map[string]any)["results_version"] = version
 		run["identity"].(map[string]any)[kind+".results_version"] = version
 	}
-	h.Write("run/"+store.FileRun, pt.JSON(run))
+	h.Write("run/"+results.FileRun, pt.JSON(run))
 	if now.Benchmark.ResultsVersion > 1 {
-		plan, err := os.ReadFile(filepath.Join(h.Dir, today, store.FileTasks))
+		plan, err := os.ReadFile(filepath.Join(h.Dir, today, results.FileTasks))
 		pt.Must(t, err)
-		h.Write("run/"+store.FileTasks, string(plan))
+		h.Write("run/"+results.FileTasks, string(plan))
 	}
 }
 

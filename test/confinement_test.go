@@ -16,8 +16,8 @@ import (
 	"testing"
 
 	"github.com/paddock-run/paddock/abi"
-	pt "github.com/paddock-run/paddock/internal/paddocktest"
 	"github.com/paddock-run/paddock/internal/plugin"
+	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 // probeCase is a request, and the code that must refuse it or a part of its reply.

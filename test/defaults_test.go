@@ -9,8 +9,8 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/app"
-	"github.com/paddock-run/paddock/internal/modeltest"
-	pt "github.com/paddock-run/paddock/internal/paddocktest"
+	"github.com/paddock-run/paddock/internal/testing/modeltest"
+	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 // cloneProject writes a project whose task makes a file, and returns that file's name.

@@ -10,7 +10,7 @@ import (
 	"testing/fstest"
 
 	"github.com/paddock-run/paddock/abi"
-	pt "github.com/paddock-run/paddock/internal/paddocktest"
+	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 // loggedDocker returns a program that notes its arguments and then runs a script,

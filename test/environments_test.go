@@ -9,8 +9,8 @@ import (
 
 	"github.com/paddock-run/paddock/host/envtest"
 	"github.com/paddock-run/paddock/internal/app"
-	"github.com/paddock-run/paddock/internal/conformance"
-	pt "github.com/paddock-run/paddock/internal/paddocktest"
+	"github.com/paddock-run/paddock/internal/sandbox/conformance"
+	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 // shadowProgram puts a script first on the PATH of the home's commands, and returns its path.

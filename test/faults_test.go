@@ -15,9 +15,9 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/app"
-	"github.com/paddock-run/paddock/internal/modeltest"
-	"github.com/paddock-run/paddock/internal/opensandboxtest"
-	pt "github.com/paddock-run/paddock/internal/paddocktest"
+	"github.com/paddock-run/paddock/internal/testing/modeltest"
+	"github.com/paddock-run/paddock/internal/testing/opensandboxtest"
+	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 // TestFailingServersChangeNoScore has agents append to a file, so that a command

@@ -10,10 +10,10 @@ import (
 	"testing"
 
 	"github.com/paddock-run/paddock/abi"
-	pt "github.com/paddock-run/paddock/internal/paddocktest"
 	"github.com/paddock-run/paddock/internal/plugin"
-	"github.com/paddock-run/paddock/internal/wasm"
-	"github.com/paddock-run/paddock/internal/wire"
+	"github.com/paddock-run/paddock/internal/plugin/wasm"
+	"github.com/paddock-run/paddock/internal/plugin/wire"
+	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 // meet returns a request, "meet", that says when it has been made and then waits.

@@ -14,11 +14,11 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/config"
-	"github.com/paddock-run/paddock/internal/document"
-	"github.com/paddock-run/paddock/internal/modeltest"
-	pt "github.com/paddock-run/paddock/internal/paddocktest"
-	"github.com/paddock-run/paddock/internal/stats"
-	"github.com/paddock-run/paddock/internal/store"
+	"github.com/paddock-run/paddock/internal/config/document"
+	"github.com/paddock-run/paddock/internal/results"
+	"github.com/paddock-run/paddock/internal/results/stats"
+	"github.com/paddock-run/paddock/internal/testing/modeltest"
+	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 	"github.com/paddock-run/paddock/schemas"
 )
 
@@ -61,9 +61,9 @@ func runFitsSchemas(t *testing.T, dir string) {
 		pt.Must(t, err)
 		return text
 	}
-	fitsSchema(t, "run", read(store.FileRun))
-	fitsSchema(t, "summary", read(store.FileSummary))
-	for line := range strings.Lines(string(read(store.FileTrials))) {
+	fitsSchema(t, "run", read(results.FileRun))
+	fitsSchema(t, "summary", read(results.FileSummary))
+	for line := range strings.Lines(string(read(results.FileTrials))) {
 		fitsSchema(t, "trial", []byte(line))
 	}
 }
@@ -234,7 +234,7 @@ func TestFourMergedShardsEqualTheUnshardedRun(t *testing.T) {
 		t.Errorf("merged: %s\nwhole:  %s", pt.JSON(merged), pt.JSON(whole))
 	}
 	for _, trial := range pt.Trials(t, filepath.Join(h.Dir, "merged/r")) {
-		log, err := os.ReadFile(filepath.Join(h.Dir, "merged/r", trial.Dir, store.FileVerifier))
+		log, err := os.ReadFile(filepath.Join(h.Dir, "merged/r", trial.Dir, results.FileVerifier))
 		pt.Must(t, err)
 		pt.Contains(t, string(log), "task "+trial.TaskID[1:])
 	}

@@ -13,9 +13,9 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/app"
-	"github.com/paddock-run/paddock/internal/modeltest"
-	pt "github.com/paddock-run/paddock/internal/paddocktest"
-	"github.com/paddock-run/paddock/internal/store"
+	"github.com/paddock-run/paddock/internal/results"
+	"github.com/paddock-run/paddock/internal/testing/modeltest"
+	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 func questions(n int) (tasks []pt.Params) {
@@ -63,10 +63,10 @@ func TestModelsFromTheCommandLine(t *testing.T) {
 	}
 	out := filepath.Join(h.Dir, "out")
 	trial := pt.Trials(t, out)[0]
-	if *trial.Score != 1 || trial.Usage[store.PhaseAgent].Calls != 1 || trial.Usage[store.PhaseVerify].Calls != 1 || trial.Usage[store.PhaseAgent].CostUSD != nil {
+	if *trial.Score != 1 || trial.Usage[results.PhaseAgent].Calls != 1 || trial.Usage[results.PhaseVerify].Calls != 1 || trial.Usage[results.PhaseAgent].CostUSD != nil {
 		t.Errorf("got %s", pt.JSON(trial))
 	}
-	for name, want := range map[string]string{store.FileTrajectory: "ua", "judge-trajectory.json": "sua"} {
+	for name, want := range map[string]string{results.FileTrajectory: "ua", "judge-trajectory.json": "sua"} {
 		if got := modeltest.ReadTrajectory(t, filepath.Join(out, trial.Dir, name)).Sources(); got != want {
 			t.Errorf("%s has the steps %s, want %s", name, got, want)
 		}
@@ -116,7 +116,7 @@ func TestSilentModelIsAnOutage(t *testing.T) {
 		run = h.Run(req)
 		// On a starved machine the agent's clock runs slow, and the answer may be in time.
 		late := run.Trial("late")
-		if late.Error == nil && late.Phases[store.PhaseAgent] >= seconds && (*late.Score != 0 || !slices.Contains(late.Flags, abi.FlagAgentTimeout)) {
+		if late.Error == nil && late.Phases[results.PhaseAgent] >= seconds && (*late.Score != 0 || !slices.Contains(late.Flags, abi.FlagAgentTimeout)) {
 			t.Errorf("an answer that came after the limit: %s", pt.JSON(late))
 		}
 	}
@@ -189,8 +189,8 @@ func TestModelRequestsOfAnyHarness(t *testing.T) {
 	pt.Contains(t, describeTrial(run.Trial("swallows")), "too_large in agent")
 	pt.Contains(t, run.Trial("judges").Answer, string(abi.Denied))
 	pt.Contains(t, run.Trial("pries").Answer, srv.URL, string(abi.NotFound))
-	reported, used := trajectoryOf(t, run, "reports"), run.Trial("reports").Usage[store.PhaseAgent]
-	if *reported.Agent.Name != "other" || *reported.Steps[1].Observation.Results[0].CallID != "c" || reported.Final.Prompt != 7 || used != (store.Usage{Calls: 1, InputTokens: 7}) {
+	reported, used := trajectoryOf(t, run, "reports"), run.Trial("reports").Usage[results.PhaseAgent]
+	if *reported.Agent.Name != "other" || *reported.Steps[1].Observation.Results[0].CallID != "c" || reported.Final.Prompt != 7 || used != (results.Usage{Calls: 1, InputTokens: 7}) {
 		t.Errorf("got %+v and %s", used, pt.JSON(reported))
 	}
 }

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/opensandboxtest"
-	pt "github.com/paddock-run/paddock/internal/paddocktest"
+	"github.com/paddock-run/paddock/internal/testing/opensandboxtest"
+	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 func isCreate(r *http.Request) bool {

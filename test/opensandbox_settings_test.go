@@ -16,9 +16,9 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/opensandboxtest"
-	"github.com/paddock-run/paddock/internal/paddocktest"
 	"github.com/paddock-run/paddock/internal/sandbox"
+	"github.com/paddock-run/paddock/internal/testing/opensandboxtest"
+	"github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 // run returns the arguments that run one small task.

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/paddocktest"
+	"github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 // A command ignores neither INT nor QUIT, whether it is followed or polled, and

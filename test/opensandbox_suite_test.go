@@ -7,9 +7,9 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/app"
-	"github.com/paddock-run/paddock/internal/conformance"
-	"github.com/paddock-run/paddock/internal/opensandboxtest"
-	"github.com/paddock-run/paddock/internal/paddocktest"
+	"github.com/paddock-run/paddock/internal/sandbox/conformance"
+	"github.com/paddock-run/paddock/internal/testing/opensandboxtest"
+	"github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 // The suite's own test runs it on the recorded server and the real one, through the proxy.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	pt "github.com/paddock-run/paddock/internal/paddocktest"
+	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 func TestALargePlanIsRememberedUntilSomethingChanges(t *testing.T) {

@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/blob"
-	pt "github.com/paddock-run/paddock/internal/paddocktest"
+	"github.com/paddock-run/paddock/internal/base/blob"
 	"github.com/paddock-run/paddock/internal/plugin"
+	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 const probePackage = "./test/testdata/probe"

@@ -11,10 +11,10 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/app"
-	"github.com/paddock-run/paddock/internal/modeltest"
-	"github.com/paddock-run/paddock/internal/opensandboxtest"
-	pt "github.com/paddock-run/paddock/internal/paddocktest"
-	"github.com/paddock-run/paddock/internal/store"
+	"github.com/paddock-run/paddock/internal/results"
+	"github.com/paddock-run/paddock/internal/testing/modeltest"
+	"github.com/paddock-run/paddock/internal/testing/opensandboxtest"
+	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 var modelProtocols = []string{abi.ProtocolOpenAI, abi.ProtocolResponses, abi.ProtocolAnthropic}
@@ -30,7 +30,7 @@ func modelRun(h *pt.Home, srv *modeltest.Server, protocol string, harness app.Ch
 
 func trajectoryOf(t *testing.T, run pt.Outcome, taskID string) modeltest.Trajectory {
 	t.Helper()
-	return modeltest.ReadTrajectory(t, filepath.Join(run.Dir, run.Trial(taskID).Dir, store.FileTrajectory))
+	return modeltest.ReadTrajectory(t, filepath.Join(run.Dir, run.Trial(taskID).Dir, results.FileTrajectory))
 }
 
 // sevenTools is a model that can finish only if each tool tells it the truth.
@@ -82,7 +82,7 @@ func TestReactSolvesATaskThroughSevenTools(t *testing.T) {
 				req := modelRun(h, srv, protocol, pt.Choose("react", nil), task)
 				req.Environment = env.Choice()
 				run := h.Run(req)
-				trajectory, used, billed := trajectoryOf(t, run, "seven"), run.Trials[0].Usage[store.PhaseAgent], srv.Stats().Usage
+				trajectory, used, billed := trajectoryOf(t, run, "seven"), run.Trials[0].Usage[results.PhaseAgent], srv.Stats().Usage
 				if run.Passed != 1 || trajectory.Sources() != "suaaaaaaa" || len(trajectory.Agent.Tools) != 7 {
 					t.Fatalf("%s: %s\n%s", protocol, pt.JSON(run.Trials), pt.JSON(trajectory.Steps))
 				}
@@ -121,7 +121,7 @@ func TestLostSandboxNeverReachesTheModel(t *testing.T) {
 	req.Environment, req.Retries = pt.Choose("opensandbox", pt.Params{"domain": sandboxes.URL, "image": "any:1"}), 1
 	trial := h.Run(req).Trials[0]
 	// Two calls in each of two tries, and both are paid for.
-	if trial.Error == nil || trial.Error.Code != abi.Gone || srv.Stats().Requests != 4 || trial.Usage[store.PhaseAgent].Calls != 4 {
+	if trial.Error == nil || trial.Error.Code != abi.Gone || srv.Stats().Requests != 4 || trial.Usage[results.PhaseAgent].Calls != 4 {
 		t.Errorf("after %d requests: %s", srv.Stats().Requests, pt.JSON(trial))
 	}
 }
@@ -145,19 +145,19 @@ func TestTimedOutAgentIsStoppedAndCounted(t *testing.T) {
 	var run pt.Outcome
 	for _, seconds := range []int{1, 8, 60} { // a loaded machine needs longer for one turn
 		req.Harness = pt.Choose("react", pt.Params{"agent_timeout_seconds": seconds})
-		if run = h.Run(req); run.Passed == 2 && run.Trial("talk").Usage[store.PhaseAgent].Calls > 0 {
+		if run = h.Run(req); run.Passed == 2 && run.Trial("talk").Usage[results.PhaseAgent].Calls > 0 {
 			break
 		}
 	}
 	for _, trial := range run.Trials {
-		if *trial.Score != 1 || !slices.Contains(trial.Flags, abi.FlagAgentTimeout) || trial.Usage[store.PhaseAgent].InputTokens != 100 {
+		if *trial.Score != 1 || !slices.Contains(trial.Flags, abi.FlagAgentTimeout) || trial.Usage[results.PhaseAgent].InputTokens != 100 {
 			t.Errorf("got %s", pt.JSON(trial))
 		}
 		if trajectory := trajectoryOf(t, run, trial.TaskID); trajectory.Sources() != "sua" || trajectory.Final.Prompt != 100 {
 			t.Errorf("got %s", pt.JSON(trajectory))
 		}
 	}
-	if talk := run.Trial("talk"); talk.Usage[store.PhaseAgent].OutputTokens < 20 || !slices.Contains(talk.Flags, "usage_estimated") {
+	if talk := run.Trial("talk"); talk.Usage[results.PhaseAgent].OutputTokens < 20 || !slices.Contains(talk.Flags, "usage_estimated") {
 		t.Errorf("the reply that was cut off is not estimated: %s", pt.JSON(talk))
 	}
 }
@@ -180,7 +180,7 @@ func TestHowAnAgentEnds(t *testing.T) {
 			reply.Text, reply.Calls = h.Env["OPENAI_API_KEY"], nil
 		case r.Turn() == 0:
 		case prompt == "turns":
-			text, _ := os.ReadFile(filepath.Join(out, store.TrialDir("turns", 1), store.FileTrajectory)) // if it is missing, it is not valid below
+			text, _ := os.ReadFile(filepath.Join(out, results.TrialDir("turns", 1), results.FileTrajectory)) // if it is missing, it is not valid below
 			live.Store(&text)
 		default:
 			reply.Fault = modeltest.Fault(prompt)
@@ -209,7 +209,7 @@ func TestHowAnAgentEnds(t *testing.T) {
 		} else {
 			outcome = *trial.Score
 		}
-		if got := fmt.Sprintf("%v %v %d", outcome, trial.Flags, trial.Usage[store.PhaseAgent].Calls); got != want {
+		if got := fmt.Sprintf("%v %v %d", outcome, trial.Flags, trial.Usage[results.PhaseAgent].Calls); got != want {
 			t.Errorf("%s: got %s, want %s", id, got, want)
 		}
 		if got := trajectoryOf(t, run, id); strings.Contains(pt.JSON(got), "sk-react") || len(got.Agent.Tools) != 1 || got.Sources()[0] != 'u' {

@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/modeltest"
-	pt "github.com/paddock-run/paddock/internal/paddocktest"
-	"github.com/paddock-run/paddock/internal/store"
+	"github.com/paddock-run/paddock/internal/results"
+	"github.com/paddock-run/paddock/internal/testing/modeltest"
+	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 // rerunnable is a finished run in "out", of a model that never gives an answer twice.
@@ -54,9 +54,9 @@ func (r *rerunnable) rerunArgs(model *modeltest.Server) []string {
 }
 
 // wantFilesOf checks that a directory holds the whole trajectory that gave a record.
-func (r *rerunnable) wantFilesOf(record *store.Trial, dir string) {
+func (r *rerunnable) wantFilesOf(record *results.Trial, dir string) {
 	r.t.Helper()
-	text, err := os.ReadFile(filepath.Join(r.Dir, "out", dir, store.FileTrajectory))
+	text, err := os.ReadFile(filepath.Join(r.Dir, "out", dir, results.FileTrajectory))
 	if err != nil || !json.Valid(text) || record.Answer == "" || !bytes.Contains(text, []byte(record.Answer)) {
 		r.t.Fatalf("the record of %s has %q, and %s has: %s, %v", record.TaskID, record.Answer, dir, text, err)
 	}
@@ -65,10 +65,10 @@ func (r *rerunnable) wantFilesOf(record *store.Trial, dir string) {
 // wantEveryTryKept is for a run that no kill has cut short since it was last opened.
 func (r *rerunnable) wantEveryTryKept() {
 	r.t.Helper()
-	results, err := store.Read(filepath.Join(r.Dir, "out"))
+	records, err := results.Read(filepath.Join(r.Dir, "out"))
 	pt.Must(r.t, err)
-	pt.Must(r.t, results.Each(func(record *store.Trial, stands bool) error {
-		current := store.TrialDir(record.TaskID, record.Attempt)
+	pt.Must(r.t, records.Each(func(record *results.Trial, stands bool) error {
+		current := results.TrialDir(record.TaskID, record.Attempt)
 		switch {
 		case stands:
 			r.wantFilesOf(record, record.Dir)

@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
-	pt "github.com/paddock-run/paddock/internal/paddocktest"
-	"github.com/paddock-run/paddock/internal/stats"
-	"github.com/paddock-run/paddock/internal/store"
+	"github.com/paddock-run/paddock/internal/results"
+	"github.com/paddock-run/paddock/internal/results/stats"
+	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 // numberedTasks writes a file of n tasks, t0 and on, with fields in which %d is the number.
@@ -52,7 +52,7 @@ func eventually(t *testing.T, what string, done func() bool) {
 
 // wholeRecords returns the lines of out/trials.jsonl that have their ending.
 func wholeRecords(h *pt.Home) []byte {
-	log, _ := os.ReadFile(filepath.Join(h.Dir, "out", store.FileTrials))
+	log, _ := os.ReadFile(filepath.Join(h.Dir, "out", results.FileTrials))
 	return log[:bytes.LastIndexByte(log, '\n')+1]
 }
 

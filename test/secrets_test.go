@@ -17,9 +17,9 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/modeltest"
-	pt "github.com/paddock-run/paddock/internal/paddocktest"
-	"github.com/paddock-run/paddock/internal/secret"
+	"github.com/paddock-run/paddock/internal/base/secret"
+	"github.com/paddock-run/paddock/internal/testing/modeltest"
+	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 // watchProcessList returns a function that ends the watch and gives every

@@ -11,8 +11,8 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/app"
-	pt "github.com/paddock-run/paddock/internal/paddocktest"
-	"github.com/paddock-run/paddock/internal/store"
+	"github.com/paddock-run/paddock/internal/results"
+	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 // probeRun returns a run on local of the probe against itself.
@@ -45,7 +45,7 @@ func shellStep(line string) probeStep {
 }
 
 // describeTrial gives a record's status, or its error's code and phase; its flags; and its retries.
-func describeTrial(t *store.Trial) string {
+func describeTrial(t *results.Trial) string {
 	text := t.Status
 	if t.Error != nil {
 		text = fmt.Sprint(t.Error.Code, " in ", t.Error.Phase)
@@ -130,7 +130,7 @@ func TestATrialsSandboxesAndFilesAreItsOwn(t *testing.T) {
 	}
 	h := pt.NewHome(t)
 	other := pt.Box(t, h.Provider(pt.Choose("local", nil)))
-	task := agentTask("nosy", in("grader"), in(other.Handle), save("../../run.json"), save(store.FileTrajectory),
+	task := agentTask("nosy", in("grader"), in(other.Handle), save("../../run.json"), save(results.FileTrajectory),
 		probeStep{abi.RequestSandboxCopy, abi.SandboxCopy{Source: h.Write("private.txt", "x"), Path: "copy"}},
 		probeStep{Do: abi.RequestSolve}, save("notes/a.txt"), shellStep("echo work > made.txt"))
 	task.Others = map[string]abi.TaskSandbox{"grader": {}}
@@ -147,17 +147,17 @@ func TestATrialsSandboxesAndFilesAreItsOwn(t *testing.T) {
 		return string(content)
 	}
 	answer := outcome.Trial("nosy").Answer
-	if _, err := os.Stat(filepath.Join(outcome.Dir, outcome.Trial("nosy").Dir, store.FileAnswer)); err == nil {
-		answer = read(store.FileAnswer)
+	if _, err := os.Stat(filepath.Join(outcome.Dir, outcome.Trial("nosy").Dir, results.FileAnswer)); err == nil {
+		answer = read(results.FileAnswer)
 	}
 	if got := strings.Count(answer, `"code":"denied"`); got != 6 {
 		t.Errorf("%d of the Harness's 6 reaches were denied: %s", got, answer)
 	}
-	pt.Contains(t, read(store.FileVerifier), `"code":"denied"`)
+	pt.Contains(t, read(results.FileVerifier), `"code":"denied"`)
 	if got := []string{read("notes/a.txt"), read("graded/made.txt")}; !slices.Equal(got, []string{"saved", "work\n"}) {
 		t.Errorf("the trial's files hold %q", got)
 	}
-	if _, created := outcome.Trial("idle").Phases[store.PhaseCreate]; created {
+	if _, created := outcome.Trial("idle").Phases[results.PhaseCreate]; created {
 		t.Error("a trial that touched no sandbox created one")
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/paddock-run/paddock/abi"
-	pt "github.com/paddock-run/paddock/internal/paddocktest"
+	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 func TestBadInputExitsTwoBeforeAnythingStarts(t *testing.T) {

@@ -3,8 +3,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/paddock-run/paddock/internal/report"
-	"github.com/paddock-run/paddock/internal/stats"
+	"github.com/paddock-run/paddock/internal/results/report"
+	"github.com/paddock-run/paddock/internal/results/stats"
 )
 
 func (c *cli) compareCommand() *cobra.Command {

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-run/paddock/internal/app"
-	"github.com/paddock-run/paddock/internal/stats"
+	"github.com/paddock-run/paddock/internal/results/stats"
 )
 
 func (c *cli) gcCommand() *cobra.Command {

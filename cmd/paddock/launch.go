@@ -11,9 +11,9 @@ import (
 
 	"github.com/paddock-run/paddock/internal/app"
 	"github.com/paddock-run/paddock/internal/config"
-	"github.com/paddock-run/paddock/internal/report"
-	"github.com/paddock-run/paddock/internal/stats"
-	"github.com/paddock-run/paddock/internal/store"
+	"github.com/paddock-run/paddock/internal/results"
+	"github.com/paddock-run/paddock/internal/results/report"
+	"github.com/paddock-run/paddock/internal/results/stats"
 )
 
 func (c *cli) launchCommand() *cobra.Command {
@@ -99,7 +99,7 @@ func (c *cli) launch(ctx context.Context, launch app.Launch, name string, parall
 	err = launch.Run(ctx, f.Out, parallel, func(name string) app.Progress { return namedProgress{shown, name} })
 	shown.close()
 
-	result := launchResult{Format: store.Format, Dir: f.Out}
+	result := launchResult{Format: results.Format, Dir: f.Out}
 	var summaries []*stats.Summary
 	for _, r := range launch {
 		entry := requestResult{Name: r.Name, Summary: r.Summary}
@@ -122,7 +122,7 @@ func (c *cli) previewLaunch(launch app.Launch, f *runFlags) error {
 	if err := launch.Err(); err != nil {
 		return err
 	}
-	result := launchResult{Format: store.Format, Dir: f.Out}
+	result := launchResult{Format: results.Format, Dir: f.Out}
 	for _, r := range launch {
 		result.Requests = append(result.Requests, requestResult{Name: r.Name, Preview: &r.Preview})
 	}
@@ -143,7 +143,7 @@ type namedProgress struct {
 	name string
 }
 
-func (p namedProgress) Recorded(t *store.Trial) {
+func (p namedProgress) Recorded(t *results.Trial) {
 	named := *t
 	named.TaskID = fmt.Sprintf("%s of %s", t.TaskID, p.name)
 	p.progress.Recorded(&named)

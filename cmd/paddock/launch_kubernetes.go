@@ -13,7 +13,7 @@ import (
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/app"
 	"github.com/paddock-run/paddock/internal/config"
-	"github.com/paddock-run/paddock/internal/kubernetes"
+	"github.com/paddock-run/paddock/internal/eval/kubernetes"
 )
 
 // clusterFlags are those of "launch --kubernetes".

@@ -15,8 +15,8 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/app"
-	"github.com/paddock-run/paddock/internal/plain"
-	"github.com/paddock-run/paddock/internal/secret"
+	"github.com/paddock-run/paddock/internal/base/secret"
+	"github.com/paddock-run/paddock/internal/base/text"
 	"github.com/paddock-run/paddock/plugins"
 )
 
@@ -114,7 +114,7 @@ func (c *cli) execute(ctx context.Context) int {
 		status = exitUsage
 	}
 	if err != nil {
-		c.stderr.println("paddock: " + plain.Text(err.Error()))
+		c.stderr.println("paddock: " + text.Safe(err.Error()))
 	}
 	return status
 }

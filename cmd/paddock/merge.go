@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/paddock-run/paddock/internal/disk"
-	"github.com/paddock-run/paddock/internal/stats"
-	"github.com/paddock-run/paddock/internal/store"
+	"github.com/paddock-run/paddock/internal/base/disk"
+	"github.com/paddock-run/paddock/internal/results"
+	"github.com/paddock-run/paddock/internal/results/stats"
 )
 
 func (c *cli) mergeCommand() *cobra.Command {
@@ -39,7 +39,7 @@ resumed like any other. The shards of a launch are joined request by request.`,
 				}
 				run, err := stats.Read(dir)
 				if err == nil {
-					summaries, err = append(summaries, run.Summary), disk.WriteJSON(filepath.Join(dir, store.FileSummary), run.Summary, 0o644)
+					summaries, err = append(summaries, run.Summary), disk.WriteJSON(filepath.Join(dir, results.FileSummary), run.Summary, 0o644)
 				}
 				if err != nil {
 					return err
@@ -55,7 +55,7 @@ resumed like any other. The shards of a launch are joined request by request.`,
 }
 
 // planMerge checks every shard, and returns them by the directory that they go to.
-func planMerge(out string, dirs []string, partial bool) (map[string]store.Shards, error) {
+func planMerge(out string, dirs []string, partial bool) (map[string]results.Shards, error) {
 	parts := map[string][]string{}
 	for _, dir := range dirs {
 		names, err := runsIn(dir)
@@ -69,17 +69,17 @@ func planMerge(out string, dirs []string, partial bool) (map[string]store.Shards
 	if runs := parts["."]; runs != nil && len(parts) > 1 {
 		return nil, usage("%s is a run, and others here hold the runs of a launch; merge one kind or the other", runs[0])
 	}
-	runs := map[string]store.Shards{}
+	runs := map[string]results.Shards{}
 	var errs []error
 	for _, name := range slices.Sorted(maps.Keys(parts)) {
-		shards, err := store.ReadShards(parts[name])
+		shards, err := results.ReadShards(parts[name])
 		if err == nil && !partial && shards.Missing() != "" {
 			if err = usage("missing shards: %s; name them too, or pass --partial to leave their trials to be run", shards.Missing()); name != "." {
 				err = fmt.Errorf("%s: %w", name, err)
 			}
 		}
 		dir := filepath.Join(out, name)
-		runs[dir], errs = shards, append(errs, err, store.CheckUnused(dir))
+		runs[dir], errs = shards, append(errs, err, results.CheckUnused(dir))
 	}
 	return runs, errors.Join(errs...)
 }

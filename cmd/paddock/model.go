@@ -10,7 +10,7 @@ import (
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/app"
 	"github.com/paddock-run/paddock/internal/config"
-	"github.com/paddock-run/paddock/internal/document"
+	"github.com/paddock-run/paddock/internal/config/document"
 )
 
 // modelFlags say which models a run uses.

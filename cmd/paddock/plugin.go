@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/internal/base/text"
 	"github.com/paddock-run/paddock/internal/config"
-	"github.com/paddock-run/paddock/internal/plain"
 	"github.com/paddock-run/paddock/internal/plugin"
 )
 
@@ -167,5 +167,5 @@ func (c *cli) kindOf(args []string, has func(abi.Kind, string) bool) (abi.Kind, 
 	case len(matches) == 1:
 		return matches[0], nil
 	}
-	return "", usage("both the %s and the %s have the id %s; put the kind before it", matches[0], matches[1], plain.Line(args[0]))
+	return "", usage("both the %s and the %s have the id %s; put the kind before it", matches[0], matches[1], text.Line(args[0]))
 }

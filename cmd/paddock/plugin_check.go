@@ -9,7 +9,7 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/app"
-	"github.com/paddock-run/paddock/internal/conformance"
+	"github.com/paddock-run/paddock/internal/sandbox/conformance"
 )
 
 // checkFlags are those of the checks that carry out trials.

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/conformance"
-	"github.com/paddock-run/paddock/internal/plain"
+	"github.com/paddock-run/paddock/internal/base/text"
+	"github.com/paddock-run/paddock/internal/sandbox/conformance"
 )
 
 func (c *cli) pluginCheckEnvCommand() *cobra.Command {
@@ -70,5 +70,5 @@ func (c *cli) printCheck(r conformance.Result) error {
 	if r.Detail == "" {
 		return c.printf("%-4s  %s\n", word, r.Name)
 	}
-	return c.printf("%-4s  %s: %s\n", word, r.Name, plain.Line(r.Detail))
+	return c.printf("%-4s  %s: %s\n", word, r.Name, text.Line(r.Detail))
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/internal/base/text"
 	"github.com/paddock-run/paddock/internal/config"
-	"github.com/paddock-run/paddock/internal/plain"
 	"github.com/paddock-run/paddock/internal/plugin"
 )
 
@@ -51,7 +51,7 @@ func (c *cli) install(p *plugin.Plugin, module []byte, yes bool) error {
 	if err := catalog.CheckID(p.Kind, p.ID); err != nil {
 		return usage("%s: %v", p.Path, err)
 	}
-	c.stderr.println(plain.Text(catalog.Request(p)))
+	c.stderr.println(text.Safe(catalog.Request(p)))
 	switch {
 	case yes || catalog.IsGranted(p):
 	case catalog.Confirm == nil:

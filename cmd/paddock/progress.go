@@ -10,8 +10,8 @@ import (
 
 	"github.com/schollz/progressbar/v3"
 
-	"github.com/paddock-run/paddock/internal/plain"
-	"github.com/paddock-run/paddock/internal/store"
+	"github.com/paddock-run/paddock/internal/base/text"
+	"github.com/paddock-run/paddock/internal/results"
 )
 
 // progress shows a bar on a terminal, and elsewhere a plain line now and then.
@@ -55,13 +55,13 @@ func (p *progress) Expect(trials int) {
 	_ = p.out.bar.Set(p.done) // there is nowhere to report a failure
 }
 
-func (p *progress) Recorded(t *store.Trial) {
+func (p *progress) Recorded(t *results.Trial) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch p.done++; {
 	case t.Error != nil:
 		if p.errored++; p.errored <= maxErrorsShown {
-			p.out.println(plain.Line(fmt.Sprintf("error: task %s, attempt %d: %s in %s: %s", t.TaskID, t.Attempt, t.Error.Code, t.Error.Phase, t.Error.Message)))
+			p.out.println(text.Line(fmt.Sprintf("error: task %s, attempt %d: %s in %s: %s", t.TaskID, t.Attempt, t.Error.Code, t.Error.Phase, t.Error.Message)))
 		}
 	case *t.Score >= 1:
 		p.passed++

@@ -15,9 +15,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-run/paddock/internal/config"
-	"github.com/paddock-run/paddock/internal/report"
-	"github.com/paddock-run/paddock/internal/stats"
-	"github.com/paddock-run/paddock/internal/store"
+	"github.com/paddock-run/paddock/internal/results"
+	"github.com/paddock-run/paddock/internal/results/report"
+	"github.com/paddock-run/paddock/internal/results/stats"
 )
 
 var reportFormats = []string{"table", "markdown", "csv", "junit", "html", "json"}
@@ -68,8 +68,8 @@ and launches in it. The figures are worked out afresh from the records.`,
 }
 
 func createReport(name string) (*os.File, error) {
-	dir, irreplaceable := filepath.Dir(name), []string{store.FileRun, store.FileTasks, store.FileTrials}
-	if _, err := store.ReadRun(dir); err == nil && slices.Contains(irreplaceable, filepath.Base(name)) {
+	dir, irreplaceable := filepath.Dir(name), []string{results.FileRun, results.FileTasks, results.FileTrials}
+	if _, err := results.ReadRun(dir); err == nil && slices.Contains(irreplaceable, filepath.Base(name)) {
 		return nil, fmt.Errorf("%s is one of the run's own files", name)
 	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
@@ -78,17 +78,17 @@ func createReport(name string) (*os.File, error) {
 	return os.Create(name)
 }
 
-// runsIn is [store.Inside] for a name that was typed.
+// runsIn is [results.Inside] for a name that was typed.
 func runsIn(dir string) ([]string, error) {
 	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
 		return nil, usage("%s is a file; name a run's directory", dir)
 	}
-	return store.Inside(dir)
+	return results.Inside(dir)
 }
 
 // isOneRun reports whether dirs is one run's directory, and not a launch's.
 func isOneRun(dirs []string) bool {
-	_, err := store.ReadRun(dirs[0])
+	_, err := results.ReadRun(dirs[0])
 	return err == nil && len(dirs) == 1
 }
 
@@ -100,7 +100,7 @@ func runsUnder(dir string) ([]string, error) {
 	}
 	entries, _ := os.ReadDir(dir) // err says why not
 	for _, entry := range entries {
-		if inner, _ := store.Inside(filepath.Join(dir, entry.Name())); !slices.Contains(inner, ".") {
+		if inner, _ := results.Inside(filepath.Join(dir, entry.Name())); !slices.Contains(inner, ".") {
 			for _, name := range inner {
 				names, err = append(names, filepath.Join(entry.Name(), name)), nil
 			}

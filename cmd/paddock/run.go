@@ -12,9 +12,9 @@ import (
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/app"
 	"github.com/paddock-run/paddock/internal/config"
-	"github.com/paddock-run/paddock/internal/report"
-	"github.com/paddock-run/paddock/internal/stats"
-	"github.com/paddock-run/paddock/internal/store"
+	"github.com/paddock-run/paddock/internal/results"
+	"github.com/paddock-run/paddock/internal/results/report"
+	"github.com/paddock-run/paddock/internal/results/stats"
 )
 
 // runFlags are those of every command that runs trials.
@@ -53,7 +53,7 @@ func (f *runFlags) check(cmd *cobra.Command) (err error) {
 	case !(f.maxErrorRate >= 0 && f.maxErrorRate <= 1):
 		return usage("--max-error-rate must be from 0 to 1")
 	}
-	f.Shard, err = store.ParseShard(f.shard)
+	f.Shard, err = results.ParseShard(f.shard)
 	return err
 }
 
@@ -148,7 +148,7 @@ func (f *runFlags) outcome(ctx context.Context, err error, out string, summaries
 }
 
 func (c *cli) printPreview(v app.Preview) error {
-	describe := func(p *store.Plugin) string { return p.ID + " " + string(p.Params) }
+	describe := func(p *results.Plugin) string { return p.ID + " " + string(p.Params) }
 	rows := [][]string{{"benchmark", describe(&v.Benchmark)}, {"harness", describe(&v.Harness)}}
 	if v.Environment != nil {
 		rows = append(rows, []string{"environment", describe(v.Environment)})

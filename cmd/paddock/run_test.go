@@ -3,7 +3,7 @@ package main
 import (
 	"testing"
 
-	"github.com/paddock-run/paddock/internal/stats"
+	"github.com/paddock-run/paddock/internal/results/stats"
 )
 
 func TestAnErrorRateAllowsExactlyItsShare(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/blob"
+	"github.com/paddock-run/paddock/internal/base/blob"
 	"github.com/paddock-run/paddock/internal/session"
 )
 

@@ -16,8 +16,8 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
-	"github.com/paddock-run/paddock/internal/plain"
-	"github.com/paddock-run/paddock/internal/secret"
+	"github.com/paddock-run/paddock/internal/base/secret"
+	"github.com/paddock-run/paddock/internal/base/text"
 )
 
 // terminal is stderr: logs, questions and the progress bar.
@@ -80,7 +80,7 @@ func (t *terminal) Write(event []byte) (int, error) {
 		}
 		line += ": " + text
 	}
-	t.println(plain.Text(secret.Mask(line)))
+	t.println(text.Safe(secret.Mask(line)))
 	return len(event), nil
 }
 
@@ -102,7 +102,7 @@ func (t *terminal) confirmer(ctx context.Context) func(string) bool {
 }
 
 func (t *terminal) ask(ctx context.Context, question string) bool {
-	_, _ = fmt.Fprint(t.file, plain.Text(secret.Mask(question))+" [y/N] ")
+	_, _ = fmt.Fprint(t.file, text.Safe(secret.Mask(question))+" [y/N] ")
 	typed := make(chan string, 1)
 	go func() {
 		line, _ := bufio.NewReader(os.Stdin).ReadString('\n') // no answer is no

@@ -11,7 +11,7 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/config"
-	"github.com/paddock-run/paddock/internal/stats"
+	"github.com/paddock-run/paddock/internal/results/stats"
 )
 
 // usage returns an error in how the command was typed.

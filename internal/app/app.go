@@ -19,11 +19,11 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/capability"
+	"github.com/paddock-run/paddock/internal/base/home"
+	"github.com/paddock-run/paddock/internal/base/network"
 	"github.com/paddock-run/paddock/internal/config"
-	"github.com/paddock-run/paddock/internal/home"
-	"github.com/paddock-run/paddock/internal/network"
 	"github.com/paddock-run/paddock/internal/plugin"
+	"github.com/paddock-run/paddock/internal/plugin/capability"
 	"github.com/paddock-run/paddock/internal/sandbox"
 )
 

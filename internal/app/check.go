@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/stats"
-	"github.com/paddock-run/paddock/internal/store"
+	"github.com/paddock-run/paddock/internal/results"
+	"github.com/paddock-run/paddock/internal/results/stats"
 )
 
 // The rules that a task can break.
@@ -91,7 +91,7 @@ func (c *Check) Run(ctx context.Context, progress Progress) (result *CheckResult
 	run := func(p *Prepared) (*stats.Summary, error) {
 		p.Out = filepath.Join(c.Out, p.Description.Harness.ID)
 		// A flaw of an image that has been replaced is no news of the task.
-		if earlier, err := store.Read(p.Out); err == nil {
+		if earlier, err := results.Read(p.Out); err == nil {
 			if err := p.job.RerunMoved(ctx, earlier); err != nil {
 				return nil, err
 			}
@@ -115,12 +115,12 @@ func (c *Check) Run(ctx context.Context, progress Progress) (result *CheckResult
 
 // examine adds the flaws of a run in which every trial should pass, or none.
 func (r *CheckResult) examine(p *Prepared, shouldPass bool, tasks map[string]bool) error {
-	results, err := store.Read(p.Out)
+	records, err := results.Read(p.Out)
 	if err != nil {
 		return err
 	}
 	seen := map[[2]string]int{}
-	return results.Each(func(t *store.Trial, stands bool) error {
+	return records.Each(func(t *results.Trial, stands bool) error {
 		if !stands {
 			return nil
 		}
@@ -144,9 +144,9 @@ func (r *CheckResult) examine(p *Prepared, shouldPass bool, tasks map[string]boo
 	})
 }
 
-func judgeTrial(t *store.Trial, shouldPass bool) (problem, detail string) {
+func judgeTrial(t *results.Trial, shouldPass bool) (problem, detail string) {
 	switch {
-	case t.Error != nil && shouldPass && t.Error.Code == abi.Unsupported && t.Error.Phase == store.PhaseAgent:
+	case t.Error != nil && shouldPass && t.Error.Code == abi.Unsupported && t.Error.Phase == results.PhaseAgent:
 		return NoReference, t.Error.Message
 	case t.Error != nil:
 		return NotGraded, t.Error.Phase + ": " + t.Error.Message

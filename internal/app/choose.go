@@ -9,17 +9,17 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/config"
+	"github.com/paddock-run/paddock/internal/eval/runner"
 	"github.com/paddock-run/paddock/internal/plugin"
-	"github.com/paddock-run/paddock/internal/runner"
+	"github.com/paddock-run/paddock/internal/results"
 	"github.com/paddock-run/paddock/internal/sandbox"
-	"github.com/paddock-run/paddock/internal/store"
 )
 
 // chooseEnvironment plans on each candidate in turn. A run that is resumed stays
 // on the one that it began on.
 func (p *Prepared) chooseEnvironment(ctx context.Context) error {
 	candidates := p.Candidates
-	began, err := store.ReadRun(p.Out)
+	began, err := results.ReadRun(p.Out)
 	if err == nil && began.Environment != nil && slices.Contains(candidates, began.Environment.ID) {
 		candidates = []string{began.Environment.ID}
 	}

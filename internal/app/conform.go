@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/internal/base/disk"
 	"github.com/paddock-run/paddock/internal/config"
-	"github.com/paddock-run/paddock/internal/conformance"
-	"github.com/paddock-run/paddock/internal/disk"
 	"github.com/paddock-run/paddock/internal/plugin"
-	"github.com/paddock-run/paddock/internal/store"
+	"github.com/paddock-run/paddock/internal/results"
+	"github.com/paddock-run/paddock/internal/sandbox/conformance"
 )
 
 // finding is the result of a check that began at start.
@@ -31,7 +31,7 @@ func finding(name string, start time.Time, err error) conformance.Result {
 func (a *App) ConformBenchmark(ctx context.Context, req Request, solver Choice, tasks int) ([]conformance.Result, error) {
 	// Each plan has an instance of its own, as a resumed run or a shard would.
 	start := time.Now()
-	var plans [2][]store.Task
+	var plans [2][]results.Task
 	var findings []conformance.Result
 	for i := range plans {
 		p, err := a.Prepare(ctx, req)
@@ -54,7 +54,7 @@ func (a *App) ConformBenchmark(ctx context.Context, req Request, solver Choice, 
 
 	req.Harness = solver
 	solved, trials := a.try(ctx, "passes its reference solutions", req, func(score float64) bool { return score >= 1 })
-	hasSolution := func(t *store.Trial) bool { return t.Error == nil || t.Error.Code != abi.Unsupported }
+	hasSolution := func(t *results.Trial) bool { return t.Error == nil || t.Error.Code != abi.Unsupported }
 	if len(trials) > 0 && !slices.ContainsFunc(trials, hasSolution) {
 		solved.Status, solved.Detail = conformance.Skipped, "it has none"
 	}
@@ -80,7 +80,7 @@ func (a *App) ConformHarness(ctx context.Context, req Request, tasks int) ([]con
 	// This is long enough for a call to start, and too short for an agent to finish.
 	req.Harness = req.Harness.with("agent_timeout_seconds", 0.05)
 	stopped, trials := a.try(ctx, "stops when its time is up", req, anyScore)
-	wasStopped := func(t *store.Trial) bool { return slices.Contains(t.Flags, abi.FlagAgentTimeout) }
+	wasStopped := func(t *results.Trial) bool { return slices.Contains(t.Flags, abi.FlagAgentTimeout) }
 	if stopped.Status == conformance.Passed && !slices.ContainsFunc(trials, wasStopped) {
 		stopped.Status, stopped.Detail = conformance.Skipped, "it had finished within 50 ms"
 	}
@@ -118,14 +118,14 @@ func refusesUnknown(ctx context.Context, p *plugin.Running) conformance.Result {
 }
 
 // try checks that each trial of a small run gets a score that is wanted.
-func (a *App) try(ctx context.Context, check string, req Request, wanted func(score float64) bool) (conformance.Result, []*store.Trial) {
+func (a *App) try(ctx context.Context, check string, req Request, wanted func(score float64) bool) (conformance.Result, []*results.Trial) {
 	start := time.Now()
 	trials, err := a.sample(ctx, req)
 	return finding(check, start, errors.Join(err, firstUnwanted(trials, wanted))), trials
 }
 
 // sample carries out a small run, and keeps nothing of it but the records.
-func (a *App) sample(ctx context.Context, req Request) (trials []*store.Trial, err error) {
+func (a *App) sample(ctx context.Context, req Request) (trials []*results.Trial, err error) {
 	if req.Out, err = os.MkdirTemp("", "paddock-check-"); err != nil {
 		return nil, err
 	}
@@ -138,11 +138,11 @@ func (a *App) sample(ctx context.Context, req Request) (trials []*store.Trial, e
 	if err := errors.Join(err, p.Close()); err != nil {
 		return nil, err
 	}
-	results, err := store.Read(req.Out)
+	records, err := results.Read(req.Out)
 	if err != nil {
 		return nil, err
 	}
-	err = results.Each(func(t *store.Trial, stands bool) error {
+	err = records.Each(func(t *results.Trial, stands bool) error {
 		if stands {
 			trials = append(trials, t)
 		}
@@ -152,7 +152,7 @@ func (a *App) sample(ctx context.Context, req Request) (trials []*store.Trial, e
 }
 
 // firstUnwanted describes the first trial that has no score, or not one that is wanted.
-func firstUnwanted(trials []*store.Trial, wanted func(score float64) bool) error {
+func firstUnwanted(trials []*results.Trial, wanted func(score float64) bool) error {
 	for _, t := range trials {
 		switch {
 		case t.Error != nil:

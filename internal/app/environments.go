@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/conformance"
+	"github.com/paddock-run/paddock/internal/sandbox/conformance"
 )
 
 // CheckEnvironment runs the conformance suite.

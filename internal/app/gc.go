@@ -9,10 +9,10 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/config"
-	"github.com/paddock-run/paddock/internal/ledger"
+	"github.com/paddock-run/paddock/internal/results"
+	"github.com/paddock-run/paddock/internal/results/stats"
 	"github.com/paddock-run/paddock/internal/sandbox"
-	"github.com/paddock-run/paddock/internal/stats"
-	"github.com/paddock-run/paddock/internal/store"
+	"github.com/paddock-run/paddock/internal/sandbox/ledger"
 )
 
 // Removed is a sandbox that was left by a process that died.
@@ -75,7 +75,7 @@ func (a *App) sweepDead(ctx context.Context, dead ledger.Dead, overrides []confi
 
 // sweep destroys what dead runs with this run's very Environment have left, and
 // reports whether there are any such runs. A failure is no reason not to run.
-func (p *Prepared) sweep(ctx context.Context, state string, dir *store.Dir) (found bool) {
+func (p *Prepared) sweep(ctx context.Context, state string, dir *results.Dir) (found bool) {
 	env, count := p.job.Provider, 0
 	isKept := func(s abi.Sandbox) bool { return s.Labels[sandbox.LabelKeep] != "" }
 	remove := func(labels map[string]string, spare func(abi.Sandbox) bool) error {

@@ -4,7 +4,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/paddock-run/paddock/internal/store"
+	"github.com/paddock-run/paddock/internal/results"
 )
 
 // hidden returns what no sandbox may show: the user's settings, state and downloads.
@@ -47,7 +47,7 @@ func runsBeside(run string) []string {
 	entries, _ := os.ReadDir(parent)
 	var runs []string
 	for _, entry := range entries {
-		if dir := filepath.Join(parent, entry.Name()); dir == run || exists(filepath.Join(dir, store.FileRun)) {
+		if dir := filepath.Join(parent, entry.Name()); dir == run || exists(filepath.Join(dir, results.FileRun)) {
 			runs = append(runs, dir)
 		}
 	}

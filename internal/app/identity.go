@@ -9,7 +9,7 @@ import (
 	"os"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/archive"
+	"github.com/paddock-run/paddock/internal/base/archive"
 	"github.com/paddock-run/paddock/internal/plugin"
 )
 

@@ -14,8 +14,8 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/config"
-	"github.com/paddock-run/paddock/internal/stats"
-	"github.com/paddock-run/paddock/internal/store"
+	"github.com/paddock-run/paddock/internal/results"
+	"github.com/paddock-run/paddock/internal/results/stats"
 )
 
 // Launch is several runs that share an App, and so its limits on each
@@ -145,7 +145,7 @@ func (l Launch) Err() error {
 		}
 		who := "request " + r.Name
 		if len(names) > 1 {
-			who = "requests " + store.Abridge(names)
+			who = "requests " + results.Abridge(names)
 		}
 		if strings.Contains(r.Err.Error(), "\n") {
 			errs = append(errs, fmt.Errorf("%s:\n%w", who, r.Err))

@@ -8,13 +8,13 @@ import (
 	"slices"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/capability"
 	"github.com/paddock-run/paddock/internal/config"
+	"github.com/paddock-run/paddock/internal/eval/runner"
 	"github.com/paddock-run/paddock/internal/model"
 	"github.com/paddock-run/paddock/internal/plugin"
-	"github.com/paddock-run/paddock/internal/runner"
-	"github.com/paddock-run/paddock/internal/store"
-	"github.com/paddock-run/paddock/internal/tools"
+	"github.com/paddock-run/paddock/internal/plugin/capability"
+	"github.com/paddock-run/paddock/internal/results"
+	"github.com/paddock-run/paddock/internal/sandbox/tools"
 )
 
 // ModelRequest says which models a run uses, and what it may spend on them.
@@ -48,7 +48,7 @@ func (a *App) ModelSettings(name string, layers ...config.Layer) (*config.Settin
 
 // configureModels validates a run's models, adds them to its description, and
 // lends its plugins the keys that they are granted. It contacts nothing.
-func (a *App) configureModels(req ModelRequest, benchmark, harness *plugin.Configured, run *store.Run) (m runner.Models, err error) {
+func (a *App) configureModels(req ModelRequest, benchmark, harness *plugin.Configured, run *results.Run) (m runner.Models, err error) {
 	harnessGrant, harnessErr := modelGrant(harness)
 	benchmarkGrant, benchmarkErr := modelGrant(benchmark)
 	if err := errors.Join(harnessErr, benchmarkErr, harness.Settings.Decode(&m.Limits)); err != nil {
@@ -142,7 +142,7 @@ func (a *App) ExamineModel(ctx context.Context, choice Choice) (model.Health, er
 }
 
 // modelClient returns the client of a role, and adds its model to the run's description.
-func (a *App) modelClient(role string, choice Choice, run *store.Run) (*model.Client, error) {
+func (a *App) modelClient(role string, choice Choice, run *results.Run) (*model.Client, error) {
 	client, err := a.newModelClient(choice)
 	if err != nil {
 		return nil, err

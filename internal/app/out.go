@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/store"
+	"github.com/paddock-run/paddock/internal/results"
 )
 
 // NewRunDir makes a directory under "runs" that no other run has.
@@ -29,7 +29,7 @@ func NewRunDir(name string) (string, error) {
 
 // CheckIsNoRun refuses a directory that is to hold runs, if it is one itself.
 func CheckIsNoRun(out string) error {
-	if _, err := store.ReadRun(out); err == nil {
+	if _, err := results.ReadRun(out); err == nil {
 		return abi.Errorf(abi.BadSettings, "%s is a run directory, and this needs one to put its runs in; choose another --out", out)
 	}
 	return nil
@@ -37,9 +37,9 @@ func CheckIsNoRun(out string) error {
 
 // checkHoldsNoRuns refuses a directory that is to be a run, if it holds others.
 func checkHoldsNoRuns(out string) error {
-	if names, err := store.Inside(out); err == nil && names[0] != "." {
+	if names, err := results.Inside(out); err == nil && names[0] != "." {
 		return abi.Errorf(abi.BadSettings, "%s holds other runs (%s); give this one a directory of its own, such as %s",
-			out, store.Abridge(names), filepath.Join(out, "NAME"))
+			out, results.Abridge(names), filepath.Join(out, "NAME"))
 	}
 	return nil
 }

@@ -7,9 +7,9 @@ import (
 	"sync"
 
 	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/internal/eval/runner"
 	"github.com/paddock-run/paddock/internal/plugin"
-	"github.com/paddock-run/paddock/internal/runner"
-	"github.com/paddock-run/paddock/internal/store"
+	"github.com/paddock-run/paddock/internal/results"
 )
 
 // Request describes a run.
@@ -23,7 +23,7 @@ type Request struct {
 
 	// Attempts of zero is one, or as many as a Harness that plans can make.
 	Attempts, Concurrency, Retries int
-	Shard                          store.Shard
+	Shard                          results.Shard
 	Rerun                          []string
 	Keep                           bool
 	// Warm is how many sandboxes to keep ready ahead of the trials.
@@ -35,7 +35,7 @@ type Request struct {
 // Prepared is a run that has passed every check, and has yet to touch anything.
 type Prepared struct {
 	Request
-	Description store.Run
+	Description results.Run
 	Plan        *runner.Plan
 
 	app *App
@@ -52,7 +52,7 @@ func (a *App) Prepare(ctx context.Context, req Request) (_ *Prepared, err error)
 		return nil, err
 	}
 	p := &Prepared{Request: req, app: a}
-	p.Description = store.Run{Paddock: Version(), Shard: req.Shard, Identity: map[string]json.RawMessage{}}
+	p.Description = results.Run{Paddock: Version(), Shard: req.Shard, Identity: map[string]json.RawMessage{}}
 	p.job = runner.Job{
 		Attempts: req.Attempts, Concurrency: req.Concurrency, Retries: req.Retries, Shard: req.Shard, Rerun: req.Rerun, Keep: req.Keep, Log: a.Log,
 	}
@@ -123,8 +123,8 @@ func (p *Prepared) checkCredentials() error {
 }
 
 // describe returns a plugin as run.json has it.
-func describe(c plugin.Configured) store.Plugin {
-	return store.Plugin{ID: c.ID, Version: c.Version, ResultsVersion: c.ResultsVersion, Params: c.Settings.Stored()}
+func describe(c plugin.Configured) results.Plugin {
+	return results.Plugin{ID: c.ID, Version: c.Version, ResultsVersion: c.ResultsVersion, Params: c.Settings.Stored()}
 }
 
 // Close frees the run's own plugins. Its Environment lasts as long as the App.

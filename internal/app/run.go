@@ -7,18 +7,18 @@ import (
 	"path/filepath"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/ledger"
-	"github.com/paddock-run/paddock/internal/runner"
+	"github.com/paddock-run/paddock/internal/eval/runner"
+	"github.com/paddock-run/paddock/internal/results"
+	"github.com/paddock-run/paddock/internal/results/stats"
 	"github.com/paddock-run/paddock/internal/sandbox"
-	"github.com/paddock-run/paddock/internal/stats"
-	"github.com/paddock-run/paddock/internal/store"
+	"github.com/paddock-run/paddock/internal/sandbox/ledger"
 )
 
 // Preview is what running would do.
 type Preview struct {
-	Benchmark   store.Plugin      `json:"benchmark"`
-	Harness     store.Plugin      `json:"harness"`
-	Environment *store.Plugin     `json:"environment,omitempty"`
+	Benchmark   results.Plugin    `json:"benchmark"`
+	Harness     results.Plugin    `json:"harness"`
+	Environment *results.Plugin   `json:"environment,omitempty"`
 	Models      map[string]string `json:"models,omitempty"`
 	Tasks       int               `json:"tasks"`
 	// Planned counts this shard's trials, and Due those that have no score yet.
@@ -32,22 +32,22 @@ func (p *Prepared) Preview() (Preview, error) {
 	d := &p.Description
 	v := Preview{d.Benchmark, d.Harness, d.Environment, d.Models, len(p.Plan.Tasks), p.job.Due(p.Plan, nil), 0, p.Plan.Skipped}
 	v.Due = v.Planned
-	if _, err := store.ReadRun(p.Out); errors.Is(err, fs.ErrNotExist) {
+	if _, err := results.ReadRun(p.Out); errors.Is(err, fs.ErrNotExist) {
 		return v, nil
 	}
-	results, err := store.Read(p.Out)
+	records, err := results.Read(p.Out)
 	if err != nil {
 		return v, err
 	}
-	v.Due = p.job.Due(p.Plan, results)
-	return v, results.CheckResume(p.Description, p.Plan.Tasks)
+	v.Due = p.job.Due(p.Plan, records)
+	return v, records.CheckResume(p.Description, p.Plan.Tasks)
 }
 
 // Progress is told how a run is going. Its methods may be called concurrently.
 type Progress interface {
 	// Expect adds to the trials that are to be carried out.
 	Expect(trials int)
-	Recorded(*store.Trial)
+	Recorded(*results.Trial)
 }
 
 // Run carries out the trials that are due. Progress may be nil. There is a summary
@@ -59,11 +59,11 @@ func (p *Prepared) Run(ctx context.Context, progress Progress) (*stats.Summary, 
 			return nil, err
 		}
 	}
-	dir, err := store.Open(p.Out, p.Description, p.Plan.Tasks)
+	dir, err := results.Open(p.Out, p.Description, p.Plan.Tasks)
 	if err != nil {
 		return nil, err
 	}
-	pins, err := p.job.CheckImages(ctx, dir.Results)
+	pins, err := p.job.CheckImages(ctx, dir.Records)
 	if err != nil {
 		return nil, errors.Join(err, dir.Close(nil))
 	}
@@ -76,7 +76,7 @@ func (p *Prepared) Run(ctx context.Context, progress Progress) (*stats.Summary, 
 	}
 	leaked, runErr := p.execute(ctx, e)
 
-	run, err := stats.Analyze(dir.Results)
+	run, err := stats.Analyze(dir.Records)
 	if err != nil {
 		return nil, errors.Join(runErr, err, dir.Close(nil))
 	}
@@ -86,13 +86,13 @@ func (p *Prepared) Run(ctx context.Context, progress Progress) (*stats.Summary, 
 }
 
 // announce says what is about to be done, and returns how many trials that is.
-func (p *Prepared) announce(dir *store.Dir) int {
+func (p *Prepared) announce(dir *results.Dir) int {
 	log, due := &p.app.Log, p.job.Due(p.Plan, dir)
 	if skipped := p.Plan.Skipped; skipped != nil {
 		log.Warn().Msgf("leaving out %s (--dry-run lists them), such as %s", stats.Count(len(skipped), "unsupported task"), skipped[0])
 	}
 	if dir.Damaged > 0 {
-		log.Warn().Msgf("%s has %s; their trials count as not run", filepath.Join(p.Out, store.FileTrials), stats.Count(dir.Damaged, "damaged line"))
+		log.Warn().Msgf("%s has %s; their trials count as not run", filepath.Join(p.Out, results.FileTrials), stats.Count(dir.Damaged, "damaged line"))
 	}
 	switch env := p.job.Provider; {
 	case due == 0:

@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"github.com/paddock-run/paddock/internal/base/secret"
 	"github.com/paddock-run/paddock/internal/config"
-	"github.com/paddock-run/paddock/internal/secret"
 )
 
 // storedLayer reads back what [config.Settings.Stored] wrote. A value in which a

@@ -2,7 +2,7 @@ package app
 
 import (
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/stats"
+	"github.com/paddock-run/paddock/internal/results/stats"
 )
 
 // checkUnused tells of settings that were given for a run, and that its plan leaves with

@@ -3,9 +3,9 @@ package app
 import (
 	"context"
 
-	"github.com/paddock-run/paddock/internal/ledger"
-	"github.com/paddock-run/paddock/internal/pool"
-	"github.com/paddock-run/paddock/internal/runner"
+	"github.com/paddock-run/paddock/internal/eval/runner"
+	"github.com/paddock-run/paddock/internal/sandbox/ledger"
+	"github.com/paddock-run/paddock/internal/sandbox/pool"
 )
 
 // warmed returns where trials get their sandboxes, and what destroys those that no trial took.

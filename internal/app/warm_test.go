@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/paddock-run/paddock/internal/app"
-	"github.com/paddock-run/paddock/internal/opensandboxtest"
-	"github.com/paddock-run/paddock/internal/paddocktest"
+	"github.com/paddock-run/paddock/internal/testing/opensandboxtest"
+	"github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 func TestARunTakesWarmSandboxesAndLeavesNone(t *testing.T) {

@@ -13,8 +13,8 @@ import (
 	"sync/atomic"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/disk"
-	"github.com/paddock-run/paddock/internal/document"
+	"github.com/paddock-run/paddock/internal/base/disk"
+	"github.com/paddock-run/paddock/internal/config/document"
 )
 
 // Grants follow parameters, so a project file that was merely found could send a

@@ -12,8 +12,8 @@ import (
 	"strings"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/disk"
-	"github.com/paddock-run/paddock/internal/document"
+	"github.com/paddock-run/paddock/internal/base/disk"
+	"github.com/paddock-run/paddock/internal/config/document"
 )
 
 // Format is the version of config and launch files. One that gives none is in the first.

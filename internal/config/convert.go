@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/paddock-run/paddock/internal/document"
-	"github.com/paddock-run/paddock/internal/secret"
+	"github.com/paddock-run/paddock/internal/base/secret"
+	"github.com/paddock-run/paddock/internal/config/document"
 )
 
 // hidden is a secret parameter's value, and the variable that it came from, if any.

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/document"
-	"github.com/paddock-run/paddock/internal/secret"
+	"github.com/paddock-run/paddock/internal/base/secret"
+	"github.com/paddock-run/paddock/internal/config/document"
 )
 
 // Exporter writes settings for another machine, which has none of this one's

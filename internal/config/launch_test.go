@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/document"
+	"github.com/paddock-run/paddock/internal/config/document"
 )
 
 func launchOf(text, extension string) ([]Request, error) {

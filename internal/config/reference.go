@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/document"
+	"github.com/paddock-run/paddock/internal/config/document"
 )
 
 // Limits on a schema with its references followed. They keep a manifest from

@@ -9,7 +9,7 @@ import (
 	"github.com/knadh/koanf/v2"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/document"
+	"github.com/paddock-run/paddock/internal/config/document"
 )
 
 // Subject is something that has settings.

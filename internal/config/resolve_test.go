@@ -13,7 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/document"
+	"github.com/paddock-run/paddock/internal/config/document"
 )
 
 var demo = &abi.Manifest{Kind: abi.Environment, ID: "demo", Params: json.RawMessage(`{"properties": {

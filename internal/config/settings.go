@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/secret"
+	"github.com/paddock-run/paddock/internal/base/secret"
 )
 
 // Settings are a subject's merged values.

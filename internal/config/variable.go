@@ -6,8 +6,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/paddock-run/paddock/internal/document"
-	"github.com/paddock-run/paddock/internal/secret"
+	"github.com/paddock-run/paddock/internal/base/secret"
+	"github.com/paddock-run/paddock/internal/config/document"
 )
 
 // referencePattern matches a value that is wholly ${NAME} or ${NAME:-DEFAULT}. With

@@ -12,7 +12,7 @@ import (
 	"unique"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/blob"
+	"github.com/paddock-run/paddock/internal/base/blob"
 )
 
 // maxConversation is the most that Anthropic accepts, and past any context window.

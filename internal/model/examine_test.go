@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/modeltest"
+	"github.com/paddock-run/paddock/internal/testing/modeltest"
 )
 
 func TestExamine(t *testing.T) {

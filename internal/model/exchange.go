@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/network"
+	"github.com/paddock-run/paddock/internal/base/network"
 )
 
 const (

@@ -16,8 +16,8 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/blob"
-	"github.com/paddock-run/paddock/internal/modeltest"
+	"github.com/paddock-run/paddock/internal/base/blob"
+	"github.com/paddock-run/paddock/internal/testing/modeltest"
 )
 
 // pipes is a network in memory, so that synctest's clock can skip every wait.

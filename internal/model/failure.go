@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/network"
+	"github.com/paddock-run/paddock/internal/base/network"
 )
 
 // meaning is what a kind of error comes to. Only [abi.ModelUnavailable] is retried.

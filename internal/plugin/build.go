@@ -17,8 +17,8 @@ import (
 	"strings"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/disk"
-	"github.com/paddock-run/paddock/internal/wasm"
+	"github.com/paddock-run/paddock/internal/base/disk"
+	"github.com/paddock-run/paddock/internal/plugin/wasm"
 )
 
 // ModulePath is the module that plugins import the ABI and the kit from.

@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/paddock-run/paddock/internal/paddocktest"
 	"github.com/paddock-run/paddock/internal/plugin"
+	"github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 func TestGoStartsNoTelemetryProcess(t *testing.T) {

@@ -17,9 +17,9 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/internal/base/home"
+	"github.com/paddock-run/paddock/internal/base/text"
 	"github.com/paddock-run/paddock/internal/config"
-	"github.com/paddock-run/paddock/internal/home"
-	"github.com/paddock-run/paddock/internal/plain"
 )
 
 // Kinds are all the kinds of plugin.
@@ -76,7 +76,7 @@ func (c *Catalog) Warn() {
 	c.warned.Do(func() {
 		_, problems := c.List()
 		for _, problem := range problems {
-			c.Log.Warn().Msgf("ignoring %s", plain.Line(problem.Error()))
+			c.Log.Warn().Msgf("ignoring %s", text.Line(problem.Error()))
 		}
 	})
 }

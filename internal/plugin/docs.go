@@ -7,8 +7,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/internal/base/text"
 	"github.com/paddock-run/paddock/internal/config"
-	"github.com/paddock-run/paddock/internal/plain"
 )
 
 // group is some of a plugin's parameters, under a heading.
@@ -57,7 +57,7 @@ func (p *Plugin) Text() (string, error) {
 			if fallback := fallback(parameter, func(s string) string { return s }); fallback != "" {
 				facts = append(facts, "default "+fallback)
 			}
-			fmt.Fprintf(&page, "\n  %s\n%s", plain.Line(parameter.Name+" ("+strings.Join(facts, "; ")+")"), wrap(parameter.Description, "      "))
+			fmt.Fprintf(&page, "\n  %s\n%s", text.Line(parameter.Name+" ("+strings.Join(facts, "; ")+")"), wrap(parameter.Description, "      "))
 		}
 	}
 	return page.String(), err
@@ -75,12 +75,12 @@ func fallback(p config.Parameter, code func(string) string) string {
 	return strings.Join(sources, ", else ")
 }
 
-func wrap(text, indent string) string {
+func wrap(s, indent string) string {
 	const width = 100
 	var out strings.Builder
 	column := 0
-	for word := range strings.FieldsSeq(text) {
-		word = plain.Line(word)
+	for word := range strings.FieldsSeq(s) {
+		word = text.Line(word)
 		switch length := utf8.RuneCountInString(word); {
 		case column == 0:
 			out.WriteString(indent)
@@ -132,12 +132,12 @@ func MarkdownTable(parameters []config.Parameter) string {
 }
 
 // MarkdownText escapes text for the middle of a line of Markdown.
-func MarkdownText(text string) string {
-	text = plain.Line(strings.Join(strings.Fields(text), " "))
+func MarkdownText(s string) string {
+	s = text.Line(strings.Join(strings.Fields(s), " "))
 	var out strings.Builder
-	for i, r := range text {
+	for i, r := range s {
 		// An underscore after a letter cannot open emphasis.
-		if strings.ContainsRune("\\`*[]<>|&~$", r) || r == '_' && (i == 0 || !abi.IsVariableName("x"+text[i-1:i]) || text[i-1] == '_') {
+		if strings.ContainsRune("\\`*[]<>|&~$", r) || r == '_' && (i == 0 || !abi.IsVariableName("x"+s[i-1:i]) || s[i-1] == '_') {
 			out.WriteByte('\\')
 		}
 		out.WriteRune(r)
@@ -146,9 +146,9 @@ func MarkdownText(text string) string {
 }
 
 // code returns text as a code span for a table's cell.
-func code(text string) string {
-	if text == "" || strings.ContainsAny(text, "`|") {
-		return MarkdownText(text)
+func code(s string) string {
+	if s == "" || strings.ContainsAny(s, "`|") {
+		return MarkdownText(s)
 	}
-	return "`" + plain.Line(text) + "`"
+	return "`" + text.Line(s) + "`"
 }

@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/disk"
-	"github.com/paddock-run/paddock/internal/plain"
+	"github.com/paddock-run/paddock/internal/base/disk"
+	"github.com/paddock-run/paddock/internal/base/text"
 )
 
 // grant records that the user allows the plugin with one digest what it asks for.
@@ -66,7 +66,7 @@ func (c *Catalog) Authorize(p *Plugin) error {
 		return nil
 	}
 	if c.Confirm == nil {
-		return abi.Errorf(abi.BadSettings, "%s\nIt has no grant. To give it one, run: paddock plugin install %s", c.Request(p), plain.Line(abi.Quote(p.Path)))
+		return abi.Errorf(abi.BadSettings, "%s\nIt has no grant. To give it one, run: paddock plugin install %s", c.Request(p), text.Line(abi.Quote(p.Path)))
 	}
 	if !c.Confirm(c.Request(p) + "\nGrant it?") {
 		return abi.Errorf(abi.BadSettings, "the %s was not granted what it asks for", p)
@@ -76,7 +76,7 @@ func (c *Catalog) Authorize(p *Plugin) error {
 
 // Request is what the user reads before granting a plugin.
 func (c *Catalog) Request(p *Plugin) string {
-	return fmt.Sprintf("%s, version %.40q\nFrom:    %s\nSHA-256: %s\n%s", p, p.Version, plain.Line(p.Path), p.Digest, c.Access(p))
+	return fmt.Sprintf("%s, version %.40q\nFrom:    %s\nSHA-256: %s\n%s", p, p.Version, text.Line(p.Path), p.Digest, c.Access(p))
 }
 
 // Access is the plugin's own, and what it would inherit here. Settings, files and

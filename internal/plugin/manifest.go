@@ -13,7 +13,7 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/config"
-	"github.com/paddock-run/paddock/internal/document"
+	"github.com/paddock-run/paddock/internal/config/document"
 	"github.com/paddock-run/paddock/schemas"
 )
 

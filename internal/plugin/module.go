@@ -12,7 +12,7 @@ import (
 	"path/filepath"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/wasm"
+	"github.com/paddock-run/paddock/internal/plugin/wasm"
 )
 
 // MaxSize bounds a module.

@@ -15,9 +15,9 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/paddocktest"
 	"github.com/paddock-run/paddock/internal/plugin"
-	"github.com/paddock-run/paddock/internal/wasm"
+	"github.com/paddock-run/paddock/internal/plugin/wasm"
+	"github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 // These modules have exports and no code, so a test fails if anything tries to run one.

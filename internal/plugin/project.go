@@ -17,8 +17,8 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/config"
-	"github.com/paddock-run/paddock/internal/document"
-	"github.com/paddock-run/paddock/internal/wasm"
+	"github.com/paddock-run/paddock/internal/config/document"
+	"github.com/paddock-run/paddock/internal/plugin/wasm"
 )
 
 // The templates are packages of this module, so that they are tested and linted with it.

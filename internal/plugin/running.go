@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/capability"
 	"github.com/paddock-run/paddock/internal/config"
-	"github.com/paddock-run/paddock/internal/wasm"
+	"github.com/paddock-run/paddock/internal/plugin/capability"
+	"github.com/paddock-run/paddock/internal/plugin/wasm"
 )
 
 // Limits are the operator's, on one plugin.

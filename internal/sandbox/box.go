@@ -13,7 +13,7 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/abi/guest/shell"
-	"github.com/paddock-run/paddock/internal/blob"
+	"github.com/paddock-run/paddock/internal/base/blob"
 )
 
 // Limits on what comes out of a sandbox.

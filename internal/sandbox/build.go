@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/archive"
+	"github.com/paddock-run/paddock/internal/base/archive"
 )
 
 type build struct {

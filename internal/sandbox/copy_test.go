@@ -15,9 +15,9 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/blob"
-	pt "github.com/paddock-run/paddock/internal/paddocktest"
+	"github.com/paddock-run/paddock/internal/base/blob"
 	"github.com/paddock-run/paddock/internal/sandbox"
+	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 // workspace is a directory of one test's own, on an Environment that does not

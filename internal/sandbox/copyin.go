@@ -14,8 +14,8 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/abi/guest/shell"
-	"github.com/paddock-run/paddock/internal/archive"
-	"github.com/paddock-run/paddock/internal/blob"
+	"github.com/paddock-run/paddock/internal/base/archive"
+	"github.com/paddock-run/paddock/internal/base/blob"
 )
 
 // Upload writes files, as the sandbox's default user. However it ends, each file

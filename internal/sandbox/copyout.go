@@ -16,10 +16,10 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/archive"
-	"github.com/paddock-run/paddock/internal/blob"
-	"github.com/paddock-run/paddock/internal/capability"
-	"github.com/paddock-run/paddock/internal/disk"
+	"github.com/paddock-run/paddock/internal/base/archive"
+	"github.com/paddock-run/paddock/internal/base/blob"
+	"github.com/paddock-run/paddock/internal/base/disk"
+	"github.com/paddock-run/paddock/internal/plugin/capability"
 )
 
 // Take says what to take out of a sandbox.

@@ -8,7 +8,7 @@ import (
 	"strconv"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/archive"
+	"github.com/paddock-run/paddock/internal/base/archive"
 )
 
 // CopyTo copies a file or directory to the same path in another sandbox.

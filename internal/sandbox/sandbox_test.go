@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/blob"
-	pt "github.com/paddock-run/paddock/internal/paddocktest"
+	"github.com/paddock-run/paddock/internal/base/blob"
 	"github.com/paddock-run/paddock/internal/sandbox"
+	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 // scripted returns a Provider with features, whose calls go to answer instead of a plugin.

@@ -12,8 +12,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/paddock-run/paddock/internal/paddocktest"
 	"github.com/paddock-run/paddock/internal/session"
+	"github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 type client struct {

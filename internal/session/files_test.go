@@ -5,10 +5,10 @@ import (
 	"testing"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/blob"
-	"github.com/paddock-run/paddock/internal/paddocktest"
+	"github.com/paddock-run/paddock/internal/base/blob"
 	"github.com/paddock-run/paddock/internal/sandbox"
 	"github.com/paddock-run/paddock/internal/session"
+	"github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 func TestFilesOnBusybox(t *testing.T) {

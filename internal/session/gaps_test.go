@@ -14,10 +14,10 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/opensandboxtest"
-	"github.com/paddock-run/paddock/internal/paddocktest"
 	"github.com/paddock-run/paddock/internal/sandbox"
 	"github.com/paddock-run/paddock/internal/session"
+	"github.com/paddock-run/paddock/internal/testing/opensandboxtest"
+	"github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 // These are the ways in which finding a sandbox by its label, or else creating

@@ -9,10 +9,10 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/app"
-	"github.com/paddock-run/paddock/internal/blob"
-	"github.com/paddock-run/paddock/internal/opensandboxtest"
-	"github.com/paddock-run/paddock/internal/paddocktest"
+	"github.com/paddock-run/paddock/internal/base/blob"
 	"github.com/paddock-run/paddock/internal/session"
+	"github.com/paddock-run/paddock/internal/testing/opensandboxtest"
+	"github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 type params = paddocktest.Params

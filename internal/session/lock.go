@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/paddock-run/paddock/internal/disk"
+	"github.com/paddock-run/paddock/internal/base/disk"
 )
 
 // fileLock is held against other processes and other goroutines alike. Unlike

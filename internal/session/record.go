@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/disk"
+	"github.com/paddock-run/paddock/internal/base/disk"
 )
 
 // Under sessions/ENVIRONMENT in the state directory, with KEY the digest of a name:

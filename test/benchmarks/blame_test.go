@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	pt "github.com/paddock-run/paddock/internal/paddocktest"
-	"github.com/paddock-run/paddock/internal/store"
+	"github.com/paddock-run/paddock/internal/results"
+	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 // obedient is an agent that runs its prompt as a script.
@@ -53,7 +53,7 @@ func TestOutagesAreErrorsAndWrongAnswersAreZeros(t *testing.T) {
 		"kills all":  {"kill -9 -1; kill -9 1", works, "", "0..."},
 		"impossible": {"touch ok", "sleep 600", "[verifier]\ntimeout_sec = 0.5", "verifier_failed...timed out"},
 	})
-	if _, ran := o.Trial("wrong").Phases[store.PhaseControl]; ran {
+	if _, ran := o.Trial("wrong").Phases[results.PhaseControl]; ran {
 		t.Error("a plain wrong answer cost a control")
 	}
 	pt.Contains(t, strings.Join(o.Trial("lookalike").Evidence, "\n"), "with the reference solution, it passed")

@@ -10,8 +10,8 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/app"
-	pt "github.com/paddock-run/paddock/internal/paddocktest"
-	"github.com/paddock-run/paddock/internal/store"
+	"github.com/paddock-run/paddock/internal/results"
+	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 // record is a row of a data file.
@@ -36,7 +36,7 @@ func with(req app.Request, harness string, params pt.Params) app.Request {
 }
 
 // describe gives a trial's score and flags, or its error.
-func describe(t *store.Trial) string {
+func describe(t *results.Trial) string {
 	switch {
 	case t == nil:
 		return "no trial"
@@ -47,7 +47,7 @@ func describe(t *store.Trial) string {
 }
 
 // wantTrial compares a trial with want, in which "..." stands for any text.
-func wantTrial(t *testing.T, name string, trial *store.Trial, want string) {
+func wantTrial(t *testing.T, name string, trial *results.Trial, want string) {
 	t.Helper()
 	got := describe(trial)
 	start, rest, loose := strings.Cut(want, "...")

@@ -4,8 +4,8 @@ import (
 	"testing"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/modeltest"
-	pt "github.com/paddock-run/paddock/internal/paddocktest"
+	"github.com/paddock-run/paddock/internal/testing/modeltest"
+	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 const history = `{"schema_version": "ATIF-v1.7", "agent": {"name": "earlier", "version": "1"}, "steps": [

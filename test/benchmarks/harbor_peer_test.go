@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	pt "github.com/paddock-run/paddock/internal/paddocktest"
+	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 // showRewards gives a trial's rewards in one form for both programs.

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/paddock-run/paddock/internal/app"
-	pt "github.com/paddock-run/paddock/internal/paddocktest"
+	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 // eachSize runs a test on the first few tasks of a published set and, as a long test, on all.

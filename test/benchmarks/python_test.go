@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/paddock-run/paddock/internal/app"
-	pt "github.com/paddock-run/paddock/internal/paddocktest"
+	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 func needPython(t *testing.T) {

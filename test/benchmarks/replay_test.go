@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/paddock-run/paddock/internal/app"
-	pt "github.com/paddock-run/paddock/internal/paddocktest"
+	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 // batch has rows as the batch APIs of OpenAI and Anthropic return them.

@@ -13,7 +13,7 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/app"
-	pt "github.com/paddock-run/paddock/internal/paddocktest"
+	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 // In most of these tests the agent is a shell, and so the prompt is what it does.

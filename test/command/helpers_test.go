@@ -11,9 +11,9 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/app"
-	"github.com/paddock-run/paddock/internal/modeltest"
-	pt "github.com/paddock-run/paddock/internal/paddocktest"
-	"github.com/paddock-run/paddock/internal/store"
+	"github.com/paddock-run/paddock/internal/results"
+	"github.com/paddock-run/paddock/internal/testing/modeltest"
+	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 const modelKey = "sk-test-5d1c90ab77e2"
@@ -109,14 +109,14 @@ func (o outcome) ended(id, want string) {
 	}
 	if got != want {
 		o.t.Errorf("%s ended with %q, want %q\n%s\nstderr: %.2000s\nverifier: %s", id, got, want, pt.JSON(trial),
-			o.file(id, "agent/stderr.log"), o.file(id, store.FileVerifier))
+			o.file(id, "agent/stderr.log"), o.file(id, results.FileVerifier))
 	}
 }
 
 func (o outcome) used(id string, calls int, want abi.Usage) {
 	o.t.Helper()
-	got := o.Trial(id).Usage[store.PhaseAgent]
-	if got != (store.Usage{Calls: calls, InputTokens: want.InputTokens, CachedTokens: want.CachedTokens, OutputTokens: want.OutputTokens}) {
+	got := o.Trial(id).Usage[results.PhaseAgent]
+	if got != (results.Usage{Calls: calls, InputTokens: want.InputTokens, CachedTokens: want.CachedTokens, OutputTokens: want.OutputTokens}) {
 		o.t.Errorf("%s used %+v, want %d calls and %+v", id, got, calls, want)
 	}
 }
@@ -124,7 +124,7 @@ func (o outcome) used(id string, calls int, want abi.Usage) {
 // story returns a trajectory in short: its agent, and then a line for each step after the prompt.
 func (o outcome) story(id string) string {
 	o.t.Helper()
-	trajectory := modeltest.ReadTrajectory(o.t, filepath.Join(o.dir, o.Trial(id).Dir, store.FileTrajectory))
+	trajectory := modeltest.ReadTrajectory(o.t, filepath.Join(o.dir, o.Trial(id).Dir, results.FileTrajectory))
 	story := *trajectory.Agent.Name + " " + *trajectory.Agent.Version
 	for _, step := range trajectory.Steps[1:] {
 		story += fmt.Sprintf("\n(%s) %s", *cmp.Or(step.Reasoning, new("")), step.Message.Text)

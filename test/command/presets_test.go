@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/paddock-run/paddock/abi"
-	pt "github.com/paddock-run/paddock/internal/paddocktest"
+	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 // events are shell lines that do what a program does at each point of a task.

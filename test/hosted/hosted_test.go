@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-run/paddock/internal/paddocktest"
+	"github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 // install builds and installs the adapter, and points it at a mock.

@@ -31,10 +31,10 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/blob"
-	"github.com/paddock-run/paddock/internal/disk"
-	"github.com/paddock-run/paddock/internal/paddocktest"
-	"github.com/paddock-run/paddock/internal/process"
+	"github.com/paddock-run/paddock/internal/base/blob"
+	"github.com/paddock-run/paddock/internal/base/disk"
+	"github.com/paddock-run/paddock/internal/plugin/process"
+	"github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 const (

@@ -15,8 +15,8 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v5"
 
 	"github.com/paddock-run/paddock/internal/config"
-	"github.com/paddock-run/paddock/internal/document"
-	"github.com/paddock-run/paddock/internal/paddocktest"
+	"github.com/paddock-run/paddock/internal/config/document"
+	"github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 // dropIn builds an Environment that has no code, and so fails if it is ever run.

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/paddock-run/paddock/internal/paddocktest"
+	"github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 func TestFirstRuns(t *testing.T) {

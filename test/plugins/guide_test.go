@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-run/paddock/internal/paddocktest"
 	"github.com/paddock-run/paddock/internal/plugin"
+	"github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 // blocks returns a page's fenced blocks in one language.

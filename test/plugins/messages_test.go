@@ -9,8 +9,8 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v5"
 
-	"github.com/paddock-run/paddock/internal/modeltest"
-	"github.com/paddock-run/paddock/internal/paddocktest"
+	"github.com/paddock-run/paddock/internal/testing/modeltest"
+	"github.com/paddock-run/paddock/internal/testing/paddocktest"
 	"github.com/paddock-run/paddock/schemas"
 )
 

@@ -10,7 +10,7 @@ import (
 	"runtime"
 	"testing"
 
-	"github.com/paddock-run/paddock/internal/paddocktest"
+	"github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 const sshd = "/usr/sbin/sshd"

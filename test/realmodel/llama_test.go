@@ -11,15 +11,15 @@ import (
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/app"
 	"github.com/paddock-run/paddock/internal/model"
-	pt "github.com/paddock-run/paddock/internal/paddocktest"
-	"github.com/paddock-run/paddock/internal/store"
+	"github.com/paddock-run/paddock/internal/results"
+	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 // The model's words can differ a little from one processor to another. So a score
 // is asserted only for a task that it finds easy.
 
 // graded fails the test unless a trial has a score, and no flag but for a cut reply.
-func graded(t *testing.T, trial *store.Trial) (score float64) {
+func graded(t *testing.T, trial *results.Trial) (score float64) {
 	t.Helper()
 	if trial.Score == nil || slices.ContainsFunc(trial.Flags, func(flag string) bool { return flag != abi.FlagOutputCut }) {
 		t.Fatalf("got %s", pt.JSON(trial))
@@ -55,7 +55,7 @@ func TestChat(t *testing.T) {
 					t.Fatalf("%s: got %s", protocol, pt.JSON(o.Trials))
 				}
 				for _, trial := range o.Trials {
-					score, written := graded(t, trial), trial.Usage[store.PhaseAgent].OutputTokens
+					score, written := graded(t, trial), trial.Usage[results.PhaseAgent].OutputTokens
 					got := fmt.Sprintf("%v for %q in %d tokens", score, trial.Answer, written)
 					if want, ok := c.scores[trial.TaskID]; ok && score != want || trial.Answer == "" || written > maxTokens {
 						t.Errorf("%s, %s: got %s", protocol, trial.TaskID, got)
@@ -100,7 +100,7 @@ func TestTools(t *testing.T) {
 		t.Run(protocol, func(t *testing.T) {
 			h := pt.NewHome(t)
 			trial := s.run(t, h, touch(h, s.model(protocol, pt.Params{"max_tokens": 60}))).Trial("touch")
-			if used := trial.Usage[store.PhaseAgent]; trial.Score == nil || *trial.Score != 1 || used.Calls != 2 || used.CachedTokens == 0 {
+			if used := trial.Usage[results.PhaseAgent]; trial.Score == nil || *trial.Score != 1 || used.Calls != 2 || used.CachedTokens == 0 {
 				t.Errorf("got %s", pt.JSON(trial))
 			}
 			if tools := s.doctor(t, h, protocol).Tools; !tools.Works {

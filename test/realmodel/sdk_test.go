@@ -12,8 +12,8 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/app"
-	"github.com/paddock-run/paddock/internal/modeltest"
-	pt "github.com/paddock-run/paddock/internal/paddocktest"
+	"github.com/paddock-run/paddock/internal/testing/modeltest"
+	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 // sdk runs one of the commands of testdata/sdk.py.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/abi/guest"
-	"github.com/paddock-run/paddock/plugins/internal/grade"
+	"github.com/paddock-run/paddock/abi/guest/grade"
 )
 
 const manifestName = "manifest.json"

@@ -11,7 +11,7 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/abi/guest"
-	"github.com/paddock-run/paddock/plugins/internal/grade"
+	"github.com/paddock-run/paddock/abi/guest/grade"
 )
 
 // loader makes a task of one directory. Its methods note mistakes and carry on.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/abi/guest"
-	"github.com/paddock-run/paddock/plugins/internal/grade"
+	"github.com/paddock-run/paddock/abi/guest/grade"
 )
 
 // openStep makes the log directories, and empties the directories that it is given.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/abi/guest"
-	"github.com/paddock-run/paddock/plugins/internal/dataset"
+	"github.com/paddock-run/paddock/abi/guest/dataset"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/abi/guest"
-	"github.com/paddock-run/paddock/plugins/internal/grade"
+	"github.com/paddock-run/paddock/abi/guest/grade"
 )
 
 // Shell functions, with which Paddock's own scripts start.

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/paddock-run/paddock/plugins/internal/dataset"
+	"github.com/paddock-run/paddock/abi/guest/dataset"
 )
 
 // table is a table of task.toml. Its methods note a value of the wrong kind, and

@@ -9,7 +9,7 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/abi/guest"
-	"github.com/paddock-run/paddock/plugins/internal/dataset"
+	"github.com/paddock-run/paddock/abi/guest/dataset"
 )
 
 // maxScriptFile is the size above which a file is not taken for a script.

@@ -7,8 +7,8 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/abi/guest"
-	"github.com/paddock-run/paddock/plugins/internal/dataset"
-	"github.com/paddock-run/paddock/plugins/internal/grade"
+	"github.com/paddock-run/paddock/abi/guest/dataset"
+	"github.com/paddock-run/paddock/abi/guest/grade"
 )
 
 const (

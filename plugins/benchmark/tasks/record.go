@@ -9,8 +9,8 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/abi/guest"
-	"github.com/paddock-run/paddock/plugins/internal/dataset"
-	"github.com/paddock-run/paddock/plugins/internal/grade"
+	"github.com/paddock-run/paddock/abi/guest/dataset"
+	"github.com/paddock-run/paddock/abi/guest/grade"
 )
 
 // known are a record's fields, and wanted is how they are asked for.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/abi/guest"
-	"github.com/paddock-run/paddock/plugins/internal/dataset"
+	"github.com/paddock-run/paddock/abi/guest/dataset"
 )
 
 const maxScript = 100 << 10 // it is one argument of the shell's

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/plugins/internal/dataset"
+	"github.com/paddock-run/paddock/abi/guest/dataset"
 )
 
 // A column is what is known of a field that may hold the tasks' ids.

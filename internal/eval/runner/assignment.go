@@ -1,0 +1,80 @@
+package runner
+
+import (
+	"context"
+	"io/fs"
+	"time"
+
+	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/internal/eval/skills"
+	"github.com/paddock-run/paddock/internal/model/atif"
+)
+
+// checkAssignments refuses a task that gives its agent something which the Harness would drop.
+func (j *Job) checkAssignments(task *abi.Task) error {
+	if j.Harness.Has(abi.FeaturePromptless) {
+		return nil
+	}
+	for _, step := range task.Steps {
+		if step.SkillsDir != "" && !j.Harness.Asks(abi.CapSandbox) {
+			return abi.Errorf(abi.Unsupported, "it has skills in its sandbox, which the %s cannot reach", j.Harness)
+		}
+		if step.HistoryFile != "" && !j.Harness.Has(abi.FeatureHistory) {
+			return abi.Errorf(abi.Unsupported, "it continues an earlier conversation, and the %s lacks the feature %s",
+				j.Harness, abi.FeatureHistory)
+		}
+		if _, err := j.history(step); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (j *Job) history(step abi.Step) (messages []abi.Message, err error) {
+	if step.HistoryFile == "" {
+		return nil, nil
+	}
+	err = j.Benchmark.Server.Read(step.HistoryFile, func(fsys fs.FS, name string) (err error) {
+		messages, err = atif.ReadHistory(fsys, name)
+		return err
+	})
+	if err != nil {
+		return nil, abi.Errorf(abi.BadSettings, "%s: %s: %v", j.Benchmark, step.HistoryFile, err)
+	}
+	return messages, nil
+}
+
+// runAgent has the Harness work on a step.
+func (y *try) runAgent(ctx context.Context, s stage, limit time.Duration, answer *abi.Answer) error {
+	step := y.task.Steps[s.step]
+	assignment := abi.Assignment{
+		Task: abi.TaskRef{ID: y.task.ID, Index: y.index}, Attempt: y.attempt, Step: s.step,
+		Prompt: step.Prompt, Note: y.note, TimeoutMS: limit.Milliseconds(),
+	}
+	if !y.Harness.Has(abi.FeaturePromptless) {
+		notice, err := y.skillsNotice(ctx, step)
+		if err != nil {
+			return err
+		}
+		if notice != "" {
+			assignment.Prompt = abi.Join(step.Prompt, abi.Text(notice))
+		}
+		if assignment.History, err = y.history(step); err != nil {
+			return err
+		}
+	}
+	y.transcript.prompt(assignment.Prompt)
+	return y.call(ctx, y.Harness, abi.CallRun, assignment, answer)
+}
+
+func (y *try) skillsNotice(ctx context.Context, step abi.Step) (string, error) {
+	if step.SkillsDir == "" {
+		return "", nil
+	}
+	box, err := y.box("")
+	if err != nil {
+		return "", err
+	}
+	notice, err := skills.Notice(ctx, box.As(step.User), step.SkillsDir)
+	return notice, y.watch(err)
+}

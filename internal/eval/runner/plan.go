@@ -1,0 +1,290 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/internal/config"
+	"github.com/paddock-run/paddock/internal/plugin/capability"
+	"github.com/paddock-run/paddock/internal/plugin/wire"
+	"github.com/paddock-run/paddock/internal/results"
+)
+
+// Limits on a plan.
+const (
+	maxTrials = 10_000_000
+	maxID     = 1 << 10
+	// keptBytes is about how much of the tasks' content stays in memory. Pages
+	// past it are asked for again when their turn comes.
+	keptBytes   = 16 << 20
+	maxProblems = 20
+)
+
+// Plan is what a job would run.
+type Plan struct {
+	Tasks []results.Task
+	// Skipped says, for each task left out as unsupported, why.
+	Skipped []string
+	// OwnImages counts the tasks that name an image or a Dockerfile, which comes before the Environment's image.
+	OwnImages int
+	pages     []page
+}
+
+// page is a page of the Benchmark's, of which some tasks are planned.
+type page struct {
+	Cursor string
+	First  int        // the index of its first task among all the Benchmark's
+	tasks  []abi.Task // nil if they were not kept
+	Chosen []choice
+}
+
+// choice links a task's position in its page to that in Plan.Tasks.
+type choice struct {
+	InPage, InPlan int
+	Digest         string // the Benchmark's own
+	Note           string // the Harness's
+}
+
+// ErrCannotServe marks a plan that another Environment might be able to run.
+var ErrCannotServe = errors.New("the Environment cannot serve the run")
+
+type planner struct {
+	*Job
+	plan        Plan
+	where       map[string]string // of every task so far, by id
+	wanted      map[string]bool
+	problems    []string
+	unsupported []string
+	lacking     bool // some task is unsupported only for the Environment's lack
+	kept        int64
+	trials      int
+
+	benchmarkSaw, harnessSaw *capability.Witness
+}
+
+// Plan lists the tasks, chooses among them, and checks that each can be run. It
+// creates no sandbox. The error lists every mistake that it found.
+func (j *Job) Plan(ctx context.Context) (*Plan, error) {
+	if err := errors.Join(j.Benchmark.Settings.Decode(&j.benchmark), j.Harness.Settings.Decode(&j.harness)); err != nil {
+		return nil, err
+	}
+	if plan := j.recall(ctx); plan != nil {
+		return plan, j.checkRerun(plan)
+	}
+	p := &planner{
+		Job: j, where: map[string]string{}, wanted: map[string]bool{},
+		benchmarkSaw: j.Benchmark.Server.Witness(), harnessSaw: j.Harness.Server.Witness(),
+	}
+	for _, id := range j.benchmark.SampleIDs {
+		p.wanted[id] = true
+	}
+	for cursor, more := "", true; more && len(p.problems) <= maxProblems; {
+		listed, err := j.listPage(ctx, cursor, p.benchmarkSaw.Requests)
+		if err != nil {
+			return nil, err
+		}
+		if err := p.add(ctx, cursor, listed); err != nil {
+			return nil, err
+		}
+		if more = listed.Next != ""; more && (listed.Next == cursor || len(p.where) > maxTrials) {
+			return nil, abi.Errorf(abi.PluginFault, "the %s lists tasks without end", j.Benchmark)
+		}
+		cursor = listed.Next
+	}
+	if err := p.verdict(); err != nil {
+		return nil, err
+	}
+	p.remember()
+	return &p.plan, j.checkRerun(&p.plan)
+}
+
+func (j *Job) listPage(ctx context.Context, cursor string, requests wire.Mux) (listed abi.TaskPage, err error) {
+	if err := j.Benchmark.Call(ctx, abi.CallTasks, abi.TaskQuery{Cursor: cursor}, &listed, requests); err != nil {
+		return listed, fmt.Errorf("%s: %w", j.Benchmark, err)
+	}
+	return listed, nil
+}
+
+func (p *planner) add(ctx context.Context, cursor string, listed abi.TaskPage) error {
+	p.problems = append(p.problems, listed.Problems...)
+	pg := page{Cursor: cursor, First: len(p.where)}
+	var refs []abi.TaskRef
+	for i := range listed.Tasks {
+		task := &listed.Tasks[i]
+		if !p.isValid(task) || len(p.wanted) > 0 && !p.wanted[task.ID] ||
+			p.benchmark.Limit > 0 && len(p.plan.Tasks)+len(refs) >= p.benchmark.Limit {
+			continue
+		}
+		switch err := p.check(task); {
+		case errors.Is(err, abi.Unsupported):
+			p.unsupported = append(p.unsupported, fmt.Sprintf("task %s: %v", task.ID, err))
+			p.lacking = p.lacking || task.Unsupported == "" && p.checkAssignments(task) == nil
+		case err != nil:
+			return err
+		default:
+			refs = append(refs, abi.TaskRef{ID: task.ID, Index: pg.First + i})
+		}
+	}
+	if len(refs) == 0 {
+		return nil
+	}
+	offer, err := p.offer(ctx, refs)
+	if err != nil {
+		return err
+	}
+	for i, ref := range refs {
+		task := &listed.Tasks[ref.Index-pg.First]
+		planned := results.Task{ID: task.ID, Digest: task.Digest, Attempts: max(p.Attempts, 1)}
+		if offer.Attempts != nil {
+			planned.Attempts = min(offer.Attempts[i], cmp.Or(p.Attempts, maxTrials))
+		}
+		if offer.Digests != nil {
+			planned.Digest += "+" + offer.Digests[i]
+		}
+		chosen := choice{InPage: ref.Index - pg.First, InPlan: len(p.plan.Tasks), Digest: task.Digest}
+		if offer.Notes != nil {
+			chosen.Note = offer.Notes[i]
+		}
+		if planned.Attempts > 0 {
+			pg.Chosen = append(pg.Chosen, chosen)
+			p.plan.Tasks, p.trials = append(p.plan.Tasks, planned), p.trials+planned.Attempts
+			if task.Sandbox.Image != "" || task.Sandbox.BuildDir != "" {
+				p.plan.OwnImages++
+			}
+		}
+	}
+	if p.trials > maxTrials {
+		return abi.Errorf(abi.BadSettings, "a run can have at most %d trials", maxTrials)
+	}
+	if p.kept += weigh(listed.Tasks); p.kept <= keptBytes {
+		pg.tasks = listed.Tasks
+	}
+	p.plan.pages = append(p.plan.pages, pg)
+	return nil
+}
+
+func weigh(tasks []abi.Task) (size int64) {
+	const overhead = 3000 // its maps, mostly
+	for i := range tasks {
+		size += overhead
+		for _, field := range tasks[i].Fields {
+			size += field.Len()
+		}
+		for _, step := range tasks[i].Steps {
+			size += step.Prompt.Len()
+		}
+	}
+	return size
+}
+
+func (p *planner) isValid(task *abi.Task) bool {
+	where := cmp.Or(task.Where, fmt.Sprintf("task %d", len(p.where)+1))
+	first, again := p.where[task.ID]
+	var problem string
+	switch {
+	case again:
+		problem = fmt.Sprintf("the id %q is used twice; the first is at %s", task.ID, first)
+	case task.ID == "" || len(task.ID) > maxID:
+		problem = fmt.Sprintf("a task needs an id of 1 to %d bytes", maxID)
+	case task.Unsupported == "" && (task.Digest == "" || len(task.Steps) == 0):
+		problem = "a task needs a digest and at least one step"
+	default:
+		p.where[task.ID] = where
+		return true
+	}
+	p.problems = append(p.problems, where+": "+problem)
+	return false
+}
+
+// offer asks a Harness that plans how many attempts it can make.
+func (p *planner) offer(ctx context.Context, refs []abi.TaskRef) (offer abi.Plan, err error) {
+	if !p.Harness.Has(abi.FeaturePlan) {
+		return offer, nil
+	}
+	if err := p.Harness.Call(ctx, abi.CallPlan, abi.PlanQuery{Tasks: refs}, &offer, p.harnessSaw.Requests); err != nil {
+		return offer, fmt.Errorf("%s: %w", p.Harness, err)
+	}
+	if offer.Problems != nil {
+		return offer, listError(p.Harness.String(), offer.Problems)
+	}
+	misfits := func(list []string) bool { return list != nil && len(list) != len(refs) }
+	if len(offer.Attempts) != len(refs) || misfits(offer.Digests) || misfits(offer.Notes) {
+		return offer, abi.Errorf(abi.PluginFault, "the %s planned for the wrong number of tasks", p.Harness)
+	}
+	return offer, nil
+}
+
+func listError(subject string, problems []string) error {
+	lines := slices.Clone(problems[:min(len(problems), maxProblems)])
+	if len(problems) > maxProblems {
+		lines = append(lines, "and more")
+	}
+	return abi.Errorf(abi.BadSettings, "%s: %s", subject, strings.Join(lines, "\n"+subject+": "))
+}
+
+func (p *planner) verdict() error {
+	if p.problems != nil {
+		return listError(p.Benchmark.String(), p.problems)
+	}
+	var unknown []abi.Problem
+	for i, id := range p.benchmark.SampleIDs {
+		if _, ok := p.where[id]; !ok && len(unknown) < maxProblems {
+			unknown = append(unknown, abi.Problem{
+				Field: fmt.Sprint("sample_ids/", i), Message: fmt.Sprintf("there is no task %q%s", id, config.Suggest(id, slices.Sorted(maps.Keys(p.where)))),
+			})
+		}
+	}
+	switch p.plan.Skipped = p.unsupported; {
+	case unknown != nil:
+		return p.Benchmark.Settings.Explain(unknown)
+	case p.unsupported != nil && (!p.benchmark.SkipUnsupported || p.trials == 0):
+		err := listError(p.Benchmark.String(), p.unsupported)
+		if p.trials > 0 {
+			err = fmt.Errorf("%w\nTo run the other tasks, add \"skip_unsupported\": true to the Benchmark's parameters", err)
+		}
+		if p.lacking {
+			err = cannotServe{err}
+		}
+		return err
+	case p.trials == 0:
+		return abi.Errorf(abi.BadSettings, "%s: there are no tasks to run", p.Benchmark)
+	}
+	return nil
+}
+
+type cannotServe struct{ error }
+
+func (c cannotServe) Unwrap() []error { return []error{c.error, ErrCannotServe} }
+
+func (j *Job) checkRerun(plan *Plan) error {
+	for _, id := range j.Rerun {
+		if !slices.ContainsFunc(plan.Tasks, func(t results.Task) bool { return t.ID == id }) {
+			return abi.Errorf(abi.BadSettings, "--rerun: the run has no task %q", id)
+		}
+	}
+	return nil
+}
+
+// load returns a page's tasks, asking for them again if they were not kept.
+func (j *Job) load(ctx context.Context, plan *Plan, pg *page) ([]abi.Task, error) {
+	if pg.tasks != nil {
+		return pg.tasks, nil
+	}
+	listed, err := j.listPage(ctx, pg.Cursor, nil)
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range pg.Chosen {
+		if id := plan.Tasks[c.InPlan].ID; c.InPage >= len(listed.Tasks) || listed.Tasks[c.InPage].ID != id || listed.Tasks[c.InPage].Digest != c.Digest {
+			j.forget()
+			return nil, abi.Errorf(abi.BadSettings, "%s: the task %s changed during the run", j.Benchmark, id)
+		}
+	}
+	return listed.Tasks, nil
+}

@@ -1,0 +1,76 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/internal/model"
+	"github.com/paddock-run/paddock/internal/model/atif"
+)
+
+// These requests are of a Harness whose agent program calls the model itself.
+
+func (c *modelCall) endpoint(_ context.Context, req abi.ModelRole) (abi.ModelEndpoint, error) {
+	if cmp.Or(req.Role, abi.RoleAgent) != abi.RoleAgent {
+		return abi.ModelEndpoint{}, abi.Errorf(abi.Denied, "a program can call only the agent's model")
+	}
+	client, err := c.client(abi.RoleAgent)
+	if err != nil {
+		return abi.ModelEndpoint{}, err
+	}
+	limits := c.try.Models.Limits
+	endpoint := abi.ModelEndpoint{Model: client.Model, Protocol: client.ProgramProtocol, BaseURL: client.BaseURL, MaxTurns: limits.Turns, MaxCostUSD: limits.CostUSD}
+	if client.APIKey != "" && c.try.Models.ForProgram {
+		endpoint.Key = ModelKey
+	}
+	// The limits are the trial's, and earlier steps have used some.
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if limit := c.spent.reached(limits); limit != "" {
+		return abi.ModelEndpoint{}, abi.Errorf(abi.LimitReached, "the trial's limit of %s is reached", limit)
+	}
+	endpoint.MaxTurns, endpoint.MaxCostUSD = max(0, limits.Turns-c.spent.Turns), max(0, limits.CostUSD-c.spent.CostUSD)
+	return endpoint, nil
+}
+
+func (c *modelCall) report(_ context.Context, req abi.ModelReport) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var prices *model.Prices
+	client := c.try.Models.Agent
+	if client != nil {
+		prices = client.Prices
+	}
+	if req.Agent != "" {
+		c.agent.Agent.Name, c.agent.Agent.Version = req.Agent, cmp.Or(req.Version, "unknown")
+	}
+	total, calls := model.Sane(req.Usage), 0
+	c.agent.Count(total, prices.Cost(total))
+	for _, turn := range req.Turns {
+		usage := model.Sane(turn.Usage)
+		entry := atif.Entry{Message: turn.Message, ByModel: turn.Message.From == abi.FromAssistant, Usage: usage, CostUSD: prices.Cost(usage)}
+		if total = model.Add(total, usage); entry.ByModel {
+			calls++
+			c.flagCalls(turn.Message)
+			entry.Message = model.Separate(turn.Message)
+		}
+		if entry.ByModel && client != nil {
+			entry.Model = client.Answered(turn.Model)
+			c.noteModel(abi.RoleAgent, entry.Model)
+		}
+		c.agent.add(entry)
+	}
+	c.answered = c.answered || calls > 0
+	c.spent.Turns += calls
+	c.charge(abi.RoleAgent, calls, total, prices.Cost(total))
+	c.try.files.note(c.agent.Flush())
+	if req.Failure == nil {
+		return nil
+	}
+	refused, err := client.Failed(*req.Failure, !c.answered)
+	if refused {
+		c.try.flag(abi.FlagRefused)
+	}
+	return err
+}

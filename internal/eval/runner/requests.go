@@ -1,0 +1,176 @@
+package runner
+
+import (
+	"context"
+	"io/fs"
+
+	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/internal/base/archive"
+	"github.com/paddock-run/paddock/internal/base/machine"
+	"github.com/paddock-run/paddock/internal/base/secret"
+	"github.com/paddock-run/paddock/internal/plugin"
+	"github.com/paddock-run/paddock/internal/plugin/wire"
+	"github.com/paddock-run/paddock/internal/results"
+	"github.com/paddock-run/paddock/internal/sandbox"
+	"github.com/paddock-run/paddock/internal/sandbox/tools"
+)
+
+// caller serves one plugin's requests during one call of a try.
+type caller struct {
+	*try
+	plugin *plugin.Running
+}
+
+// call makes a call with the requests that the plugin is granted in a trial.
+func (y *try) call(ctx context.Context, p *plugin.Running, method string, in, out any) error {
+	c, m := &caller{y, p}, make(wire.Mux, 16)
+	wire.Do(m, abi.RequestSave, y.files.save)
+	if p.Server.Grant.Has(abi.CapSandbox) {
+		wire.Handle(m, abi.RequestSandboxInfo, c.info)
+		wire.Handle(m, abi.RequestSandboxExec, c.exec)
+		wire.Do(m, abi.RequestSandboxUpload, c.upload)
+		wire.Handle(m, abi.RequestSandboxDownload, c.download)
+		wire.Do(m, abi.RequestSandboxCopy, c.copyIn)
+		wire.Do(m, abi.RequestSandboxCollect, c.collect)
+		wire.Handle(m, abi.RequestSandboxTool, c.tool)
+		if p == y.Benchmark {
+			wire.Do(m, abi.RequestSandboxTransfer, c.transfer)
+			wire.Do(m, abi.RequestSandboxDestroy, c.destroy)
+		}
+	}
+	if p.Server.Grant.Has(abi.CapSolution) && method == abi.CallRun {
+		wire.Handle(m, abi.RequestSolve, c.solve)
+	}
+	y.transcript.handle(m, p)
+	return p.Call(ctx, method, in, out, m)
+}
+
+// use runs f on a sandbox as the plugin may see it.
+func (c *caller) use(name string, f func(*sandbox.Box) error) error {
+	if c.plugin == c.Harness && name != "" {
+		return abi.Errorf(abi.Denied, "a Harness can reach only the agent's sandbox, and not %.60q", name)
+	}
+	box, err := c.box(name)
+	if err != nil {
+		return err
+	}
+	if s := c.remaining[0]; c.plugin == c.Harness && s.phase == results.PhaseAgent {
+		box = box.As(c.task.Steps[s.step].User)
+	}
+	defer machine.Check()
+	return c.watch(f(box))
+}
+
+func (c *caller) info(_ context.Context, req abi.SandboxName) (info abi.SandboxInfo, err error) {
+	err = c.use(req.Sandbox, func(box *sandbox.Box) error {
+		info = abi.SandboxInfo{Workspace: box.Workspace, Features: c.Provider.Features}
+		return nil
+	})
+	return info, err
+}
+
+func (c *caller) exec(ctx context.Context, req abi.SandboxExec) (res abi.ExecResult, err error) {
+	secrets, err := c.plugin.Server.Reveal(req.SecretEnv)
+	if err != nil {
+		return res, err
+	}
+	err = c.use(req.Sandbox, func(box *sandbox.Box) (err error) {
+		if box.User != "" { // the agent cannot choose another
+			req.Command.User = ""
+		}
+		res, err = box.ExecSecret(ctx, req.Command, secrets)
+		return err
+	})
+	c.noteKill(req.Sandbox, res.ExitCode == exitKilled)
+	if c.plugin == c.Benchmark {
+		c.saw(res)
+	}
+	return res, err
+}
+
+// exitKilled is the status of a command that ended by KILL, as one does for want of memory.
+const exitKilled = 128 + 9
+
+func (c *caller) noteKill(name string, killed bool) {
+	if s, err := c.slot(name); killed && err == nil {
+		s.sawKill.Store(true)
+	}
+}
+
+func (c *caller) upload(ctx context.Context, req abi.SandboxUpload) error {
+	return c.use(req.Sandbox, func(box *sandbox.Box) error { return box.Upload(ctx, req.Files...) })
+}
+
+func (c *caller) download(ctx context.Context, req abi.SandboxDownload) (content abi.Data, err error) {
+	err = c.use(req.Sandbox, func(box *sandbox.Box) (err error) {
+		content, err = box.Download(ctx, req.Path, req.MaxBytes)
+		return err
+	})
+	return content, err
+}
+
+func (c *caller) copyIn(ctx context.Context, req abi.SandboxCopy) error {
+	return c.plugin.Server.Read(req.Source, func(fsys fs.FS, name string) error {
+		return c.use(req.Sandbox, func(box *sandbox.Box) error {
+			source := sandbox.Source{FS: fsys, Name: name, Path: req.Source}
+			if req.Omit != nil || req.Follow != nil {
+				// With no Path, since shared storage would give the directory as it is.
+				source = sandbox.Source{FS: archive.Select(fsys, name, req.Omit, req.Follow), Name: name}
+			}
+			if c.plugin == c.Benchmark {
+				box = box.As(req.User)
+			}
+			return box.CopyIn(ctx, source, req.Path)
+		})
+	})
+}
+
+func (c *caller) collect(ctx context.Context, req abi.SandboxCollect) error {
+	if err := checkName(req.As); err != nil {
+		return err
+	}
+	return c.use(req.Sandbox, func(box *sandbox.Box) error {
+		err := box.CopyOut(ctx, sandbox.Take{Path: req.Path, Exclude: req.Exclude}, c.files.path(req.As), secret.Reader)
+		if err == nil {
+			c.files.used.Store(true)
+		}
+		return c.files.unlessFull(err)
+	})
+}
+
+func (c *caller) transfer(ctx context.Context, req abi.SandboxTransfer) error {
+	return c.use(req.From, func(from *sandbox.Box) error {
+		return c.use(req.To, func(to *sandbox.Box) error {
+			take := sandbox.Take{Path: req.Path, Exclude: req.Exclude}
+			if req.Confine {
+				return from.As(req.User).CopyConfined(ctx, take, to.As(req.User))
+			}
+			return from.As(req.User).CopyTo(ctx, take, to.As(req.User))
+		})
+	})
+}
+
+func (c *caller) destroy(ctx context.Context, req abi.SandboxName) error {
+	s, err := c.slot(req.Sandbox)
+	if err == nil && (!c.Keep || c.isControl) {
+		c.dismiss(ctx, s)
+	}
+	return err
+}
+
+func (c *caller) tool(ctx context.Context, call abi.Part) (result abi.Message, err error) {
+	err = c.use("", func(box *sandbox.Box) (err error) {
+		result, err = tools.Answer(ctx, box, call)
+		return err
+	})
+	if err == nil && c.plugin == c.Harness {
+		c.transcript.observe(result)
+	}
+	return result, err
+}
+
+func (c *caller) solve(ctx context.Context, _ abi.Empty) (answer abi.Answer, err error) {
+	c.solved.Store(true)
+	err = c.call(ctx, c.Benchmark, abi.CallSolve, c.brief(c.remaining[0]), &answer)
+	return answer, err
+}

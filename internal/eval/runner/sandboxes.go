@@ -1,0 +1,173 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/internal/base/machine"
+	"github.com/paddock-run/paddock/internal/eval/blame"
+	"github.com/paddock-run/paddock/internal/results"
+	"github.com/paddock-run/paddock/internal/sandbox"
+)
+
+// slot is a place for one of a try's sandboxes.
+type slot struct {
+	mu        sync.Mutex
+	box       *sandbox.Box // nil until first used
+	spec      abi.SandboxSpec
+	network   abi.Network
+	stopLease func()
+	// sawKill says that a command ended as if by KILL, and damage is what was found
+	// before the Benchmark had the sandbox destroyed.
+	sawKill atomic.Bool
+	damage  blame.Damage
+}
+
+func (s *slot) limitsMemory() bool { return s.box.MemoryMB > 0 || s.spec.Resources.MemoryMB > 0 }
+
+func (y *try) slot(name string) (*slot, error) {
+	if _, ok := wish(y.task, name); !ok {
+		return nil, abi.Errorf(abi.Denied, "the trial has no sandbox named %.60q", name)
+	}
+	if y.Provider == nil {
+		return nil, abi.Errorf(abi.Denied, "the run has no Environment, since its tasks say that they need no sandbox")
+	}
+	y.mu.Lock()
+	defer y.mu.Unlock()
+	if y.slots[name] == nil {
+		y.slots[name] = &slot{}
+	}
+	return y.slots[name], nil
+}
+
+// box returns a sandbox, creating it on first use.
+func (y *try) box(name string) (*sandbox.Box, error) {
+	s, err := y.slot(name)
+	if err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.box != nil {
+		return s.box, nil
+	}
+	y.clock.hold()
+	defer y.clock.release()
+	defer func(began time.Time) { y.spend(results.PhaseCreate, time.Since(began)) }(time.Now())
+	if err := y.create(name, s); err != nil {
+		y.fail(results.PhaseCreate, err)
+		return nil, err
+	}
+	return s.box, nil
+}
+
+func (y *try) create(name string, s *slot) error {
+	wished, _ := wish(y.task, name)
+	secrets, err := y.Benchmark.Server.Reveal(wished.SecretEnv)
+	if err != nil {
+		return err
+	}
+	spec, build := y.spec(y.task, name, y.remaining)
+	if build {
+		if spec.Image, err = y.build(wished); err != nil {
+			return err
+		}
+	}
+	spec.Hidden = slices.Concat(y.Hidden, sandbox.RealPaths(y.task.Hidden...))
+	spec.Labels = map[string]string{
+		sandbox.LabelRun: y.Dir.Run.ID, sandbox.LabelTrial: fmt.Sprintf("%s.%d", results.Slug(y.task.ID), y.attempt),
+	}
+	if y.Keep && !y.isControl {
+		spec.Labels[sandbox.LabelKeep] = "true"
+	}
+	s.spec, s.network = spec, spec.Network
+	if s.box, err = y.Sandboxes.Create(y.ctx, spec); err != nil {
+		return err
+	}
+	s.box.Secrets, s.stopLease = secrets, s.box.KeepAlive()
+	place := s.box.Footprint
+	y.tenant.Add(machine.Footprint{Dir: place.Dir, Variable: y.Provider.Server.TagVariable(place.Tag), Cgroup: place.Cgroup})
+	return y.noteImages(results.Image{Name: spec.Image, Digest: s.box.ImageDigest, Built: build})
+}
+
+// watch fails the try if err says that a sandbox, or the way to it, is lost.
+func (y *try) watch(err error) error {
+	if blame.IsFatal(err) || blame.IsTransient(err) {
+		y.fail(y.remaining[0].phase, err)
+	}
+	return err
+}
+
+// switchNetworks gives the sandboxes that exist their policies for a stage.
+func (y *try) switchNetworks(next stage) error {
+	for name, s := range y.slots {
+		if n := y.network(y.task, name, next); s.box != nil && !sandbox.SameNetwork(n, s.network) {
+			if err := s.box.SetNetwork(y.ctx, n); err != nil {
+				return fmt.Errorf("change the network policy: %w", err)
+			}
+			s.network = n
+		}
+	}
+	return nil
+}
+
+// vacate destroys a slot's sandbox, unless it is to be kept.
+func (y *try) vacate(s *slot, keep bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.box == nil {
+		return
+	}
+	if s.stopLease(); keep {
+		y.Log.Info().Msgf("keeping the sandbox %s of task %s%s", s.box.Handle, y.task.ID, expiry(s.box))
+		return
+	}
+	y.destroyBox(s.box)
+	s.box = nil
+}
+
+// expiry says in a clause when the provider will remove a sandbox, if it will.
+func expiry(box *sandbox.Box) string {
+	if box.ExpiresMS == 0 {
+		return ""
+	}
+	return ", which expires at " + time.UnixMilli(box.ExpiresMS).Format(time.RFC3339)
+}
+
+func (y *try) vacateAll(keep bool) {
+	for _, s := range y.slots {
+		y.vacate(s, keep)
+	}
+}
+
+// destroyBox leaves a failure for the run to report. It does not touch the trial.
+func (y *try) destroyBox(box *sandbox.Box) {
+	if err := y.Sandboxes.Destroy(y.ctx, box); err != nil {
+		y.Log.Warn().Msg(err.Error())
+		y.Execution.mu.Lock()
+		defer y.Execution.mu.Unlock()
+		y.leaked = append(y.leaked, box.Handle)
+	}
+}
+
+// dismiss destroys a sandbox that the Benchmark is done with.
+func (y *try) dismiss(ctx context.Context, s *slot) {
+	s.mu.Lock()
+	if s.box != nil && (s.limitsMemory() || s.sawKill.Load()) {
+		s.damage.OutOfMemory = s.box.RanOutOfMemory(ctx)
+	}
+	s.mu.Unlock()
+	y.vacate(s, false)
+}
+
+// close ends the try. Only the sandboxes that a record names are kept.
+func (y *try) close() {
+	y.vacateAll(y.record.Kept != nil)
+	y.tenant.Close()
+	y.cancel(nil)
+}

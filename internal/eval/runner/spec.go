@@ -1,0 +1,171 @@
+package runner
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/internal/plugin"
+	"github.com/paddock-run/paddock/internal/plugin/wire"
+	"github.com/paddock-run/paddock/internal/results"
+	"github.com/paddock-run/paddock/internal/sandbox"
+)
+
+// The time that a phase has if nothing says otherwise.
+const (
+	defaultAgentLimit = time.Hour
+	defaultLimit      = 10 * time.Minute
+)
+
+// stage is one phase of one step.
+type stage struct {
+	phase string
+	step  int
+}
+
+// stages lists a task's, in order.
+func (j *Job) stages(task *abi.Task) (all []stage) {
+	for i, step := range task.Steps {
+		if step.Prepare {
+			all = append(all, stage{results.PhasePrepare, i})
+		}
+		if i == 0 && j.Harness.Has(abi.FeatureSetup) {
+			all = append(all, stage{results.PhaseSetup, i})
+		}
+		all = append(all, stage{results.PhaseAgent, i}, stage{results.PhaseVerify, i})
+	}
+	return all
+}
+
+func (j *Job) limit(task *abi.Task, s stage) time.Duration {
+	switch step := &task.Steps[s.step]; s.phase {
+	case results.PhasePrepare:
+		return cmp.Or(wire.Millis(step.PrepareTimeoutMS), defaultLimit)
+	case results.PhaseSetup:
+		return plugin.Seconds(j.harness.SetupTimeoutSeconds)
+	case results.PhaseAgent:
+		return cmp.Or(plugin.Seconds(j.harness.AgentTimeoutSeconds), wire.Millis(step.AgentTimeoutMS), defaultAgentLimit)
+	default:
+		return cmp.Or(wire.Millis(step.VerifyTimeoutMS), defaultLimit)
+	}
+}
+
+func wish(task *abi.Task, name string) (abi.TaskSandbox, bool) {
+	if name == "" {
+		return task.Sandbox, true
+	}
+	wished, ok := task.Others[name]
+	return wished, ok
+}
+
+// network returns a sandbox's policy during a stage: what both the operator and
+// the task allow.
+func (j *Job) network(task *abi.Task, name string, s stage) abi.Network {
+	wished, _ := wish(task, name)
+	own, mode := &wished.Network, ""
+	switch step := &task.Steps[s.step]; {
+	case s.phase == results.PhaseVerify || name != "":
+		own, mode = cmp.Or(step.VerifyNetwork, own), j.Provider.Settings.VerifierNetworkPolicy
+	case s.phase == results.PhaseAgent:
+		own, mode = cmp.Or(step.AgentNetwork, own), j.Provider.Settings.RunNetworkPolicy
+	}
+	n := sandbox.Tighten(j.Provider.Network(mode), *own)
+	if n.Mode == abi.NetworkAllowlist && name == "" && s.phase == results.PhaseAgent {
+		n.Hosts = append(n.Hosts, j.Models.programHosts()...)
+		n = sandbox.Tighten(n, n)
+	}
+	return n
+}
+
+// spec returns the sandbox to create at the first of stages. If it has no image,
+// the task's BuildDir is to be built.
+func (j *Job) spec(task *abi.Task, name string, stages []stage) (spec abi.SandboxSpec, build bool) {
+	wished, _ := wish(task, name)
+	spec = abi.SandboxSpec{
+		Platform: wished.Platform, Workdir: wished.Workdir, ImageWorkdir: wished.ImageWorkdir, Dirs: wished.Dirs,
+		Env: wished.Env, Resources: wished.Resources, Network: j.network(task, name, stages[0]),
+	}
+	var all []abi.Network
+	for _, s := range stages {
+		spec.MinLifetimeMS += j.limit(task, s).Milliseconds()
+		n := j.network(task, name, s)
+		if !slices.ContainsFunc(all, func(m abi.Network) bool { return sandbox.SameNetwork(n, m) }) {
+			all = append(all, n)
+		}
+	}
+	spec.LaterNetworks = all[1:]
+
+	// The task's own image, else the Environment's, else the Benchmark's default.
+	spec.Image, build = wished.Image, wished.Image == "" && wished.BuildDir != ""
+	if !build && spec.Image == "" && j.Provider.Settings.Snapshot == "" {
+		if spec.Image = j.Provider.Settings.Image; spec.Image == "" && j.Provider.Has(abi.FeatureDefaultImages) {
+			spec.Image = wished.DefaultImage
+		}
+	}
+	if template := j.benchmark.ImageTemplate; template != "" {
+		image := cmp.Or(spec.Image, wished.DefaultImage)
+		spec.Image, build = strings.NewReplacer("{id}", task.ID, "{image}", image).Replace(template), false
+	}
+	return spec, build
+}
+
+// OutrankedImage returns the Environment's image or snapshot, if some tasks of the plan run in their own instead.
+func (j *Job) OutrankedImage(plan *Plan) string {
+	if j.Provider == nil || plan.OwnImages == 0 || j.benchmark.ImageTemplate != "" {
+		return ""
+	}
+	return cmp.Or(j.Provider.Settings.Image, j.Provider.Settings.Snapshot)
+}
+
+// check says why a task cannot be run. [abi.Unsupported] is about this task
+// alone, and any other error about the whole run.
+func (j *Job) check(task *abi.Task) error {
+	if task.Unsupported != "" {
+		return abi.Errorf(abi.Unsupported, "%s", task.Unsupported)
+	}
+	if err := j.checkAssignments(task); err != nil {
+		return err
+	}
+	if err := j.Models.check(task); err != nil {
+		return err
+	}
+	if !j.Harness.Asks(abi.CapSandbox) && (task.NoSandbox || !j.Benchmark.Asks(abi.CapSandbox)) {
+		return nil
+	}
+	if j.Provider == nil {
+		return cannotServe{abi.Errorf(abi.BadSettings, "the task %s needs a sandbox", task.ID)}
+	}
+	if err := j.checkProgramNetwork(task); err != nil {
+		return err
+	}
+	needs, stages := slices.Clone(task.Needs), j.stages(task)
+	for _, step := range task.Steps {
+		if step.User != "" {
+			needs = append(needs, abi.FeatureUsers)
+		}
+	}
+	for _, name := range append(slices.Sorted(maps.Keys(task.Others)), "") {
+		spec, build := j.spec(task, name, stages)
+		needs = append(needs, sandbox.Needs(&spec)...)
+		switch {
+		case build && !j.Provider.Has(abi.FeatureBuilds):
+			return fmt.Errorf("it has a Dockerfile and no image, and %w; build and push its image, and name that with image_template", j.Provider.Require(abi.FeatureBuilds))
+		case !build:
+			if err := j.Provider.CheckImage(&spec); err != nil {
+				return cannotServe{err}
+			}
+		}
+		for _, n := range append(spec.LaterNetworks, spec.Network) {
+			for _, host := range n.Hosts {
+				if err := sandbox.CheckHost(host); err != nil {
+					return abi.Errorf(abi.BadSettings, "%s: %s: %v", j.Benchmark, cmp.Or(task.Where, task.ID), err)
+				}
+			}
+		}
+	}
+	return j.Provider.Require(needs...)
+}

@@ -1,0 +1,342 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/internal/config"
+	"github.com/paddock-run/paddock/internal/eval/blame"
+	"github.com/paddock-run/paddock/internal/model"
+	"github.com/paddock-run/paddock/internal/model/atif"
+	"github.com/paddock-run/paddock/internal/plugin"
+	"github.com/paddock-run/paddock/internal/plugin/wire"
+	"github.com/paddock-run/paddock/internal/results"
+	"github.com/paddock-run/paddock/internal/sandbox/tools"
+)
+
+// Flags of a trial that used a model.
+const (
+	flagUsageEstimated = "usage_estimated" // the server gave no count for some tokens
+	flagImageRefused   = "image_refused"   // the model would not take an image that a tool returned
+)
+
+// What one call into a plugin may hold.
+const (
+	maxConversations     = 1024
+	maxConversationBytes = 256 << 20
+)
+
+// transcript serves a try's model requests, and records its trajectory and usage.
+type transcript struct {
+	try *try
+
+	mu    sync.Mutex
+	agent trajectory
+	judge *trajectory
+	// spent is the agent's, with a turn counted from when it is asked for.
+	spent spent
+}
+
+func newTranscript(y *try) *transcript {
+	t := &transcript{try: y}
+	y.record.AnsweredBy = nil // an earlier try has no part in the score
+	t.agent.Writer = y.newTrajectory(results.FileTrajectory, y.Harness, y.Models.Agent)
+	return t
+}
+
+func (y *try) newTrajectory(name string, by *plugin.Running, client *model.Client) atif.Writer {
+	agent := atif.Agent{Name: by.ID, Version: by.Version}
+	if client != nil {
+		agent.Model = client.Model
+	}
+	return atif.Writer{Files: trialFiles{&y.files}, Name: name, SessionID: y.Dir.Run.ID, TaskID: y.task.ID, Attempt: y.attempt, Agent: agent}
+}
+
+// modelCall serves the model requests of one call into a plugin.
+type modelCall struct {
+	*transcript
+	plugin *plugin.Running
+	phase  string
+	clock  *clock
+	// These are guarded by the transcript's lock.
+	conversations map[[2]string]*conversation // by role and name
+	bytes         int64
+	// answered says that the agent has had a reply in this call.
+	answered bool
+}
+
+type conversation struct {
+	*model.Conversation
+	busy bool
+}
+
+// handle adds the model requests that p may make in one call.
+func (t *transcript) handle(m wire.Mux, p *plugin.Running) {
+	if !p.Asks(abi.CapModel) {
+		return
+	}
+	c := &modelCall{transcript: t, plugin: p, phase: t.try.remaining[0].phase, clock: t.try.clock, conversations: map[[2]string]*conversation{}}
+	wire.Handle(m, abi.RequestModelSend, c.send)
+	if p == t.try.Harness && p.Server.Grant.HasRole(abi.RoleAgent) {
+		wire.Handle(m, abi.RequestModelEndpoint, c.endpoint)
+		wire.Do(m, abi.RequestModelReport, c.report)
+	}
+}
+
+func (c *modelCall) client(role string) (*model.Client, error) {
+	client, how := c.try.Models.Agent, "as the MODEL argument, or as model in a launch file"
+	if role == abi.RoleJudge {
+		client, how = c.try.Models.Judge, "with --judge-model, or as judge in a launch file"
+	}
+	switch {
+	case !c.plugin.Server.Grant.HasRole(role) || role != abi.RoleAgent && role != abi.RoleJudge:
+		return nil, abi.Errorf(abi.Denied, "the %s was not granted the model of the role %.40q", c.plugin, role)
+	case client == nil:
+		return nil, abi.Errorf(abi.BadSettings, "the %s needs a model; name one %s", c.plugin, how)
+	// A judge goes on, or work that has been paid for would be lost.
+	case role == abi.RoleAgent && c.try.Models.cut():
+		c.try.fail(c.phase, errUnfinished)
+		return nil, abi.Errorf(abi.Canceled, "%v", errUnfinished)
+	}
+	return client, nil
+}
+
+func (c *modelCall) send(ctx context.Context, req abi.ModelSend) (abi.ModelReply, error) {
+	req.Role = cmp.Or(req.Role, abi.RoleAgent)
+	client, err := c.client(req.Role)
+	if hasCode(err, abi.BadSettings) {
+		c.try.fail(c.phase, err)
+	}
+	if err != nil {
+		return abi.ModelReply{}, err
+	}
+	v, err := c.begin(client, req)
+	if err != nil {
+		return abi.ModelReply{}, err
+	}
+	defer c.clock.ask(func(silence time.Duration) { c.try.fail(c.phase, client.Silent(silence)) })()
+	reply, err := v.Ask(ctx, c.clock)
+	late := err == nil && c.clock.isOver()
+	if late { // the plugin may not have been told yet, and must not answer with this
+		err = context.Canceled
+	}
+	c.finish(client, req, v, reply, err)
+
+	switch {
+	case err == nil && reply.Refused && req.Role == abi.RoleJudge: // which says nothing of the agent's work
+		err = abi.Errorf(abi.VerifierFailed, "the judge %s refused to answer, or its vendor's filter did", client.Model)
+		c.try.fail(c.phase, err)
+	case err == nil, late, ctx.Err() != nil:
+	case client.Absent():
+		c.try.stop(err)
+	case req.Role == abi.RoleAgent && hasCode(err, abi.ContextOverflow): // the agent's own doing
+	case c.phase == results.PhaseVerify && !blame.IsFatal(err) && !blame.IsTransient(err):
+		c.try.fail(c.phase, abi.Errorf(abi.VerifierFailed, "%v", err))
+	default:
+		c.try.fail(c.phase, err)
+	}
+	return reply.ModelReply, err
+}
+
+// begin adds a request's messages to its conversation and to the trajectory, and
+// takes the conversation for one turn.
+func (c *modelCall) begin(client *model.Client, req abi.ModelSend) (*conversation, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	key := [2]string{req.Role, req.Conversation}
+	v := c.conversations[key]
+	switch limit := c.spent.reached(c.try.Models.Limits); {
+	case req.Role == abi.RoleAgent && limit != "":
+		c.try.flag(abi.FlagLimitReached)
+		return nil, abi.Errorf(abi.LimitReached, "the trial's limit of %s is reached", limit)
+	case v != nil && v.busy:
+		return nil, abi.Errorf(abi.Invalid, "the conversation %.40q is waiting for a reply", req.Conversation)
+	case c.bytes > maxConversationBytes, v == nil && len(c.conversations) == maxConversations:
+		return nil, abi.Errorf(abi.TooLarge, "one call can hold %d conversations of %d MiB in all", maxConversations, maxConversationBytes>>20)
+	}
+	j, before := c.trajectoryOf(req.Role), int64(0)
+	if v == nil {
+		offered, err := describeTools(req.Tools)
+		if err != nil {
+			return nil, err
+		}
+		j.SetTools(offered)
+		v = &conversation{Conversation: client.Converse(offered)}
+		v.Derived = c.answered
+	} else {
+		before = v.Size()
+	}
+	if err := v.Add(req.Messages); err != nil {
+		return nil, err
+	}
+	c.conversations[key], v.busy, c.bytes = v, true, c.bytes+v.Size()-before
+	for _, m := range req.Messages {
+		j.add(atif.Entry{Message: m, Time: time.Now(), Extra: atif.Extra{Conversation: req.Conversation}})
+	}
+	if req.Role == abi.RoleAgent {
+		c.spent.Turns++
+	}
+	return v, nil
+}
+
+// describeTools fills in the host's own tools, which a plugin only names.
+func describeTools(asked []abi.Tool) ([]abi.Tool, error) {
+	own := tools.Definitions()
+	for i, tool := range asked {
+		if tool.Description != "" || tool.Parameters != nil {
+			continue
+		}
+		at := slices.IndexFunc(own, func(t abi.Tool) bool { return t.Name == tool.Name })
+		if at < 0 {
+			var names []string
+			for _, t := range own {
+				names = append(names, t.Name)
+			}
+			return nil, abi.Errorf(abi.BadSettings, "the host has no tool %.80q%s", tool.Name, config.Suggest(tool.Name, names))
+		}
+		asked[i] = own[at]
+	}
+	return asked, model.CheckTools(asked)
+}
+
+// finish records a reply, or as much of one as there is, and frees its conversation.
+func (c *modelCall) finish(client *model.Client, req abi.ModelSend, v *conversation, reply model.Reply, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	v.busy = false
+	j, cost, calls := c.trajectoryOf(req.Role), client.Prices.Cost(reply.Usage), 0
+	if err == nil || len(reply.Message.Parts) > 0 {
+		calls = 1
+		if req.Role == abi.RoleAgent {
+			c.flagCalls(reply.Message)
+			c.flagReply(reply)
+			c.answered = true
+		}
+		c.noteModel(req.Role, reply.Model)
+		j.add(atif.Entry{
+			Message: reply.Message, Time: time.Now(), ByModel: true, Usage: reply.Usage, CostUSD: cost, Model: reply.Model, Tokens: reply.Tokens,
+			Extra: atif.Extra{Conversation: req.Conversation, Cut: reply.Cut, Refused: reply.Refused, Interrupted: err != nil},
+		})
+	} else {
+		j.Count(reply.Usage, cost)
+	}
+	c.charge(req.Role, calls, reply.Usage, cost)
+	if reply.Estimated {
+		c.try.flag(flagUsageEstimated)
+	}
+	if reply.ImagesRefused {
+		c.try.flag(flagImageRefused)
+	}
+	c.try.files.note(j.Flush())
+}
+
+// flagReply marks a trial with how a reply to its agent fell short.
+func (c *modelCall) flagReply(reply model.Reply) {
+	if reply.Cut {
+		c.try.flag(abi.FlagOutputCut)
+	}
+	if reply.Refused {
+		c.try.flag(abi.FlagRefused)
+	}
+	if reply.CallAsText {
+		c.try.flag(model.FlagCallAsText)
+	}
+}
+
+// noteModel adds to the trial's record the name of a model that answered.
+func (c *modelCall) noteModel(role, name string) {
+	const most = 16
+	record := &c.try.record
+	if names := record.AnsweredBy[role]; name == "" || len(names) == most || slices.Contains(names, name) {
+		return
+	}
+	if record.AnsweredBy == nil {
+		record.AnsweredBy = map[string][]string{}
+	}
+	record.AnsweredBy[role] = append(record.AnsweredBy[role], name)
+}
+
+// flagCalls marks a trial whose agent may have gone looking for the answer.
+func (c *modelCall) flagCalls(said abi.Message) {
+	for _, part := range said.Parts {
+		c.try.flag(tools.Flags(part)...)
+	}
+}
+
+func (c *modelCall) trajectoryOf(role string) *trajectory {
+	if role == abi.RoleAgent {
+		return &c.agent
+	}
+	if c.judge == nil {
+		c.judge = &trajectory{Writer: c.try.newTrajectory(fileJudge, c.plugin, c.try.Models.Judge)}
+	}
+	return c.judge
+}
+
+// charge counts usage against the limits, and adds it to the trial's record,
+// which holds that of earlier tries too.
+func (c *modelCall) charge(role string, calls int, u abi.Usage, cost *float64) {
+	if calls == 0 && u == (abi.Usage{}) {
+		return
+	}
+	if c.try.Models.Budget.add(u, cost); role == abi.RoleAgent {
+		c.spent.add(0, u, cost)
+	}
+	record := &c.try.record
+	if record.Usage == nil {
+		record.Usage = map[string]results.Usage{}
+	}
+	sum, known := record.Usage[c.phase]
+	if !known {
+		sum.CostUSD = cost
+	} else if sum.CostUSD != nil && cost != nil {
+		sum.CostUSD = new(*sum.CostUSD + *cost)
+	} else {
+		sum.CostUSD = nil
+	}
+	sum.Calls, sum.InputTokens = sum.Calls+calls, sum.InputTokens+u.InputTokens
+	sum.CachedTokens, sum.OutputTokens = sum.CachedTokens+u.CachedTokens, sum.OutputTokens+u.OutputTokens
+	record.Usage[c.phase] = sum
+}
+
+// record runs f on the agent's trajectory.
+func (t *transcript) record(f func(*trajectory)) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	f(&t.agent)
+}
+
+// prompt notes a step's start.
+func (t *transcript) prompt(text abi.Data) {
+	t.record(func(j *trajectory) { j.prompt = &atif.Entry{Message: abi.Say(abi.FromUser, text), Time: time.Now()} })
+}
+
+// observe notes a tool's result.
+func (t *transcript) observe(result abi.Message) {
+	t.record(func(j *trajectory) { j.observe(result) })
+}
+
+// answer records what the Harness returned, and returns what is to be graded: that
+// without its reasoning. A reference solution is no model's, and stays whole.
+func (t *transcript) answer(text abi.Data) abi.Data {
+	said := abi.Say(abi.FromAssistant, text)
+	t.record(func(j *trajectory) {
+		if !j.hasJustSaid(text) && !t.try.Dir.Run.UsedSolution {
+			said = model.Separate(said)
+		}
+		j.answer(said)
+	})
+	return said.Text()
+}
+
+// end completes the trajectory. Every call is over by then.
+func (t *transcript) end() {
+	if t.agent.settle(); t.agent.Steps() == 0 {
+		t.agent.Add(atif.Entry{Message: abi.Say(abi.FromSystem, abi.Text("The trial ended before the agent began.")), Time: time.Now()})
+	}
+	t.try.files.note(t.agent.Flush())
+}

@@ -1,0 +1,251 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/internal/base/machine"
+	"github.com/paddock-run/paddock/internal/eval/blame"
+	"github.com/paddock-run/paddock/internal/plugin"
+	"github.com/paddock-run/paddock/internal/results"
+)
+
+// trial is one attempt at one task, across its retries.
+type trial struct {
+	*Execution
+	task           *abi.Task
+	index, attempt int
+	note           string // the Harness's, from its plan
+	record         results.Trial
+}
+
+func (t *trial) begin() {
+	t.record = results.Trial{TaskID: t.task.ID, Attempt: t.attempt, Started: time.Now(), Phases: map[string]float64{}}
+}
+
+// try is one go at a trial, with sandboxes of its own.
+type try struct {
+	*trial
+	// ctx ends when the run does, or when the try has failed beyond doubt.
+	ctx        context.Context
+	cancel     context.CancelCauseFunc
+	files      files
+	transcript *transcript
+	// remaining starts with the stage under way, which clock times.
+	remaining []stage
+	clock     *clock
+	tenant    *machine.Tenant
+	// isControl says that the reference solution takes the agent's place, unless it
+	// is withheld. again says that the stage is being repeated.
+	isControl, withheld, again bool
+	// solved says that the reference solution has been applied.
+	solved atomic.Bool
+
+	answer abi.Data
+	// verdict stands, and offered is the latest, which has yet to be ruled on.
+	verdict, offered abi.Verdict
+	steps            []results.Step
+
+	mu       sync.Mutex
+	flags    []string
+	slots    map[string]*slot
+	images   []results.Image
+	failedIn string
+	// signs are from so many commands of the Benchmark's, in the stage under way.
+	signs    blame.Signs
+	commands int
+}
+
+func (t *trial) newTry(ctx context.Context) *try {
+	y := t.blankTry(ctx)
+	y.files.begin(t.Dir, t.task.ID, t.attempt)
+	y.transcript = newTranscript(y)
+	if y.Models.cut() { // while the trial waited to start
+		y.fail(results.PhaseCreate, errUnfinished)
+	}
+	return y
+}
+
+// blankTry returns a try that has yet to be given its files and its transcript.
+func (t *trial) blankTry(ctx context.Context) *try {
+	y := &try{trial: t, remaining: t.stages(t.task), slots: map[string]*slot{}}
+	ctx, cancel := context.WithCancelCause(ctx)
+	y.ctx, y.cancel = ctx, cancel
+	// Go keeps a stopped timer for a while. The clock's refers to the tenant, which must
+	// therefore not refer to the try, and so to the files behind its blobs.
+	evict := func(r machine.Resource) { cancel(abi.Errorf(blame.Exhausted, "it was ended to free %s", r)) }
+	y.tenant = &machine.Tenant{Evict: evict}
+	return y
+}
+
+// fail ends the try with err, whatever its plugins go on to make of that. A lost
+// sandbox must not reach a model as a command's output, or become a score of 0.
+func (y *try) fail(phase string, err error) {
+	y.mu.Lock()
+	defer y.mu.Unlock()
+	if y.ctx.Err() == nil {
+		y.failedIn = phase
+		y.cancel(err)
+	}
+}
+
+// run goes through the stages, and returns why the try has no score, if it has
+// none. ctx is the run's, since a failure is looked into after the try's has ended.
+func (y *try) run(ctx context.Context) error {
+	defer y.transcript.end()
+	defer machine.AwaitRoom(ctx)
+	for ; len(y.remaining) > 0 && !y.verdict.Stop; y.remaining = y.remaining[1:] {
+		s := y.remaining[0]
+		if err := y.decide(ctx, s); err != nil {
+			y.failedIn = cmp.Or(y.failedIn, s.phase)
+			return err
+		}
+	}
+	return nil
+}
+
+var errTimeUp = errors.New("time is up")
+
+func (y *try) runStage(s stage) error {
+	limit := y.limit(y.task, s)
+	ctx, cancel := context.WithCancelCause(y.ctx)
+	defer cancel(nil)
+	y.clock = startClock(limit, y.tenant.Now, func() { cancel(errTimeUp) })
+
+	var err error
+	var answer abi.Answer
+	y.offered = abi.Verdict{}
+	switch s.phase {
+	case results.PhasePrepare:
+		err = y.call(ctx, y.Benchmark, abi.CallPrepare, y.brief(s), nil)
+	case results.PhaseSetup:
+		err = y.call(ctx, y.Harness, abi.CallSetup, abi.Empty{}, nil)
+	case results.PhaseAgent:
+		if y.isControl {
+			err = y.applySolution(ctx, s)
+		} else {
+			err = y.runAgent(ctx, s, limit, &answer)
+		}
+	case results.PhaseVerify:
+		err = y.call(ctx, y.Benchmark, abi.CallVerify, y.brief(s), &y.offered)
+	}
+	y.spend(s.phase, y.clock.hold())
+
+	timeUp := context.Cause(ctx) == errTimeUp
+	switch {
+	case y.ctx.Err() != nil:
+		return context.Cause(y.ctx) // what a canceled plugin returns is not to be graded
+	case s.phase == results.PhaseAgent && y.isControl:
+		return err
+	case s.phase == results.PhaseAgent:
+		return y.takeAnswer(answer, err, timeUp)
+	case timeUp:
+		y.signs.TimedOut = true
+		err = fmt.Errorf("%s took longer than its limit of %v", s.phase, limit)
+	case err == nil && s.phase == results.PhaseVerify:
+		err = y.checkVerdict(s)
+	}
+	if err == nil || blame.IsFatal(err) || blame.IsTransient(err) {
+		return err
+	}
+	code := map[string]abi.Code{results.PhasePrepare: abi.PrepareFailed, results.PhaseSetup: abi.SetupFailed, results.PhaseVerify: abi.VerifierFailed}[s.phase]
+	return abi.Errorf(code, "%v", err)
+}
+
+// spend adds to the time of a phase. A control's is counted whole, by the try that waits for it.
+func (y *try) spend(phase string, d time.Duration) {
+	if y.isControl {
+		return
+	}
+	y.mu.Lock()
+	defer y.mu.Unlock()
+	y.record.Phases[phase] = seconds(d + plugin.Seconds(y.record.Phases[phase]))
+}
+
+func seconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1e6 }
+
+// brief is what the Benchmark is told.
+func (y *try) brief(s stage) abi.Trial {
+	brief := abi.Trial{TaskID: y.task.ID, Step: s.step, Fields: y.task.Fields}
+	if s.phase == results.PhaseVerify {
+		brief.Answer, brief.Again = y.answer, y.again
+		for _, step := range y.steps {
+			brief.Earlier = append(brief.Earlier, step.Rewards)
+		}
+	}
+	return brief
+}
+
+// takeAnswer sorts the ways in which an agent ends into those that are graded and errors.
+func (y *try) takeAnswer(answer abi.Answer, err error, timeUp bool) error {
+	y.answer = y.transcript.answer(answer.Answer)
+	y.flag(answer.Flags...)
+	switch {
+	case timeUp && (err == nil || hasCode(err, abi.Canceled, abi.Timeout)):
+		y.flag(abi.FlagAgentTimeout)
+	case hasCode(err, abi.LimitReached):
+		y.flag(abi.FlagLimitReached)
+	case hasCode(err, abi.ContextOverflow):
+		y.flag(abi.FlagContextOverflow)
+	default:
+		return err
+	}
+	return nil
+}
+
+func (y *try) flag(flags ...string) {
+	y.mu.Lock()
+	defer y.mu.Unlock()
+	for _, flag := range flags {
+		if flag = clip(flag, maxNames); len(y.flags) < maxNames && !slices.Contains(y.flags, flag) {
+			y.flags = append(y.flags, flag)
+		}
+	}
+}
+
+// logName returns the name of the file for a verdict's log.
+func (y *try) logName(s stage, v abi.Verdict) string {
+	if s.step < len(y.task.Steps)-1 && !v.Stop {
+		return fmt.Sprintf("step-%d-%s", s.step+1, results.FileVerifier)
+	}
+	return results.FileVerifier
+}
+
+// checkVerdict saves the log of the verdict that is offered, and completes its rewards.
+func (y *try) checkVerdict(s stage) error {
+	v := &y.offered
+	if v.Log.Len() > 0 {
+		y.files.write(y.logName(s, *v), v.Log)
+	}
+	if len(v.Rewards) == 0 {
+		v.Rewards = map[string]float64{"reward": v.Score}
+	}
+	if len(v.StepRewards) == 0 {
+		v.StepRewards = v.Rewards
+	}
+	// Sums of larger numbers would overflow.
+	const maxReward = 1e100
+	for _, rewards := range []map[string]float64{v.Rewards, v.StepRewards, {"score": v.Score}} {
+		for name := range maps.Keys(rewards) {
+			if len(rewards) > maxNames || len(name) > maxNames || math.Abs(rewards[name]) > maxReward {
+				return fmt.Errorf("the limits are %d rewards, names of %[1]d bytes and values within %g", maxNames, maxReward)
+			}
+		}
+	}
+	return nil
+}
+
+func (y *try) acceptVerdict(s stage) {
+	y.flag(y.offered.Flags...)
+	y.verdict = y.offered
+	y.steps = append(y.steps, results.Step{Name: y.task.Steps[s.step].Name, Rewards: y.offered.StepRewards})
+}

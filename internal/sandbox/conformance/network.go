@@ -1,0 +1,143 @@
+package conformance
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/internal/base/blob"
+	"github.com/paddock-run/paddock/internal/sandbox"
+)
+
+// target is a URL that a sandbox can fetch under the public policy.
+type target struct{ url, host string }
+
+// fetch tries the URL $1 with whichever client the sandbox has.
+const fetch = `if command -v curl; then exec curl -sS --noproxy '*' -m 4 -o /dev/null "$1"; fi
+if command -v python3; then exec python3 -c 'import sys, urllib.request as r; r.build_opener(r.ProxyHandler({})).open(sys.argv[1], timeout=4)' "$1"; fi
+exec wget -q -O /dev/null "$1"`
+
+func reaches(ctx context.Context, box *sandbox.Box, url string) (bool, error) {
+	res, err := box.Exec(ctx, abi.Command{Argv: []string{"/bin/sh", "-c", fetch, "sh", url}, TimeoutMS: 8000})
+	return res.ExitCode == 0, err
+}
+
+// findTarget serves a page until ctx is done, at an address of this machine that
+// sandboxes can reach: its loopback, or the gateway of their network.
+func (s *suite) findTarget(ctx context.Context) (target, error) {
+	if s.Reach != "" {
+		u, err := url.Parse(s.Reach)
+		if err != nil {
+			return target{}, err
+		}
+		return target{s.Reach, u.Hostname()}, nil
+	}
+	res, err := s.shared.Exec(ctx, abi.Command{Argv: []string{"cat", "/proc/net/route"}})
+	if err != nil {
+		return target{}, err
+	}
+	routes, err := blob.String(res.Stdout)
+	if err != nil {
+		return target{}, err
+	}
+	for _, address := range append([]string{"127.0.0.1"}, gateways(routes)...) {
+		// This fails for an address that is not this machine's, so no other is tried.
+		listener, err := net.Listen("tcp", address+":0")
+		if err != nil {
+			continue
+		}
+		server := &http.Server{Handler: http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}), ReadHeaderTimeout: time.Minute}
+		go func() { _ = server.Serve(listener) }() // it ends only when closed
+		context.AfterFunc(ctx, func() { _ = server.Close() })
+		found := target{fmt.Sprintf("http://%s/", listener.Addr()), address}
+		if ok, err := reaches(ctx, s.shared, found.url); ok || err != nil {
+			return found, err
+		}
+	}
+	return target{}, nil
+}
+
+// gateways returns those of the default routes in the text of /proc/net/route.
+func gateways(routes string) (found []string) {
+	for line := range strings.Lines(routes) {
+		if fields := strings.Fields(line); len(fields) > 2 && fields[1] == "00000000" {
+			if n, err := strconv.ParseUint(fields[2], 16, 32); err == nil && n != 0 {
+				found = append(found, netip.AddrFrom4([4]byte(binary.LittleEndian.AppendUint32(nil, uint32(n)))).String())
+			}
+		}
+	}
+	return found
+}
+
+var (
+	public    = abi.Network{}
+	noNetwork = abi.Network{Mode: abi.NetworkNone}
+)
+
+func allow(host string) abi.Network {
+	return abi.Network{Mode: abi.NetworkAllowlist, Hosts: []string{host}}
+}
+
+func networkChecks() []check {
+	// A reserved name, which is only listed and never looked up.
+	elsewhere := allow("paddock.invalid")
+	return []check{
+		{"no_network/blocks", func(t *trial) { t.policies(func(target) []abi.Network { return []abi.Network{noNetwork} }) }},
+		{"allowlist/allows", func(t *trial) { t.policies(func(to target) []abi.Network { return []abi.Network{allow(to.host)} }) }},
+		{"allowlist/blocks", func(t *trial) { t.policies(func(target) []abi.Network { return []abi.Network{elsewhere} }) }},
+		{"set_network/closes-and-opens", func(t *trial) {
+			t.policies(func(target) []abi.Network { return []abi.Network{public, noNetwork, public} })
+		}},
+		{"set_network/opens-and-closes", func(t *trial) {
+			t.policies(func(target) []abi.Network { return []abi.Network{noNetwork, public, noNetwork} })
+		}},
+		{"set_network/allowlists", func(t *trial) {
+			t.policies(func(to target) []abi.Network { return []abi.Network{elsewhere, allow(to.host), elsewhere} })
+		}},
+	}
+}
+
+// policies takes one sandbox through a sequence of them, and tries the target under each.
+func (t *trial) policies(sequence func(target) []abi.Network) {
+	all := sequence(target{})
+	t.need(sandbox.Needs(&abi.SandboxSpec{Network: all[0], LaterNetworks: all[1:]})...)
+	if !t.provider.Network("").IsPublic() {
+		t.skip("needs network_policy to be public")
+	}
+	to, err := t.target()
+	if t.must(err); to.url == "" {
+		t.skip("sandboxes cannot reach this machine, or have no curl, python3 or wget; name a URL that they can fetch with --reach")
+	}
+	open := func() bool {
+		ok, err := reaches(t.ctx, t.box, to.url)
+		t.must(err)
+		return ok
+	}
+	t.eventually(open, "%s cannot be reached even under the public policy", to.url)
+
+	all = sequence(to)
+	t.box, err = t.tryCreate(func(spec *abi.SandboxSpec) { spec.Network, spec.LaterNetworks = all[0], all[1:] })
+	if errors.Is(err, abi.BadSettings) {
+		t.skip("the provider refuses the policy, as it must if it cannot enforce it: %v", err)
+	}
+	t.must(err)
+	for i, n := range all {
+		if i > 0 {
+			t.must(t.box.SetNetwork(t.ctx, n))
+		}
+		if n.IsPublic() || len(n.Hosts) > 0 && n.Hosts[0] == to.host {
+			t.eventually(open, "%s cannot be reached under policy %d, which allows it", to.url, i+1)
+		} else {
+			t.expect(!open(), "%s was reached under the policy %s", to.url, n.Mode)
+		}
+	}
+}

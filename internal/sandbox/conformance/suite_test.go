@@ -1,0 +1,54 @@
+package conformance_test
+
+import (
+	"testing"
+
+	"github.com/paddock-run/paddock/internal/sandbox/conformance"
+	"github.com/paddock-run/paddock/internal/testing/paddocktest"
+)
+
+// report fails the test at each check that failed, and at too few that passed.
+func report(t *testing.T, r *conformance.Report, atLeast int) {
+	t.Helper()
+	for _, result := range r.Checks {
+		switch result.Status {
+		case conformance.Failed:
+			t.Errorf("%s: %s", result.Name, result.Detail)
+		case conformance.Skipped:
+			t.Logf("skipped %s: %s", result.Name, result.Detail)
+		}
+	}
+	if t.Logf("%d passed, %d failed, %d skipped", r.Passed, r.Failed, r.Skipped); r.Passed < atLeast {
+		t.Errorf("want at least %d to pass", atLeast)
+	}
+}
+
+func TestSuite(t *testing.T) {
+	for _, c := range []struct {
+		name, id      string
+		busybox, long bool
+		atLeast       int
+	}{
+		{name: "local", id: "local", atLeast: 85},
+		{name: "bwrap", id: "bwrap", atLeast: 93},
+		{name: "docker", id: "docker", long: true, atLeast: 106},
+		{name: "docker-busybox", id: "docker", busybox: true, long: true, atLeast: 106},
+		{name: "opensandbox", id: "opensandbox", long: true, atLeast: 95},
+		{name: "opensandbox-real", id: "opensandbox-real", long: true, atLeast: 100},
+		{name: "opensandbox-real-busybox", id: "opensandbox-real", busybox: true, long: true, atLeast: 100},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			if t.Parallel(); c.long {
+				paddocktest.Long(t)
+			}
+			h := paddocktest.NewHome(t)
+			env := h.Use(c.id)
+			if c.busybox {
+				env.Params["image"] = paddocktest.BusyboxImage(t)
+			}
+			r, err := h.App().CheckEnvironment(t.Context(), env.Choice(), conformance.Options{})
+			paddocktest.Must(t, err)
+			report(t, r, c.atLeast)
+		})
+	}
+}

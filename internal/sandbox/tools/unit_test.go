@@ -1,0 +1,144 @@
+package tools
+
+import (
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/santhosh-tekuri/jsonschema/v5"
+
+	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/internal/base/blob"
+)
+
+func TestDefinitions(t *testing.T) {
+	var got []string
+	for _, def := range Definitions() {
+		s, err := jsonschema.CompileString(def.Name+".json", string(def.Parameters))
+		if err != nil {
+			t.Fatal(err)
+		}
+		got = append(got, def.Name+"("+strings.Join(s.Required, " ")+")")
+	}
+	const want = "execute(command) ls() read_file(file_path) write_file(file_path content) edit_file(file_path old_string new_string) " +
+		"grep(pattern) glob(pattern) execute_python(code)"
+	if strings.Join(got, " ") != want {
+		t.Errorf("got %s\nwant %s", got, want)
+	}
+}
+
+// None of these needs the sandbox, so there is none.
+func TestBadCallsGoBackToTheModel(t *testing.T) {
+	for _, c := range []struct{ name, arguments, want string }{
+		{"bash", `{}`, `no tool "bash"; the tools are execute, ls`},
+		{"execute", ``, "command is required"},
+		{"execute", `{"command": "ls`, "not valid JSON"},
+		{"execute", `["ls"]`, "must be a JSON object"},
+		{"execute", `{"command": ["ls"]}`, "command must be of type string"},
+		{"execute", `{"command": "ls", "timeout": -1}`, "from 0 to 3600"},
+		{"read_file", `{"file_path": "a", "limit": 1.5}`, "limit must be of type integer"},
+		{"read_file", `{"file_path": "a", "limit": "NaN"}`, "limit must be of type integer"},
+		{"read_file", `{"file_path": "a\u0000"}`, "NUL"},
+		{"read_file", `{"file_path": "~/a"}`, "~ is not expanded"},
+		{"ls", `{"path": "` + strings.Repeat("a", 5000) + `"}`, "longer than 4096"},
+		{"edit_file", `{"file_path": "a", "old_string": "a", "new_string": "", "replace_all": "maybe"}`, "must be of type boolean"},
+		{"grep", `{"pattern": "a", "output_mode": "lines"}`, "one of files_with_matches, content, count"},
+		{"grep", `{"pattern": "a\nb"}`, "within one line"},
+		{"grep", `{"pattern": "a", "max_count": 0}`, "at least 1"},
+		{"glob", `{"pattern": "/"}`, "names no file"},
+	} {
+		m, err := Answer(t.Context(), nil, abi.Part{Name: c.name, Data: abi.Text(c.arguments)})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, _ := blob.String(m.Parts[0].Data); !m.Parts[0].IsError || !strings.Contains(got, c.want) {
+			t.Errorf("%s %.60s: got %q, want an error with %q", c.name, c.arguments, got, c.want)
+		}
+	}
+}
+
+func TestEditCannotOutgrowTheLimit(t *testing.T) {
+	_, _, err := edit{old: "a", new: strings.Repeat("b", 1<<20), all: true}.apply(strings.Repeat("a", 1<<20))
+	if err == nil || !strings.Contains(err.Error(), "larger than 64 MiB") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestFlags(t *testing.T) {
+	for command, want := range map[string]string{
+		"git log --all --oneline":                                 FlagSearchedHistory,
+		"cd /app&&git -C x --no-pager log -S 'fix' --remotes":     FlagSearchedHistory,
+		"ls\ngit reflog":                                          FlagSearchedHistory,
+		`curl -sL "https://github.com/a/b/pull/1.diff"`:           FlagFetchedGitHub,
+		"wget https://raw.githubusercontent.com/a/b/main/c":       FlagFetchedGitHub,
+		"git clone https://github.com/a/b; git fsck --lost-found": FlagSearchedHistory + " " + FlagFetchedGitHub,
+		"git log -3 && git add --all":                             "",
+		"git log -3\nls --all":                                    "",
+		"curl localhost; grep -r github.com .":                    "",
+		"echo legit reflog":                                       "",
+	} {
+		arguments, _ := json.Marshal(map[string]string{"command": command})
+		call := abi.Part{Type: abi.PartToolCall, Name: "Bash", Data: abi.Text(string(arguments))}
+		if got := strings.Join(Flags(call), " "); got != want {
+			t.Errorf("%q: got %q, want %q", command, got, want)
+		}
+		if call.Name = "write_file"; Flags(call) != nil {
+			t.Errorf("writing %q was flagged", command)
+		}
+	}
+}
+
+func FuzzArguments(f *testing.F) {
+	f.Add(`{"command": "ls", "timeout": "5", "pattern": "a", "replace_all": 1}`)
+	f.Add(`{"file_path": "a", "offset": 1e300, "limit": null}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		for _, tool := range all {
+			args, err := parseArguments(tool.params, abi.Text(text))
+			if _, isMistake := errors.AsType[mistake](err); !isMistake && (err != nil || len(args) != len(tool.params)) {
+				t.Errorf("%s: got %v, %v", tool.name, args, err)
+			}
+		}
+	})
+}
+
+// A match is never lost to the directory that find starts in.
+func FuzzPattern(f *testing.F) {
+	f.Add("src/{a,b/{c,d}}/**/*.[!o]", "src/b/c/x/y.c")
+	f.Add(`{a}/\{/**`, "{a}/{/z")
+	f.Add(strings.Repeat("**/", 40)+"x", strings.Repeat("a/", 60)+"y")
+	f.Fuzz(func(t *testing.T, glob, name string) {
+		p, err := parsePattern(clip(glob, maxWord))
+		if err != nil {
+			return
+		}
+		if p.find("/"); p.match(name) && p.anchored {
+			if dir := p.directory(); !slices.Equal(strings.Split(name, "/")[:len(dir)], dir) {
+				t.Errorf("%q matches %q, which is not under %q", glob, name, dir)
+			}
+		}
+	})
+}
+
+func FuzzSandboxOutput(f *testing.F) {
+	f.Add("/a:1:x\n/a:2:y\r\n/a:b:3:z\n", 2)
+	f.Add("./a\n./b\x00\xff世", 1)
+	f.Fuzz(func(t *testing.T, out string, limit int) {
+		limit = max(limit, 1)
+		matches, _ := parseMatches(out, []string{"/a", "/a:b"}, limit)
+		found := 0
+		for _, file := range matches {
+			found += len(file.lines)
+		}
+		if found > limit {
+			t.Errorf("%d matches, past the limit of %d", found, limit)
+		}
+		paths, err := selectPaths(t.Context(), "/", out, "\n", nil)
+		text := asText(page(printed{out: out, partial: limit%2 == 0}, 0, limit, 0) + pathList(paths))
+		if err != nil || !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
+			t.Errorf("got %q, %v", text, err)
+		}
+	})
+}

@@ -1,0 +1,148 @@
+package serve
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/subtle"
+	"errors"
+	"io"
+	"io/fs"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/internal/base/disk"
+	"github.com/paddock-run/paddock/internal/base/secret"
+)
+
+const (
+	// dataPolicy keeps anything from a sandbox inert, should a browser ever show it.
+	dataPolicy = "default-src 'none'; frame-ancestors 'none'; sandbox"
+	pagePolicy = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; " +
+		"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+)
+
+const codeNoToken abi.Code = "bad_token"
+
+// guarded refuses what another site's page could make a browser send.
+func (s *server) guarded(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		header := w.Header()
+		header.Set("Content-Security-Policy", dataPolicy)
+		header.Set("X-Content-Type-Options", "nosniff")
+		header.Set("Referrer-Policy", "same-origin")
+		header.Set("Cache-Control", "no-store")
+		origin := r.Header.Get("Origin")
+		switch {
+		case !s.knowsHost(r):
+			s.fail(w, r, abi.Errorf(abi.Denied, "this server is not known as %.100q; if it should be, start it with --allow-host", r.Host))
+		case origin != "" && !strings.EqualFold(origin, "http://"+r.Host) && !strings.EqualFold(origin, "https://"+r.Host):
+			s.fail(w, r, abi.Errorf(abi.Denied, "requests from pages of %.100q are refused", origin))
+		default:
+			next.ServeHTTP(w, r)
+		}
+	})
+}
+
+// knowsHost accepts no name that a stranger's DNS could point here.
+func (s *server) knowsHost(r *http.Request) bool {
+	host := (&url.URL{Host: r.Host}).Hostname()
+	if strings.EqualFold(host, "localhost") || slices.ContainsFunc(s.Hosts, func(h string) bool { return strings.EqualFold(h, host) }) {
+		return true
+	}
+	address, err := netip.ParseAddr(host)
+	local, _ := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
+	return err == nil && (address.IsLoopback() || local != nil && !local.IP.IsLoopback())
+}
+
+// authorized lets through the requests that bear the token, so many at a time.
+func (s *server) authorized(next http.Handler) http.Handler {
+	want := sha256.Sum256([]byte(s.Token))
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+		got := sha256.Sum256([]byte(token))
+		if !strings.EqualFold(scheme, "Bearer") || token == "" || subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
+			w.Header().Set("WWW-Authenticate", `Bearer realm="paddock"`)
+			s.fail(w, r, abi.Errorf(codeNoToken, `the request needs the header "Authorization: Bearer" with the server's token`))
+			return
+		}
+		select {
+		case s.busy <- struct{}{}:
+			defer func() { <-s.busy }()
+		default:
+			w.Header().Set("Retry-After", "1")
+			s.fail(w, r, abi.Errorf(abi.LimitReached, "%d requests are already in progress", cap(s.busy)))
+			return
+		}
+		if r.ContentLength != 0 {
+			r = r.WithContext(r.Context()) // the server looks at its own request's body
+			r.Body = steady{r.Body, http.NewResponseController(w)}
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+// steady is a body that may take any time, so long as it keeps coming.
+type steady struct {
+	io.ReadCloser
+	conn *http.ResponseController
+}
+
+func (s steady) Read(p []byte) (int, error) {
+	_ = s.conn.SetReadDeadline(time.Now().Add(stallLimit)) // a connection that has none is only slower to give up
+	n, err := s.ReadCloser.Read(p)
+	if err == nil || err == io.EOF {
+		_ = s.conn.SetReadDeadline(time.Time{})
+	}
+	return n, err
+}
+
+// checkLength refuses a body that says it is too long, before any of it is read.
+func checkLength(r *http.Request, limit int64) error {
+	if r.ContentLength > limit {
+		return abi.Errorf(abi.TooLarge, "the body is larger than the limit of %d bytes", limit)
+	}
+	return nil
+}
+
+const minToken = 16
+
+// Token checks the configured token. With none, it returns the one in a file of
+// the state directory, which it makes on first use, and that file's name.
+func Token(ctx context.Context, configured, state string) (token, file string, err error) {
+	token, source := configured, "sessions: token"
+	if configured == "" {
+		file = filepath.Join(state, "serve-token")
+		if token, err = keptToken(ctx, file); err != nil {
+			return "", "", err
+		}
+		source = file
+	}
+	if len(token) < minToken || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return "", "", abi.Errorf(abi.BadSettings, "%s: a token needs at least %d characters of ASCII, and no spaces", source, minToken)
+	}
+	secret.Register(token)
+	return token, file, nil
+}
+
+func keptToken(ctx context.Context, file string) (string, error) {
+	unlock, err := disk.Lock(ctx, file+".lock")
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
+	text, err := os.ReadFile(file)
+	if errors.Is(err, fs.ErrNotExist) {
+		text = []byte(rand.Text() + "\n")
+		err = disk.WriteFile(file, text, 0o600)
+	}
+	return strings.TrimSpace(string(text)), err
+}

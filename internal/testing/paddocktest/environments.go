@@ -1,0 +1,62 @@
+package paddocktest
+
+import (
+	"os"
+	"testing"
+
+	"github.com/paddock-run/paddock/internal/app"
+	"github.com/paddock-run/paddock/internal/testing/opensandboxtest"
+)
+
+// Environment is one that tests can be run on.
+type Environment struct {
+	ID     string
+	Params Params
+}
+
+// Choice returns it for an [app.Request].
+func (e Environment) Choice() app.Choice { return Choose(e.ID, e.Params) }
+
+// Flags returns it for a command line.
+func (e Environment) Flags() []string { return []string{"--env", e.ID, "--env-params", JSON(e.Params)} }
+
+// Environments names those that every test of the contract runs on.
+var Environments = []string{"local", "bwrap", "docker", "opensandbox"}
+
+// Image returns a Debian image with python3 that Docker has, or skips the test.
+func Image(t testing.TB) string { return needVariable(t, "PADDOCK_TEST_IMAGE") }
+
+// BusyboxImage returns an image with nothing but busybox, or skips the test.
+func BusyboxImage(t testing.TB) string { return needVariable(t, "PADDOCK_TEST_BUSYBOX_IMAGE") }
+
+func needVariable(t testing.TB, name string) string {
+	t.Helper()
+	value := os.Getenv(name)
+	if value == "" {
+		t.Skipf("%s is not set", name)
+	}
+	return value
+}
+
+// Use returns an Environment that works here, or skips the test and says why.
+// "opensandbox" is the test server, and "opensandbox-real" the server that
+// PADDOCK_TEST_OPENSANDBOX names.
+func (h *Home) Use(id string) Environment {
+	h.t.Helper()
+	env := Environment{id, Params{}}
+	switch id {
+	case "opensandbox":
+		const key = "test-server-key-6c1f"
+		env.Params = Params{"domain": opensandboxtest.Start(h.t, opensandboxtest.Options{APIKey: key}).URL, "api_key": key, "image": "any:1"}
+	case "opensandbox-real":
+		h.Env["OPEN_SANDBOX_API_KEY"] = os.Getenv("OPEN_SANDBOX_API_KEY")
+		env = Environment{"opensandbox", Params{"domain": needVariable(h.t, "PADDOCK_TEST_OPENSANDBOX"), "image": Image(h.t)}}
+	case "docker":
+		env.Params["image"] = Image(h.t)
+	case "bwrap":
+		if _, err := h.Provider(env.Choice()).Probe(h.t.Context()); err != nil {
+			h.t.Skipf("bwrap does not work here: %v", err)
+		}
+	}
+	return env
+}
