@@ -11,7 +11,6 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/app"
 	"github.com/paddock-run/paddock/internal/sandbox"
 	"github.com/paddock-run/paddock/internal/session"
 	"github.com/paddock-run/paddock/internal/session/serve"
@@ -21,7 +20,7 @@ import (
 func startSessions(b *testing.B, id string, settings paddocktest.Params) *session.Manager {
 	h := paddocktest.NewHome(b)
 	env := h.Use(id).Choice()
-	m, err := h.App().Sessions(b.Context(), app.SessionRequest{Environment: env, Settings: paddocktest.Choose("", settings).Layers})
+	m, err := h.App().Sessions.Open(b.Context(), session.Request{Environment: env, Settings: paddocktest.Choose("", settings).Layers})
 	paddocktest.Must(b, err)
 	b.Cleanup(func() {
 		_, err := m.Provider.Sweep(context.Background(), nil, nil)

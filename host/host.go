@@ -1,6 +1,6 @@
 // Package host is Paddock as a Go library: it evaluates agents, and lends agents
 // sandboxes of their own. It shares its config files, plugins and sessions with
-// the paddock command.
+// the paddock command, whose run, launch and session are built on it.
 //
 // Errors match the codes of package abi by [errors.Is], and their text has no
 // secret. Later releases add fields to the structs, so name those that you set.
@@ -11,7 +11,7 @@ import (
 	"context"
 	"errors"
 	"io"
-	"runtime"
+	"slices"
 	"sync"
 
 	"github.com/rs/zerolog"
@@ -25,10 +25,19 @@ import (
 
 // Options set a [Host] up. The zero Options will do.
 type Options struct {
-	// ConfigFile is read instead of a paddock.yaml in the current directory.
+	// ConfigFile is read instead of a paddock.yaml in the current directory, and each of
+	// Overlays is laid over it in turn.
 	ConfigFile string
-	// Log, if not nil, gets progress and warnings as lines of JSON, with secrets masked.
-	Log io.Writer
+	Overlays   []string
+	// Log, if not nil, gets progress and warnings as lines of JSON, with secrets masked. LogLevel
+	// is "error", "warn", "info", "debug" or "trace", and "info" by default.
+	Log      io.Writer
+	LogLevel string
+	// Confirm asks the user whether to grant a plugin or approve a file. If it is nil, the answer is no.
+	Confirm func(question string) bool
+	// DefaultEnvironments returns the ids to try, in order, where none is named: for the trials
+	// of a Harness or, given "", for a session. If it is nil, there are none.
+	DefaultEnvironments func(harness string) []string
 }
 
 // Host runs plugins. It is safe for concurrent use.
@@ -40,19 +49,28 @@ type Host struct {
 	close  context.CancelFunc
 	mu     sync.Mutex // orders additions to work and the wait for it
 	work   sync.WaitGroup
+	// visited holds, by Environment, the sessions that no [Sessions] looks after.
+	visited sync.Map
 }
 
 // Open reads the config files. Plugins are loaded as they are needed.
 func Open(o Options) (*Host, error) {
-	log := zerolog.Nop()
-	if o.Log != nil {
-		log = zerolog.New(zerolog.SyncWriter(secret.Writer(o.Log))).Level(zerolog.InfoLevel)
+	level, err := zerolog.ParseLevel(cmp.Or(o.LogLevel, "info"))
+	if err != nil {
+		return nil, abi.Errorf(abi.BadSettings, "there is no LogLevel %q", o.LogLevel)
 	}
-	a := app.New(app.Options{Builtins: plugins.Builtin, ConfigFile: o.ConfigFile, Log: log})
-	if _, err := a.Config(); err != nil {
+	options := app.Options{Builtins: plugins.Builtin, Confirm: o.Confirm, Defaults: o.DefaultEnvironments, Log: zerolog.Nop()}
+	if o.Log != nil {
+		options.Log = zerolog.New(zerolog.SyncWriter(secret.Writer(o.Log))).Level(level).With().Timestamp().Logger()
+	}
+	if o.ConfigFile != "" {
+		options.ConfigFiles = []string{o.ConfigFile}
+	}
+	options.ConfigFiles = append(options.ConfigFiles, o.Overlays...)
+	h := &Host{app: app.New(options)}
+	if _, err := h.app.Config(); err != nil {
 		return nil, public(err)
 	}
-	h := &Host{app: a}
 	h.closed, h.close = context.WithCancel(context.Background())
 	return h, nil
 }
@@ -65,6 +83,7 @@ func (h *Host) Close() error {
 	h.close()
 	h.mu.Unlock()
 	h.work.Wait()
+	h.leave()
 	return public(h.app.Close())
 }
 
@@ -90,73 +109,31 @@ type Choice struct {
 	// Name is a plugin's id, the path of a .wasm file, or a model's name.
 	Name   string
 	Params map[string]any
+	// Overrides are laid over Params in turn.
+	Overrides []Override
 }
 
-func (c Choice) resolve(field string) (app.Choice, error) {
+// Override is a parameter as a person typed it, such as the command's -B limit=2.
+type Override struct {
+	// Source says in messages where it was typed.
+	Source string
+	// Key is a path with dots, and Value is text whose type the schema decides. The values of
+	// one Key add up to a list, if it takes one.
+	Key, Value string
+	// IsMap says that Value is instead a map in JSON, or @FILE. Key may then be empty.
+	IsMap bool
+}
+
+func (c Choice) resolve(field string) (config.Choice, error) {
+	overrides := make([]config.Override, len(c.Overrides))
+	for i, o := range c.Overrides {
+		overrides[i] = config.Override(o)
+	}
+	choice, err := config.Choose(c.Name, overrides...)
 	if c.Params == nil {
-		return app.Choice{Ref: c.Name}, nil
+		return choice, err
 	}
-	layer, err := config.Values(field+".Params", c.Params)
-	return app.Choice{Ref: c.Name, Layers: []config.Layer{layer}}, err
-}
-
-// Evaluation describes a run.
-type Evaluation struct {
-	Benchmark, Harness Choice
-	// Environment and Model may be left out of a run that needs none. A Model's
-	// Params are the keys of a config file's "models" entry, such as "base_url".
-	Environment, Model Choice
-	// Attempts at each task, and how many trials run at once. Zero is the command's default.
-	Attempts, Concurrency int
-	// Retries is how many times a trial is tried again after an infrastructure error.
-	Retries int
-	// Out is the run directory; name it again to resume. Empty makes one under "runs".
-	Out string
-}
-
-// Summary has the main figures of a run. The rest are in its directory.
-type Summary struct {
-	Dir string
-	// Passed counts the scores of 1 or more.
-	Planned, Scored, Errored, Passed int
-	// Mean is of the scored trials, and zero if there are none.
-	Mean float64
-}
-
-// Run carries out the trials that have no score yet. If it is stopped part of the
-// way, by ctx or an error, what had finished is kept and is in the summary.
-func (h *Host) Run(ctx context.Context, e Evaluation) (summary Summary, err error) {
-	err = h.do(ctx, func(ctx context.Context) (err error) {
-		summary, err = h.run(ctx, e)
-		return err
-	})
-	return summary, err
-}
-
-func (h *Host) run(ctx context.Context, e Evaluation) (Summary, error) {
-	req := app.Request{Attempts: e.Attempts, Concurrency: cmp.Or(e.Concurrency, max(4, runtime.NumCPU())), Retries: e.Retries, Out: e.Out}
-	var errs [5]error
-	req.Benchmark, errs[0] = e.Benchmark.resolve("Benchmark")
-	req.Harness, errs[1] = e.Harness.resolve("Harness")
-	req.Environment, errs[2] = e.Environment.resolve("Environment")
-	req.Models.Agent, errs[3] = e.Model.resolve("Model")
-	if min(e.Attempts, e.Concurrency, e.Retries) < 0 {
-		errs[4] = abi.Errorf(abi.BadSettings, "an Evaluation's Attempts, Concurrency and Retries cannot be negative")
-	}
-	if err := errors.Join(errs[:]...); err != nil {
-		return Summary{}, err
-	}
-	prepared, err := h.app.Prepare(ctx, req)
-	if err != nil {
-		return Summary{}, err
-	}
-	s, err := prepared.Run(ctx, nil)
-	if err = errors.Join(cmp.Or(err, ctx.Err()), prepared.Close()); s == nil {
-		return Summary{}, err
-	}
-	summary := Summary{Dir: s.Dir, Planned: s.Planned, Scored: s.Scored, Errored: s.Errored, Passed: s.Passed}
-	if s.Mean != nil {
-		summary.Mean = *s.Mean
-	}
-	return summary, err
+	params, paramsErr := config.Values(field+".Params", c.Params)
+	choice.Layers = slices.Insert(choice.Layers, 0, params)
+	return choice, errors.Join(paramsErr, err)
 }

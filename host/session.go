@@ -1,16 +1,10 @@
 package host
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"io"
-	"time"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/app"
-	"github.com/paddock-run/paddock/internal/base/blob"
-	"github.com/paddock-run/paddock/internal/sandbox"
 	"github.com/paddock-run/paddock/internal/session"
 )
 
@@ -30,7 +24,7 @@ func (h *Host) Sessions(ctx context.Context, environment Choice, settings map[st
 		if err := errors.Join(envErr, err); err != nil {
 			return err
 		}
-		m, err := h.app.Sessions(ctx, app.SessionRequest{Environment: env, Settings: overrides.Layers})
+		m, err := h.app.Sessions.Open(ctx, session.Request{Environment: env, Settings: overrides.Layers})
 		if err != nil {
 			return err
 		}
@@ -52,27 +46,23 @@ func (s *Sessions) Open(name string) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Session{s.host, opened}, nil
+	return &Session{host: s.host, s: opened}, nil
 }
 
-// SessionInfo describes a session.
-type SessionInfo struct {
-	Name string
-	// State is "pending", "running", "paused", "stopped", "gone", "ended" or
-	// "unknown". Later releases may add others.
-	State    string
-	LastUsed time.Time
-	// Outdated says that its sandbox was made with other settings.
-	Outdated bool
-}
+// These are what "paddock session" prints as JSON, with its fields in Go's spelling.
+type (
+	// SessionInfo has a session's Name, its State and when it was LastUsed, and says whether its
+	// sandbox is Outdated, as one made with other settings is. State is "pending", "running",
+	// "paused", "stopped", "gone", "ended" or "unknown". Later releases may add others.
+	SessionInfo = session.Info
+	// SessionReport adds what the sandbox says of its System, User, Limits and Tools.
+	SessionReport = session.Report
+)
 
 // List returns the sessions, by name.
 func (s *Sessions) List(ctx context.Context) (infos []SessionInfo, err error) {
 	err = s.host.do(ctx, func(ctx context.Context) error {
-		all, err := s.m.List(ctx)
-		for _, info := range all {
-			infos = append(infos, SessionInfo{info.Name, info.State, info.LastUsed, info.Outdated})
-		}
+		infos, err = s.m.List(ctx)
 		return err
 	})
 	return infos, err
@@ -87,95 +77,8 @@ func (s *Sessions) List(ctx context.Context) (infos []SessionInfo, err error) {
 type Session struct {
 	host *Host
 	s    *session.Session
-}
-
-// Command is a program to run.
-type Command struct {
-	Argv []string
-	// Dir is the workspace by default.
-	Dir string
-	Env map[string]string
-	// Stdin is read to its end before the command starts.
-	Stdin io.Reader
-	// Timeout, like the end of ctx, ends the command and its children. Zero is none.
-	Timeout time.Duration
-}
-
-// Result is how a command ended.
-type Result struct {
-	ExitCode       int
-	Stdout, Stderr []byte
-	TimedOut       bool
-	// Truncated says that a stream was over 10 MiB, and has only its start and end.
-	Truncated bool
-	// Lost says that the command ran in a new sandbox, since the last one was gone.
-	Lost bool
-}
-
-// use runs op in the session's sandbox.
-func (s *Session) use(ctx context.Context, op func(context.Context, *sandbox.Box) error) (lost bool, err error) {
-	err = s.host.do(ctx, func(ctx context.Context) error {
-		loss, err := s.s.Do(ctx, func(box *sandbox.Box) error { return op(ctx, box) })
-		if lost = loss != ""; errors.Is(err, abi.Canceled) {
-			return cmp.Or(ctx.Err(), err) // which tells a deadline from a cancel
-		}
-		return err
-	})
-	return lost, err
-}
-
-// Exec runs a command. A non-zero exit and a timeout are results, not errors. If
-// ctx ends the command, its output so far comes with the error.
-func (s *Session) Exec(ctx context.Context, c Command) (r Result, err error) {
-	if c.Timeout < 0 {
-		return r, abi.Errorf(abi.Invalid, "a Command's Timeout cannot be negative")
-	}
-	cmd := abi.Command{Argv: c.Argv, Cwd: c.Dir, Env: c.Env}
-	if c.Timeout > 0 {
-		cmd.TimeoutMS = max(1, c.Timeout.Milliseconds())
-	}
-	if c.Stdin != nil {
-		if cmd.Stdin, err = blob.Read(c.Stdin, sandbox.DefaultMaxDownload); err != nil {
-			return r, public(err)
-		}
-	}
-	lost, err := s.use(ctx, func(ctx context.Context, box *sandbox.Box) error {
-		res, err := box.Exec(ctx, cmd)
-		if res.Canceled {
-			err = abi.Canceled
-		}
-		stdout, outErr := blob.Bytes(res.Stdout)
-		stderr, errErr := blob.Bytes(res.Stderr)
-		r = Result{ExitCode: res.ExitCode, Stdout: stdout, Stderr: stderr, TimedOut: res.TimedOut, Truncated: res.StdoutOmitted+res.StderrOmitted > 0}
-		return errors.Join(err, outErr, errErr)
-	})
-	r.Lost = lost
-	return r, err
-}
-
-// Upload writes a file of up to 1 GiB, and makes its directory if need be.
-func (s *Session) Upload(ctx context.Context, path string, from io.Reader) (lost bool, err error) {
-	content, err := blob.Read(from, sandbox.DefaultMaxDownload)
-	if err != nil {
-		return false, public(err)
-	}
-	return s.use(ctx, func(ctx context.Context, box *sandbox.Box) error {
-		return box.Upload(ctx, abi.File{Path: path, Data: content})
-	})
-}
-
-// Download reads a file of up to 1 GiB. It writes nothing until it has the whole.
-func (s *Session) Download(ctx context.Context, path string, to io.Writer) (lost bool, err error) {
-	var content abi.Data
-	lost, err = s.use(ctx, func(ctx context.Context, box *sandbox.Box) (err error) {
-		content, err = box.Download(ctx, path, 0)
-		return err
-	})
-	if err != nil {
-		return lost, err
-	}
-	_, err = blob.Copy(to, blob.Open(content))
-	return lost, public(err)
+	// mustExist says that it is from FindSession.
+	mustExist bool
 }
 
 // Pause suspends the sandbox once nothing is running in it. The next operation resumes it.
@@ -190,7 +93,10 @@ func (s *Session) Delete(ctx context.Context) error { return s.close(ctx, true) 
 
 func (s *Session) close(ctx context.Context, deleteWorkspace bool) error {
 	return s.host.do(ctx, func(ctx context.Context) error {
-		_, err := s.s.Close(ctx, deleteWorkspace)
+		existed, err := s.s.Close(ctx, deleteWorkspace)
+		if err == nil && !existed && s.mustExist {
+			return abi.Errorf(abi.NotFound, "there is no %s", s.s)
+		}
 		return err
 	})
 }

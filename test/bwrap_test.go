@@ -127,7 +127,7 @@ func TestBwrapOnBusyboxRootfs(t *testing.T) {
 		t.Fatalf("%v: %s", err, output)
 	}
 	env.Params["rootfs"] = filepath.Join(h.Dir, "rootfs")
-	r, err := h.App().CheckEnvironment(t.Context(), env.Choice(), conformance.Options{})
+	r, err := conformance.Check(t.Context(), h.App().Providers, env.Choice(), conformance.Options{})
 	pt.Must(t, err)
 	expectConformance(t, r)
 	expectOutputs(t, pt.Box(t, h.Provider(env.Choice())), [2]string{"command -v python3", ""}, reaped)

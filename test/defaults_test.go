@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/app"
+	"github.com/paddock-run/paddock/internal/eval"
 	"github.com/paddock-run/paddock/internal/testing/modeltest"
 	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
@@ -24,7 +24,8 @@ func cloneProject(h *pt.Home) string {
 func TestOnlyTheBundledTasksFallBackToLocal(t *testing.T) {
 	t.Parallel()
 	h := pt.NewHome(t)
-	req := app.Request{Benchmark: pt.Choose("tasks", pt.Params{"limit": 1}), Harness: pt.Choose("oracle", nil), Candidates: []string{"local"}}
+	req := eval.Request{Benchmark: pt.Choose("tasks", pt.Params{"limit": 1}), Harness: pt.Choose("oracle", nil)}
+	h.Defaults = []string{"local"}
 	if bundled := h.Run(req); bundled.Passed != 1 {
 		t.Errorf("the bundled task: %+v", bundled.Summary)
 	}

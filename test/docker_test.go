@@ -52,7 +52,7 @@ esac`)
 	}
 	pt.Contains(t, calls(), "pull --quiet -- --privileged\n", " -- --privileged /bin/sh", "rm --force")
 
-	_, err := h.App().Environment(t.Context(), pt.Choose("docker", pt.Params{"run_options": []string{"--network=host"}}))
+	_, err := h.App().Providers.Open(t.Context(), pt.Choose("docker", pt.Params{"run_options": []string{"--network=host"}}))
 	if !errors.Is(err, abi.BadSettings) {
 		t.Errorf("an option that undoes the network policy gave %v", err)
 	}

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/paddock-run/paddock/host/envtest"
-	"github.com/paddock-run/paddock/internal/app"
+	"github.com/paddock-run/paddock/internal/eval"
 	"github.com/paddock-run/paddock/internal/sandbox/conformance"
 	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
@@ -49,7 +49,7 @@ func TestDefaultEnvironment(t *testing.T) {
 				pt.Contains(t, h.Exec(2, args...).Stderr, "--env", "No permissions", "Is the docker daemon running")
 				return
 			}
-			var preview app.Preview
+			var preview eval.Preview
 			pt.Must(t, json.Unmarshal([]byte(h.Exec(0, args...).Stdout), &preview))
 			if preview.Environment.ID != c.want {
 				t.Errorf("chose %s, want %s", preview.Environment.ID, c.want)
@@ -102,7 +102,7 @@ func TestHumanEvalVerdictsAgree(t *testing.T) {
 				pt.Slow(t)
 			}
 			h := pt.NewHome(t)
-			outcome := h.Run(app.Request{
+			outcome := h.Run(eval.Request{
 				Benchmark:   pt.Choose("humaneval", pt.Params{"dataset": dataset}),
 				Harness:     pt.Choose("replay", pt.Params{"answers": answers, "answer_field": "solution"}),
 				Environment: h.Use(id).Choice(),

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/app"
+	"github.com/paddock-run/paddock/internal/eval"
 	"github.com/paddock-run/paddock/internal/testing/modeltest"
 	"github.com/paddock-run/paddock/internal/testing/opensandboxtest"
 	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
@@ -136,7 +136,7 @@ func TestSoak(t *testing.T) {
 			lines.WriteString(pt.JSON(task) + "\n")
 		}
 		out := filepath.Join(h.Dir, "out")
-		outcome := h.Run(app.Request{
+		outcome := h.Run(eval.Request{
 			Benchmark: pt.Choose("tasks", pt.Params{"dataset": h.Write("tasks.jsonl", lines.String())}), Harness: pt.Choose("oracle", nil),
 			Environment: pt.Choose("local", nil), Concurrency: 32, Out: out,
 		})

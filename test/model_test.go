@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/app"
+	"github.com/paddock-run/paddock/internal/eval"
 	"github.com/paddock-run/paddock/internal/results"
 	"github.com/paddock-run/paddock/internal/testing/modeltest"
 	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
@@ -137,15 +137,15 @@ func TestBudget(t *testing.T) {
 	req := modelRun(h, srv, abi.ProtocolOpenAI, pt.Choose("react", nil), questions(3)...)
 	req.Environment, req.Concurrency, req.Out = h.Use("local").Choice(), 1, filepath.Join(h.Dir, "out")
 	// Each budget pays for a trial and a half. The second runs out in the very last trial.
-	for done, limits := range []app.ModelRequest{{MaxTokens: 30}, {MaxCostUSD: 0.5}} {
-		req.Models.MaxTokens, req.Models.MaxCostUSD = limits.MaxTokens, limits.MaxCostUSD
+	for done, limits := range []eval.Request{{MaxTokens: 30}, {MaxCostUSD: 0.5}} {
+		req.MaxTokens, req.MaxCostUSD = limits.MaxTokens, limits.MaxCostUSD
 		run, err := h.TryRun(t.Context(), req)
 		wantCode(t, err, abi.LimitReached, "budget")
 		if len(run.Trials) != done+1 || run.Passed != done+1 || srv.Stats().Requests != 3*(done+1) {
 			t.Fatalf("after %d requests: %s", srv.Stats().Requests, pt.JSON(run.Trials))
 		}
 	}
-	req.Models.MaxCostUSD = 0.3 // spent by the last reply
+	req.MaxCostUSD = 0.3 // spent by the last reply
 	if run := h.Run(req); run.Passed != 3 {
 		t.Errorf("got %s", pt.JSON(run.Trials))
 	}
@@ -155,7 +155,7 @@ func TestTrialWithoutAModelHasATrajectory(t *testing.T) {
 	h := pt.NewHome(t)
 	tasks := append(questions(1), pt.Params{"id": "broken", "prompt": "Go.", "setup": "false", "solution": "true", "verify": "true"})
 	dataset := pt.Params{"dataset": h.Write("t.json", pt.JSON(tasks))}
-	run := h.Run(app.Request{Benchmark: pt.Choose("tasks", dataset), Harness: pt.Choose("oracle", nil), Environment: h.Use("local").Choice()})
+	run := h.Run(eval.Request{Benchmark: pt.Choose("tasks", dataset), Harness: pt.Choose("oracle", nil), Environment: h.Use("local").Choice()})
 	got, _ := json.Marshal(trajectoryOf(t, run, "q0").Steps)
 	pt.Contains(t, string(got), `"Source":"user","model_name":"","Message":{"Text":"Say ok."`, `"Source":"agent","model_name":"","Message":{"Text":"ok"`, `"llm_call_count":0`)
 	pt.Contains(t, trajectoryOf(t, run, "broken").Steps[0].Message.Text, "before the agent began")
@@ -183,7 +183,7 @@ func TestModelRequestsOfAnyHarness(t *testing.T) {
 	req.Harness = pt.Choose(h.Plugin(probePackage, abi.Manifest{
 		Kind: abi.Harness, ID: "asker", MaxCalls: 64, Capabilities: []abi.Ask{{Name: abi.CapModel, Values: []string{abi.RoleAgent}, Why: "-"}},
 	}), nil)
-	req.Models.Agent = pt.Choose("m", pt.Params{"base_url": srv.BaseURL(abi.ProtocolOpenAI)})
+	req.Model = pt.Choose("m", pt.Params{"base_url": srv.BaseURL(abi.ProtocolOpenAI)})
 	run := h.Run(req)
 
 	pt.Contains(t, describeTrial(run.Trial("swallows")), "too_large in agent")

@@ -55,7 +55,7 @@ func TestOpenSandboxBadSettings(t *testing.T) {
 		params paddocktest.Params
 		want   []string
 	}{
-		{paddocktest.Params{"image": nil}, []string{"image is required", "--env-params", "environments.opensandbox"}},
+		{paddocktest.Params{"image": nil}, []string{"image is required", "-E image=NAME", "environments.opensandbox"}},
 		{paddocktest.Params{"entrypoint": "bash -lc serve", "resourses": 1}, []string{"entrypoint", "resourses", `"resources"`}},
 		{paddocktest.Params{
 			"domain": o.URL + "/v1", "snapshot": "s", "default_workspace_root": "work",

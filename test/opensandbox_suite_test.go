@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/app"
+	"github.com/paddock-run/paddock/internal/eval"
 	"github.com/paddock-run/paddock/internal/sandbox/conformance"
 	"github.com/paddock-run/paddock/internal/testing/opensandboxtest"
 	"github.com/paddock-run/paddock/internal/testing/paddocktest"
@@ -16,7 +16,7 @@ import (
 func TestOpenSandboxConformance(t *testing.T) {
 	paddocktest.Long(t)
 	check := func(t *testing.T, h *paddocktest.Home, env paddocktest.Environment) {
-		r, err := h.App().CheckEnvironment(t.Context(), env.Choice(), conformance.Options{})
+		r, err := conformance.Check(t.Context(), h.App().Providers, env.Choice(), conformance.Options{})
 		paddocktest.Must(t, err)
 		expectConformance(t, r)
 	}
@@ -42,7 +42,7 @@ func TestOpenSandboxHumanEval(t *testing.T) {
 	const tasks = 20
 	h := paddocktest.NewHome(t)
 	env := h.Use("opensandbox-real")
-	outcome := h.Run(app.Request{
+	outcome := h.Run(eval.Request{
 		Benchmark:   paddocktest.Choose("humaneval", paddocktest.Params{"dataset": paddocktest.Shared(t, "data/humaneval/HumanEval.jsonl.gz"), "limit": tasks}),
 		Harness:     paddocktest.Choose("oracle", nil),
 		Environment: env.Choice(),

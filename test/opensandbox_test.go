@@ -91,7 +91,7 @@ func osbEachServer(t *testing.T, test func(*testing.T, *sandbox.Box)) {
 	}
 }
 
-func TestOpenSandboxCopyOutWritesOnce(t *testing.T) {
+func TestOpenSandboxCopyOut(t *testing.T) {
 	osbEachServer(t, func(t *testing.T, box *sandbox.Box) {
 		dir, content := t.TempDir(), rand.Text()+strings.Repeat("x", 2<<20)
 		paddocktest.Must(t, box.Upload(t.Context(),
@@ -105,7 +105,6 @@ func TestOpenSandboxCopyOutWritesOnce(t *testing.T) {
 		osbWantError(t, copyOut(sandbox.Take{Path: "missing"}), abi.NotFound)
 		osbWantError(t, copyOut(sandbox.Take{Path: "data", MaxBytes: 1 << 20}), abi.TooLarge)
 
-		t.Setenv("TMPDIR", filepath.Join(dir, "absent")) // so there can be no temporary file
 		for name, want := range map[string]string{"data": content, "program": content, "dir/small": "small"} {
 			paddocktest.Must(t, copyOut(sandbox.Take{Path: name}))
 			got, err := os.ReadFile(filepath.Join(dir, path.Base(name)))

@@ -10,7 +10,7 @@ import (
 	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
-func TestALargePlanIsRememberedUntilSomethingChanges(t *testing.T) {
+func TestAPlanTooLargeToHoldItsTasks(t *testing.T) {
 	h := pt.NewHome(t)
 	write := func(target string) {
 		var lines strings.Builder
@@ -21,23 +21,18 @@ func TestALargePlanIsRememberedUntilSomethingChanges(t *testing.T) {
 		}
 		h.Write("tasks.jsonl", lines.String())
 	}
-	run := func(status int, wantListed bool, more ...string) pt.Result {
+	run := func(status int, more ...string) pt.Result {
 		t.Helper()
-		out := h.Exec(status, oracleArgs(h.Use("local"), append(more, "--trace")...)...)
-		if listed := strings.Contains(out.Stderr, `"method":"tasks"`); listed != wantListed {
-			t.Errorf("with %q, the tasks were listed: %v", more, listed)
-		}
-		return out
+		return h.Exec(status, oracleArgs(h.Use("local"), more...)...)
 	}
 	write("yes")
 	h.Write("given", "first")
-	run(0, true, "--dry-run")
-	if summary := decodeSummary(t, run(0, true).Stdout); summary.Passed != 20 { // each page is listed when its turn comes
-		t.Errorf("from the remembered plan, %d passed", summary.Passed)
+	if summary := decodeSummary(t, run(0).Stdout); summary.Passed != 20 { // each page is listed when its turn comes
+		t.Errorf("%d passed", summary.Passed)
 	}
-	pt.Contains(t, run(0, false).Stderr, "nothing left to do")
-	pt.Contains(t, run(2, false, "--rerun", "t20").Stderr, `no task "t20"`)
-	pt.Contains(t, run(0, true, "--attempts", "2", "--dry-run").Stdout, `"due": 20`)
+	pt.Contains(t, run(0).Stderr, "nothing left to do")
+	pt.Contains(t, run(2, "--rerun", "t20").Stderr, `no task "t20"`)
+	pt.Contains(t, run(0, "--attempts", "2", "--dry-run").Stdout, `"due": 20`)
 
 	// Size and time do not tell.
 	name := filepath.Join(h.Dir, "tasks.jsonl")
@@ -45,10 +40,10 @@ func TestALargePlanIsRememberedUntilSomethingChanges(t *testing.T) {
 	pt.Must(t, err)
 	write("yep")
 	pt.Must(t, os.Chtimes(name, before.ModTime(), before.ModTime()))
-	pt.Contains(t, run(2, true).Stderr, "tasks differs")
+	pt.Contains(t, run(2).Stderr, "tasks differs")
 
 	write("yes")
-	run(0, true)
+	run(0)
 	h.Write("given", "other")
-	pt.Contains(t, run(2, true).Stderr, "tasks differs")
+	pt.Contains(t, run(2).Stderr, "tasks differs")
 }

@@ -31,9 +31,9 @@ func startPlugin(t *testing.T, h *pt.Home, pkg string, m abi.Manifest, params pt
 	t.Helper()
 	m.Kind, m.ID = abi.Harness, "probe"
 	a := h.App()
-	configured, err := a.Configure(m.Kind, pt.Choose(h.Plugin(pkg, m), params))
+	configured, err := a.Plugins.Configure(m.Kind, pt.Choose(h.Plugin(pkg, m), params))
 	pt.Must(t, err)
-	running, err := a.Start(t.Context(), configured)
+	running, err := a.Plugins.Start(t.Context(), configured)
 	pt.Must(t, err)
 	return running
 }

@@ -10,7 +10,8 @@ import (
 	"testing"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/app"
+	"github.com/paddock-run/paddock/internal/config"
+	"github.com/paddock-run/paddock/internal/eval"
 	"github.com/paddock-run/paddock/internal/results"
 	"github.com/paddock-run/paddock/internal/testing/modeltest"
 	"github.com/paddock-run/paddock/internal/testing/opensandboxtest"
@@ -20,11 +21,11 @@ import (
 var modelProtocols = []string{abi.ProtocolOpenAI, abi.ProtocolResponses, abi.ProtocolAnthropic}
 
 // modelRun is a run of the Benchmark "tasks" with a model at srv.
-func modelRun(h *pt.Home, srv *modeltest.Server, protocol string, harness app.Choice, tasks ...pt.Params) app.Request {
+func modelRun(h *pt.Home, srv *modeltest.Server, protocol string, harness config.Choice, tasks ...pt.Params) eval.Request {
 	reach := pt.Params{"base_url": srv.BaseURL(protocol), "api_protocol": protocol, "max_retries": 1, "prices": pt.Params{"input": 1e4, "output": 1e5}}
-	return app.Request{
+	return eval.Request{
 		Benchmark: pt.Choose("tasks", pt.Params{"dataset": h.Write("tasks.json", pt.JSON(tasks))}), Harness: harness,
-		Models: app.ModelRequest{Agent: pt.Choose("m", reach)},
+		Model: pt.Choose("m", reach),
 	}
 }
 
@@ -137,7 +138,7 @@ func TestTimedOutAgentIsStoppedAndCounted(t *testing.T) {
 		reply.Usage = usage
 		return reply
 	}})
-	req := modelRun(h, srv, abi.ProtocolAnthropic, app.Choice{},
+	req := modelRun(h, srv, abi.ProtocolAnthropic, config.Choice{},
 		pt.Params{"id": "work", "prompt": "work", "setup": "touch ticks", "verify": `set -e; n=$(wc -l < ticks); sleep 0.3; test "$n" -gt 0 -a "$n" = "$(wc -l < ticks)"`},
 		pt.Params{"id": "talk", "prompt": "talk", "verify": "true"},
 	)

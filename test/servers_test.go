@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/app"
+	"github.com/paddock-run/paddock/internal/config"
 	"github.com/paddock-run/paddock/internal/testing/modeltest"
 	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
@@ -35,7 +35,7 @@ func TestReasoningIsNeverGraded(t *testing.T) {
 	} {
 		req := modelRun(h, srv, abi.ProtocolOpenAI, pt.Choose(id, params), tasks...)
 		if id != "chat" {
-			req.Models, req.Environment = app.ModelRequest{}, h.Use("local").Choice()
+			req.Model, req.Environment = config.Choice{}, h.Use("local").Choice()
 		}
 		run := h.Run(req)
 		for i, c := range cases {
@@ -79,7 +79,7 @@ func TestHopelessRunStopsEarly(t *testing.T) {
 		h := pt.NewHome(t)
 		srv := modeltest.Start(t, modeltest.Options{Script: modeltest.Turns(modeltest.Reply{Fault: fault})})
 		req := modelRun(h, srv, abi.ProtocolOpenAI, pt.Choose("chat", nil), questions(20)...)
-		req.Models.Agent = pt.Choose("m", pt.Params{"base_url": srv.BaseURL(abi.ProtocolOpenAI), "max_retries": 0})
+		req.Model = pt.Choose("m", pt.Params{"base_url": srv.BaseURL(abi.ProtocolOpenAI), "max_retries": 0})
 		req.Concurrency = 1
 		run, err := h.TryRun(t.Context(), req)
 		wantCode(t, err, c.code, c.says)

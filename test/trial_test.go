@@ -10,13 +10,14 @@ import (
 	"testing"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/app"
+	"github.com/paddock-run/paddock/internal/config"
+	"github.com/paddock-run/paddock/internal/eval"
 	"github.com/paddock-run/paddock/internal/results"
 	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 // probeRun returns a run on local of the probe against itself.
-func probeRun(h *pt.Home, tasks []abi.Task, setup ...probeStep) app.Request {
+func probeRun(h *pt.Home, tasks []abi.Task, setup ...probeStep) eval.Request {
 	m := abi.Manifest{
 		Kind: abi.Benchmark, ID: "probe", MaxCalls: 64, Capabilities: []abi.Ask{{Name: abi.CapSandbox, Why: "-"}},
 		Params: json.RawMessage(`{"properties":{"tasks":{"x-affects-results":false},"setup":{}}}`),
@@ -24,7 +25,7 @@ func probeRun(h *pt.Home, tasks []abi.Task, setup ...probeStep) app.Request {
 	for i := range tasks {
 		tasks[i].Digest = "same"
 	}
-	req := app.Request{Benchmark: pt.Choose(h.Plugin(probePackage, m), pt.Params{"tasks": tasks}), Environment: pt.Choose("local", nil), Retries: 1, Concurrency: 8}
+	req := eval.Request{Benchmark: pt.Choose(h.Plugin(probePackage, m), pt.Params{"tasks": tasks}), Environment: pt.Choose("local", nil), Retries: 1, Concurrency: 8}
 	m.Kind, m.Features = abi.Harness, []abi.Feature{abi.FeatureSetup}
 	req.Harness = pt.Choose(h.Plugin(probePackage, m), pt.Params{"setup": setup})
 	return req
@@ -53,7 +54,7 @@ func describeTrial(t *results.Trial) string {
 	return fmt.Sprint(text, " ", t.Flags, " ", t.Retries)
 }
 
-func wantNoSandboxes(t *testing.T, h *pt.Home, env app.Choice) {
+func wantNoSandboxes(t *testing.T, h *pt.Home, env config.Choice) {
 	t.Helper()
 	left, err := h.Provider(env).List(t.Context(), nil)
 	if err != nil || len(left) > 0 {

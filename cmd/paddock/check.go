@@ -9,14 +9,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/app"
+	"github.com/paddock-run/paddock/internal/eval"
 )
 
 func (c *cli) checkCommand() *cobra.Command {
 	var f runFlags
-	var env envFlags
-	var models modelFlags
-	var benchmark params
 	cmd := &cobra.Command{
 		Use:   "check BENCHMARK",
 		Short: "Find the tasks where the reference solution fails or doing nothing passes",
@@ -26,41 +23,39 @@ With --attempts it also finds tasks that do so only sometimes.
 
 Exit status: 0 every task is sound; 1 some are not, or the check failed;
 2 bad usage or settings; 130 interrupted.`,
-		Example: `  paddock check tasks --benchmark-params '{"dataset":"tasks.yaml"}'
-  paddock check harbor --env docker --benchmark-params '{"dataset":"./terminal-bench-2"}'`,
+		Example: `  paddock check tasks -B dataset=tasks.yaml
+  paddock check harbor --env docker -B dataset=./terminal-bench-2`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: completeArgs(abi.Benchmark),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			var errs [3]error
-			f.Benchmark, errs[0] = benchmark.choose(args[0])
-			f.Environment, errs[1] = env.choose()
-			f.Models, errs[2] = models.request("")
-			if err := errors.Join(f.check(cmd), errors.Join(errs[:]...)); err != nil {
+			f.Benchmark.Name = args[0]
+			req, err := request(f.Evaluation)
+			if err := errors.Join(f.check(cmd), err); err != nil {
 				return err
 			}
-			f.Candidates = defaultEnvironments("oracle")
-			return c.check(cmd.Context(), &f)
+			return c.check(cmd.Context(), req, &f)
 		},
 	}
-	env.add(cmd)
-	benchmark.add(cmd, "benchmark", "Benchmark")
-	models.add(cmd)
+	addEnv(cmd, &f.Environment)
+	addParams(cmd, abi.Benchmark, &f.Benchmark, 0)
+	addModels(cmd, &f.Evaluation)
 	f.add(cmd)
 	_ = cmd.Flags().MarkHidden("max-error-rate") // the flag exists; here every error is a flaw
 	cmd.Flags().Lookup("attempts").Usage = "make this many attempts at each task with each harness (default 1)"
 	return cmd
 }
 
-func (c *cli) check(ctx context.Context, f *runFlags) error {
-	check, err := c.app.PrepareCheck(ctx, f.Request, "oracle", "nop")
+func (c *cli) check(ctx context.Context, req eval.Request, f *runFlags) error {
+	shown := c.newProgress()
+	req.Started, req.Recorded = shown.started, shown.recorded
+	check, err := c.app.Eval.PrepareCheck(ctx, req, "oracle", "nop")
 	if err != nil {
 		return err
 	}
 	if f.dryRun {
 		return c.previewCheck(check, f.json)
 	}
-	shown := c.newProgress()
-	result, err := check.Run(ctx, shown)
+	result, err := check.Run(ctx)
 	if shown.close(); err != nil {
 		return f.outcome(ctx, err, check.Out)
 	}
@@ -75,27 +70,27 @@ func (c *cli) check(ctx context.Context, f *runFlags) error {
 	return err
 }
 
-func (c *cli) previewCheck(check *app.Check, asJSON bool) error {
+func (c *cli) previewCheck(check *eval.Check, asJSON bool) error {
 	reference, referenceErr := check.Reference.Preview()
 	nothing, nothingErr := check.Nothing.Preview()
 	if err := errors.Join(referenceErr, nothingErr); err != nil {
 		return err
 	}
 	if asJSON {
-		return c.printJSON(map[string]app.Preview{"reference": reference, "nothing": nothing})
+		return c.printJSON(map[string]eval.Preview{"reference": reference, "nothing": nothing})
 	}
 	return errors.Join(c.printPreview(reference), c.printf("\n"), c.printPreview(nothing))
 }
 
-func (c *cli) printFlaws(result *app.CheckResult, attempts int) error {
+func (c *cli) printFlaws(result *eval.CheckResult, attempts int) error {
 	if result.Broken == 0 {
 		return c.printf("All %d tasks are sound: the reference solution passes, and doing nothing fails.\n", result.Tasks)
 	}
 	rows := [][]string{{"task", "problem", "detail"}}
 	for _, f := range result.Flaws {
 		problem := map[string]string{
-			app.ReferenceFails: "the reference fails", app.NoReference: "no reference",
-			app.NothingPasses: "doing nothing passes", app.NotGraded: "an error with " + f.Harness,
+			eval.ReferenceFails: "the reference fails", eval.NoReference: "no reference",
+			eval.NothingPasses: "doing nothing passes", eval.NotGraded: "an error with " + f.Harness,
 		}[f.Problem]
 		if attempts > 1 {
 			problem += fmt.Sprintf(" (%d of %d)", f.Count, attempts)

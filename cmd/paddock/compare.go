@@ -17,7 +17,7 @@ interval and the tasks that changed. To read their trials side by side, use
 "paddock report A B --out report.html".`,
 		Args: cobra.ExactArgs(2),
 		RunE: func(_ *cobra.Command, dirs []string) error {
-			runs, err := readRuns(dirs)
+			runs, err := stats.ReadAll(dirs)
 			if err != nil {
 				return err
 			}
@@ -30,7 +30,7 @@ interval and the tasks that changed. To read their trials side by side, use
 			}
 			if asJSON {
 				for _, caveat := range comparison.Caveats() {
-					c.app.Log.Warn().Msg(caveat)
+					c.log.Warn().Msg(caveat)
 				}
 				return c.printJSON(comparison)
 			}

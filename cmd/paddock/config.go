@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/paddock-run/paddock/internal/base/text"
 	"github.com/paddock-run/paddock/internal/config"
 	"github.com/paddock-run/paddock/internal/plugin"
 )
@@ -25,7 +26,7 @@ func (c *cli) configDocsCommand() *cobra.Command {
 		ValidArgsFunction: completeKindAndID,
 		RunE: func(_ *cobra.Command, args []string) error {
 			if !slices.Contains(formats, format) {
-				return usage("--format cannot be %q%s", format, config.Suggest(format, formats))
+				return usage("--format cannot be %q%s", format, text.Suggest(format, formats))
 			}
 			p, err := c.findPlugin(args)
 			if err != nil {
@@ -50,7 +51,7 @@ func (c *cli) configDocsCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&format, "format", "text", "text, markdown, or json for the JSON Schema itself")
-	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+	complete(cmd, "format", formats...)
 	return cmd
 }
 
@@ -71,7 +72,7 @@ or of one. A mistake in a config file is reported after them, with exit status 2
 					return err
 				}
 			}
-			entries, err := c.app.Show(only)
+			entries, err := c.app.Plugins.Show(only)
 			if err != nil && entries == nil {
 				return err
 			}
@@ -99,7 +100,7 @@ func (c *cli) configSchemaCommand() *cobra.Command {
   # yaml-language-server: $schema=paddock.schema.json`,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			schema, err := c.app.EditorSchema()
+			schema, err := c.app.Plugins.EditorSchema()
 			if err != nil {
 				return err
 			}

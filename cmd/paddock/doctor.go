@@ -10,12 +10,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/app"
+	"github.com/paddock-run/paddock/host"
+	"github.com/paddock-run/paddock/internal/config"
+	"github.com/paddock-run/paddock/internal/sandbox"
 )
 
 func (c *cli) doctorCommand() *cobra.Command {
-	var env envFlags
-	var models modelFlags
+	var env host.Choice
+	var model host.Choice
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "doctor [MODEL]",
@@ -31,54 +33,54 @@ Environment that --env names does not work (1).`,
 		Example: "  paddock doctor\n  paddock doctor my-model --model-base-url http://localhost:8000/v1",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			given := cmd.Flags().Changed
 			switch {
-			case len(args) == 0 && slices.ContainsFunc(agentFlags, given), len(args) == 1 && args[0] == "":
+			case len(args) == 0 && model.Overrides != nil, len(args) == 1 && args[0] == "":
 				return usage("name the model to try: paddock doctor MODEL")
 			case len(args) == 0:
-				return c.examineEnvironments(cmd.Context(), &env, asJSON)
-			case given("env"), given("env-params"):
+				return c.examineEnvironments(cmd.Context(), env, asJSON)
+			case env.Name != "", env.Overrides != nil:
 				return usage("doctor examines a model or an Environment, not both at once")
 			}
-			return c.examineModel(cmd.Context(), &models, args[0], asJSON)
+			model.Name = args[0]
+			return c.examineModel(cmd.Context(), model, asJSON)
 		},
 	}
-	env.add(cmd)
-	models.addAgent(cmd)
+	addEnv(cmd, &env)
+	addModel(cmd, &model)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
 }
 
-func (c *cli) examineEnvironments(ctx context.Context, env *envFlags, asJSON bool) error {
-	choices, err := c.patients(env)
+func (c *cli) examineEnvironments(ctx context.Context, env host.Choice, asJSON bool) error {
+	choices, err := c.toExamine(env)
 	if err != nil {
 		return err
 	}
-	all := c.app.Examine(ctx, choices)
+	all := c.app.Providers.Examine(ctx, choices)
 	if err := ctx.Err(); err != nil {
 		return err
 	}
 	defaults := slices.DeleteFunc(defaultEnvironments(""), func(id string) bool {
-		return !slices.ContainsFunc(all, func(h app.Health) bool { return h.ID == id && h.Works })
+		return !slices.ContainsFunc(all, func(h sandbox.Health) bool { return h.ID == id && h.Works })
 	})
 	if asJSON {
 		result := map[string]any{"environments": all}
-		if env.ref == "" { // or else the defaults were not examined
+		if env.Name == "" { // or else the defaults were not examined
 			result["defaults"] = defaults
 		}
 		err = c.printJSON(result)
-	} else if err = c.printHealth(all); env.ref == "" {
+	} else if err = c.printHealth(all); env.Name == "" {
 		err = errors.Join(err, c.printDefaults(defaults))
 	}
-	if err == nil && env.ref != "" && !all[0].Works {
+	if err == nil && env.Name != "" && !all[0].Works {
 		err = exit{exitFailed, nil}
 	}
 	return err
 }
 
-// patients returns the Environment that the flags name, or else all of them.
-func (c *cli) patients(env *envFlags) (choices []app.Choice, err error) {
-	only, err := env.choose()
+// toExamine returns the Environment that the flags name, or else all of them.
+func (c *cli) toExamine(env host.Choice) (choices []config.Choice, err error) {
+	only, err := resolve(env)
 	if err == nil {
 		_, err = c.app.Config()
 	}
@@ -86,18 +88,18 @@ func (c *cli) patients(env *envFlags) (choices []app.Choice, err error) {
 	case err != nil:
 		return nil, err
 	case only.Ref != "":
-		_, err := c.app.Configure(abi.Environment, only)
-		return []app.Choice{only}, err
+		_, err := c.app.Plugins.Configure(abi.Environment, only)
+		return []config.Choice{only}, err
 	case only.Layers != nil:
-		return nil, usage("--env-params needs --env")
+		return nil, needEnv(env)
 	}
 	for _, id := range c.app.Catalog.IDs(abi.Environment) {
-		choices = append(choices, app.Choice{Ref: id})
+		choices = append(choices, config.Choice{Ref: id})
 	}
 	return choices, nil
 }
 
-func (c *cli) printHealth(all []app.Health) error {
+func (c *cli) printHealth(all []sandbox.Health) error {
 	var rows [][]string
 	for _, h := range all {
 		row := []string{h.ID, map[bool]string{true: "works", false: "does not work"}[h.Works]}

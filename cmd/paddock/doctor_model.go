@@ -5,16 +5,17 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/paddock-run/paddock/host"
 	"github.com/paddock-run/paddock/internal/model"
 )
 
 // examineModel prints what a few requests show of a model.
-func (c *cli) examineModel(ctx context.Context, flags *modelFlags, name string, asJSON bool) error {
-	req, err := flags.request(name)
+func (c *cli) examineModel(ctx context.Context, named host.Choice, asJSON bool) error {
+	choice, err := resolve(named)
 	if err != nil {
 		return err
 	}
-	health, err := c.app.ExamineModel(ctx, req.Agent)
+	health, err := c.app.Eval.ExamineModel(ctx, choice)
 	if err != nil {
 		return err
 	}

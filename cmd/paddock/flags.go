@@ -1,53 +1,15 @@
 package main
 
 import (
-	"errors"
-	"fmt"
-
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/app"
+	"github.com/paddock-run/paddock/internal/base/text"
 	"github.com/paddock-run/paddock/internal/config"
+	"github.com/paddock-run/paddock/internal/plugin"
 	"github.com/paddock-run/paddock/plugins"
 )
-
-// params is a flag such as --env-params. Given twice, the later overrides the earlier.
-type params struct {
-	flag   string
-	values []string
-}
-
-// add declares --WORD-params.
-func (p *params) add(cmd *cobra.Command, word, whose string) {
-	p.flag = word + "-params"
-	cmd.Flags().StringArrayVar(&p.values, p.flag, nil, fmt.Sprintf("the %s's parameters, as `JSON` or @FILE", whose))
-}
-
-// choose returns the plugin ref with these parameters.
-func (p *params) choose(ref string) (app.Choice, error) {
-	choice := app.Choice{Ref: ref}
-	var errs []error
-	for _, value := range p.values {
-		layer, err := config.Flag("--"+p.flag, value)
-		choice.Layers, errs = append(choice.Layers, layer), append(errs, err)
-	}
-	return choice, errors.Join(errs...)
-}
-
-// envFlags are --env and --env-params.
-type envFlags struct {
-	ref    string
-	params params
-}
-
-func (e *envFlags) add(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&e.ref, "env", "", "the Environment: an `id` or a .wasm file")
-	e.params.add(cmd, "env", "Environment")
-	_ = cmd.RegisterFlagCompletionFunc("env", completeIDs(abi.Environment)) // the flag exists
-}
-
-func (e *envFlags) choose() (app.Choice, error) { return e.params.choose(e.ref) }
 
 // defaultEnvironments are tried in order when none is named. One that isolates
 // nothing is listed only where no model's code is run, and the host then takes it
@@ -59,10 +21,13 @@ func defaultEnvironments(harness string) []string {
 	return []string{"bwrap", "docker"}
 }
 
+// installed returns the plugins, for a completion.
+func installed() *plugin.Catalog { return app.New(app.Options{Builtins: plugins.Builtin}).Catalog }
+
 // completeIDs completes the ids of the installed plugins of a kind.
 func completeIDs(kind abi.Kind) cobra.CompletionFunc {
 	return func(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
-		return app.New(app.Options{Builtins: plugins.Builtin}).Catalog.IDs(kind), cobra.ShellCompDirectiveNoFileComp
+		return installed().IDs(kind), cobra.ShellCompDirectiveNoFileComp
 	}
 }
 
@@ -76,22 +41,34 @@ func completeArgs(kinds ...abi.Kind) cobra.CompletionFunc {
 	}
 }
 
-// kinds are the words for them on the command line.
-var kinds = map[string]abi.Kind{"env": abi.Environment, "environment": abi.Environment, "benchmark": abi.Benchmark, "harness": abi.Harness}
-
-var kindWords = []string{"env", "benchmark", "harness"}
+// kindWords are the words for the kinds on the command line.
+func kindWords() (words []string) {
+	for _, kind := range config.Kinds {
+		words = append(words, kind.Word)
+	}
+	return words
+}
 
 func parseKind(word string) (abi.Kind, error) {
-	if kind, ok := kinds[word]; ok {
-		return kind, nil
+	for _, kind := range config.Kinds {
+		if word == kind.Word || word == string(kind.Kind) {
+			return kind.Kind, nil
+		}
 	}
-	return "", usage("%q is not a kind of plugin%s", word, config.Suggest(word, kindWords))
+	return "", usage("%q is not a kind of plugin%s", word, text.Suggest(word, kindWords()))
+}
+
+// complete gives a flag its choices.
+func complete(cmd *cobra.Command, flag string, choices ...string) {
+	completions := cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)
+	_ = cmd.RegisterFlagCompletionFunc(flag, completions) // the flag exists
 }
 
 // completeKindAndID completes the arguments KIND ID.
 func completeKindAndID(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	if len(args) == 0 {
-		return kindWords, cobra.ShellCompDirectiveNoFileComp
+		return kindWords(), cobra.ShellCompDirectiveNoFileComp
 	}
-	return completeArgs(kinds[args[0]])(cmd, args[1:], typed)
+	kind, _ := parseKind(args[0]) // with none, there is nothing to complete
+	return completeArgs(kind)(cmd, args[1:], typed)
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"path"
 	"path/filepath"
@@ -11,8 +12,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/app"
+	"github.com/paddock-run/paddock/internal/base/text"
 	"github.com/paddock-run/paddock/internal/config"
+	"github.com/paddock-run/paddock/internal/eval"
 	"github.com/paddock-run/paddock/internal/eval/kubernetes"
 )
 
@@ -45,13 +47,15 @@ func (k *clusterFlags) check(cmd *cobra.Command) error {
 }
 
 // printJob prints the manifest of a launch, and says what the cluster must have.
-func (c *cli) printJob(cmd *cobra.Command, launch app.Launch, file string, k *clusterFlags, f *runFlags) (err error) {
-	file, err = filepath.Abs(file)
-	if err != nil {
+func (c *cli) printJob(cmd *cobra.Command, file string, k *clusterFlags, f *runFlags) error {
+	base, baseErr := request(f.Evaluation)
+	launch, err := eval.ReadLaunch(file, base)
+	file, absErr := filepath.Abs(file)
+	if err := errors.Join(err, baseErr, absErr); err != nil {
 		return err
 	}
 	job := &k.job
-	job.Name = cmp.Or(job.Name, config.Hyphenate("paddock-"+strings.TrimSuffix(filepath.Base(file), filepath.Ext(file)), "", kubernetes.MaxName))
+	job.Name = cmp.Or(job.Name, text.Hyphenate("paddock-"+strings.TrimSuffix(filepath.Base(file), filepath.Ext(file)), "", kubernetes.MaxName))
 	if job.Out = path.Clean(cmp.Or(f.Out, "runs/"+job.Name)); !path.IsAbs(job.Out) {
 		job.Out = path.Join(kubernetes.Volume, job.Out)
 	}
@@ -65,7 +69,7 @@ func (c *cli) printJob(cmd *cobra.Command, launch app.Launch, file string, k *cl
 		moved[name] = onVolume(name, filepath.Dir(file))
 		return moved[name]
 	}}
-	if job.Launch, err = launch.Export(c.app, exporter); err != nil {
+	if job.Launch, err = launch.Export(c.app.Eval, exporter); err != nil {
 		return err
 	}
 	job.Keys = distinct(exporter.Required)
@@ -73,7 +77,7 @@ func (c *cli) printJob(cmd *cobra.Command, launch app.Launch, file string, k *cl
 		return err
 	}
 
-	log := &c.app.Log
+	log := &c.log
 	log.Info().Msgf("the Job needs the PersistentVolumeClaim %q, which every pod mounts at %s", job.Claim, kubernetes.Volume)
 	if variables := distinct(slices.Concat(exporter.Required, exporter.Used)); variables != nil {
 		log.Info().Msgf("it needs the Secret %q, with %s and any other variable that the runs read", job.Secret, strings.Join(variables, ", "))

@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,10 +11,13 @@ import (
 	"os/signal"
 	"slices"
 	"syscall"
+	"time"
 
+	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/host"
 	"github.com/paddock-run/paddock/internal/app"
 	"github.com/paddock-run/paddock/internal/base/secret"
 	"github.com/paddock-run/paddock/internal/base/text"
@@ -38,13 +42,17 @@ func (e exit) Error() string { return fmt.Sprint(e.reason) }
 
 // cli is what every command shares.
 type cli struct {
-	// app is set once the flags are parsed.
-	app *app.App
+	// These are set once the flags are parsed. The commands run, launch and session use only
+	// the host that open returns, as any program could.
+	open func() (*host.Host, error)
+	app  *app.App
+	log  zerolog.Logger
 	// stdout masks secrets. Results go there, and all else to stderr.
 	stdout io.Writer
 	stderr *terminal
 
 	configFiles    []string
+	logFormat      string
 	verbose, trace bool
 }
 
@@ -83,20 +91,15 @@ func (c *cli) execute(ctx context.Context) int {
 	flags.StringArrayVar(&c.configFiles, "config", nil, "read this `file` instead of ./paddock.yaml; each further one is laid over it")
 	flags.BoolVarP(&c.verbose, "verbose", "v", false, "log more")
 	flags.BoolVar(&c.trace, "trace", false, "log every message to and from a plugin, with its time")
+	flags.StringVar(&c.logFormat, "log-format", "text", "log as `text` for people, or as json")
+	complete(root, "log-format", "text", "json")
 	root.AddCommand(c.commands()...)
 	explainMistakes(root)
 
 	parsed := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		parsed = true
-		o := app.Options{Builtins: plugins.Builtin, Log: c.stderr.logger(c.verbose, c.trace), Confirm: c.stderr.confirmer(ctx)}
-		if slices.Contains(c.configFiles, "") {
-			return usage("--config is empty")
-		} else if c.configFiles != nil {
-			o.ConfigFile, o.Overlays = c.configFiles[0], c.configFiles[1:]
-		}
-		c.app = app.New(o)
-		return refuseEmptyFlags(cmd)
+		return cmp.Or(c.setUp(ctx), refuseEmptyFlags(cmd))
 	}
 	cmd, err := root.ExecuteContextC(ctx)
 	status := exitFailed
@@ -113,8 +116,54 @@ func (c *cli) execute(ctx context.Context) int {
 	case errors.Is(err, abi.BadSettings), errors.Is(err, abi.Unauthorized):
 		status = exitUsage
 	}
-	if err != nil {
+	if err != nil && c.logFormat == "json" && parsed {
+		c.log.Error().Msg(err.Error())
+	} else if err != nil {
 		c.stderr.println("paddock: " + text.Safe(err.Error()))
 	}
 	return status
+}
+
+// setUp acts on the flags that every command has.
+func (c *cli) setUp(ctx context.Context) error {
+	level, logs := zerolog.InfoLevel, c.stderr.console()
+	switch {
+	case c.trace:
+		level = zerolog.TraceLevel
+	case c.verbose:
+		level = zerolog.DebugLevel
+	}
+	if c.logFormat == "json" {
+		logs, c.stderr.showsBar = c.stderr, false
+	}
+	zerolog.TimeFieldFormat = time.RFC3339Nano
+	c.log = zerolog.New(logs).Level(level).With().Timestamp().Logger()
+	confirm := c.stderr.confirmer(ctx)
+	c.app = app.New(app.Options{
+		Builtins: plugins.Builtin, ConfigFiles: c.configFiles, Log: c.log, Confirm: confirm, Defaults: defaultEnvironments,
+	})
+	c.open = func() (*host.Host, error) {
+		return host.Open(host.Options{
+			Overlays: c.configFiles, Log: logs, LogLevel: level.String(), Confirm: confirm,
+			DefaultEnvironments: defaultEnvironments,
+		})
+	}
+	switch {
+	case c.logFormat != "text" && c.logFormat != "json":
+		return usage("--log-format must be text or json")
+	case slices.Contains(c.configFiles, ""):
+		return usage("--config is empty")
+	}
+	return nil
+}
+
+// hosted makes a command of a function that uses the public API.
+func (c *cli) hosted(run func(cmd *cobra.Command, h *host.Host, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		h, err := c.open()
+		if err != nil {
+			return err
+		}
+		return cmp.Or(run(cmd, h, args), h.Close())
+	}
 }

@@ -1,94 +1,75 @@
 package main
 
 import (
-	"errors"
+	"encoding/json"
+	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/app"
+	"github.com/paddock-run/paddock/host"
+	"github.com/paddock-run/paddock/internal/base/text"
 	"github.com/paddock-run/paddock/internal/config"
-	"github.com/paddock-run/paddock/internal/config/document"
 )
 
-// modelFlags say which models a run uses.
-type modelFlags struct {
-	cmd                            *cobra.Command
-	baseURL, protocol, keyVariable string
-	params                         params
-	judge                          string
-	budget                         budgetFlags
+// addModels declares the flags for both models, and for their budget.
+func addModels(cmd *cobra.Command, e *host.Evaluation) {
+	addModel(cmd, &e.Model)
+	cmd.Flags().StringVar(&e.Judge.Name, "judge-model", "", "the `model` that grades tasks that have a rubric")
+	addBudget(cmd, e)
 }
 
-var protocols = []string{abi.ProtocolOpenAI, abi.ProtocolResponses, abi.ProtocolAnthropic}
-
-func (m *modelFlags) add(cmd *cobra.Command) {
-	m.addAgent(cmd)
-	cmd.Flags().StringVar(&m.judge, "judge-model", "", "the `model` that grades tasks that have a rubric")
-	m.budget.add(cmd)
-}
-
-// agentFlags say how MODEL is reached and asked.
-var agentFlags = []string{"model-base-url", "model-api-protocol", "model-api-key-env", "model-params"}
-
-// addAgent declares only the [agentFlags].
-func (m *modelFlags) addAgent(cmd *cobra.Command) {
-	m.cmd = cmd
-	flags := cmd.Flags()
-	flags.StringVar(&m.baseURL, "model-base-url", "", "the model server's `URL`, such as http://localhost:8000/v1")
-	flags.StringVar(&m.protocol, "model-api-protocol", "", "the `protocol` that it speaks: "+strings.Join(protocols, ", "))
-	flags.StringVar(&m.keyVariable, "model-api-key-env", "", "the `variable` that holds its key")
-	m.params.add(cmd, "model", "model")
-	_ = cmd.RegisterFlagCompletionFunc("model-api-protocol", cobra.FixedCompletions(protocols, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
-}
-
-// request returns the models, given the MODEL argument, which may be empty.
-func (m *modelFlags) request(name string) (app.ModelRequest, error) {
-	changed := m.cmd.Flags().Changed
-	agent, err := m.params.choose(name)
-	errs := []error{err}
-	for i, l := range agent.Layers {
-		if l.Node != nil {
-			agent.Layers[i].Node = &document.Node{Kind: document.Map, Line: l.Node.Line, Keys: []string{"params"}, Items: []*document.Node{l.Node}}
+// addModel declares the flags that say how MODEL is reached and asked.
+func addModel(cmd *cobra.Command, model *host.Choice) {
+	// An empty value is refused, not dropped: a shell variable that was unset must not send the
+	// tasks to a vendor.
+	setting := func(flag, format, usage string) {
+		parse := func(value string) (host.Override, error) {
+			quoted, err := json.Marshal(value)
+			return host.Override{Value: fmt.Sprintf(format, quoted), IsMap: true}, err
 		}
+		cmd.Flags().Var(&override{model, parse, "--" + flag}, flag, usage)
 	}
-	// An empty value is refused, not dropped: a shell variable that was unset
-	// must not send the tasks to a vendor.
-	set := func(flag, key string, value any) {
-		if changed(flag) {
-			layer, err := config.Values("--"+flag, map[string]any{key: value})
-			agent.Layers, errs = append(agent.Layers, layer), append(errs, err)
-		}
-	}
-	set("model-base-url", "base_url", m.baseURL)
-	set("model-api-protocol", "api_protocol", m.protocol)
-	set("model-api-key-env", "api_key", map[string]string{"env": m.keyVariable})
-	req, err := m.budget.request(m.cmd)
-	req.Agent, req.Judge = agent, app.Choice{Ref: m.judge}
-	return req, errors.Join(append(errs, err)...)
+	protocols := []string{abi.ProtocolOpenAI, abi.ProtocolResponses, abi.ProtocolAnthropic}
+	setting("model-base-url", `{"base_url": %s}`, "the model server's `URL`, such as http://localhost:8000/v1")
+	setting("model-api-protocol", `{"api_protocol": %s}`, "the `protocol` that it speaks: "+strings.Join(protocols, ", "))
+	setting("model-api-key-env", `{"api_key": {"env": %s}}`, "the `variable` that holds its key")
+	complete(cmd, "model-api-protocol", protocols...)
+	maps, pairs := &override{choice: model, parse: mapUnder("params")}, &override{choice: model, parse: modelAssignment}
+	addOverrides(cmd, "model", "model", maps, pairs, func([]string) config.Schema { return config.Models.Schema() })
 }
 
-// budgetFlags bound what a command may spend on models.
-type budgetFlags struct {
-	tokens  int64
-	costUSD float64
+// modelAssignment takes a key that is no setting of a model's, such as temperature, for a field
+// of its requests. A slip in base_url must not become one, and so send the tasks to a vendor.
+func modelAssignment(pair string) (host.Override, error) {
+	o, err := assignment(pair)
+	name, _, _ := strings.Cut(o.Key, ".")
+	settings := config.Models.Schema().Properties()
+	if name == "" || slices.Contains(settings, name) {
+		return o, err
+	}
+	if meant, ok := text.Nearest(name, settings); ok {
+		return o, usage("-M %s: did you mean %s? For a field of the requests, write params.%[1]s", name, meant)
+	}
+	o.Key = "params." + o.Key
+	return o, err
 }
 
-func (b *budgetFlags) add(cmd *cobra.Command) {
+func addBudget(cmd *cobra.Command, e *host.Evaluation) {
 	flags := cmd.Flags()
-	flags.Int64Var(&b.tokens, "max-run-tokens", 0, "stop once the models have used this many `tokens`")
-	flags.Float64Var(&b.costUSD, "max-run-cost-usd", 0, "stop once the models have cost this many `dollars`")
+	flags.Int64Var(&e.MaxTokens, "max-run-tokens", 0, "stop once the models have used this many `tokens`")
+	flags.Float64Var(&e.MaxCostUSD, "max-run-cost-usd", 0, "stop once the models have cost this many `dollars`")
 }
 
-// request returns one with the budget, and no model.
-func (b *budgetFlags) request(cmd *cobra.Command) (req app.ModelRequest, err error) {
+func checkBudget(cmd *cobra.Command, e *host.Evaluation) error {
 	switch changed := cmd.Flags().Changed; {
-	case changed("max-run-tokens") && b.tokens < 1:
-		err = usage("--max-run-tokens must be at least 1")
-	case changed("max-run-cost-usd") && (!(b.costUSD > 0) || math.IsInf(b.costUSD, 0)):
-		err = usage("--max-run-cost-usd must be more than 0")
+	case changed("max-run-tokens") && e.MaxTokens < 1:
+		return usage("--max-run-tokens must be at least 1")
+	case changed("max-run-cost-usd") && (!(e.MaxCostUSD > 0) || math.IsInf(e.MaxCostUSD, 0)):
+		return usage("--max-run-cost-usd must be more than 0")
 	}
-	return app.ModelRequest{MaxTokens: b.tokens, MaxCostUSD: b.costUSD}, err
+	return nil
 }

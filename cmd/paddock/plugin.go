@@ -153,17 +153,18 @@ func (c *cli) kindOf(args []string, has func(abi.Kind, string) bool) (abi.Kind, 
 	}
 	var ids []string
 	var matches []abi.Kind
-	for _, kind := range plugin.Kinds {
-		if ids = append(ids, c.app.Catalog.IDs(kind)...); has(kind, args[0]) {
-			matches = append(matches, kind)
+	for _, kind := range config.Kinds {
+		ids = append(ids, c.app.Catalog.IDs(kind.Kind)...)
+		if has(kind.Kind, args[0]) {
+			matches = append(matches, kind.Kind)
 		}
 	}
-	switch kind, isKind := kinds[args[0]]; {
-	case matches == nil && isKind:
-		return "", usage("put an id after %q%s", args[0], config.Suggest("", c.app.Catalog.IDs(kind)))
+	switch kind, err := parseKind(args[0]); {
+	case matches == nil && err == nil:
+		return "", usage("put an id after %q%s", args[0], text.Suggest("", c.app.Catalog.IDs(kind)))
 	case matches == nil:
 		c.app.Catalog.Warn()
-		return "", usage("there is no plugin %q%s", args[0], config.Suggest(args[0], ids))
+		return "", usage("there is no plugin %q%s", args[0], text.Suggest(args[0], ids))
 	case len(matches) == 1:
 		return matches[0], nil
 	}

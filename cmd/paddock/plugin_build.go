@@ -19,7 +19,7 @@ func (c *cli) pluginNewCommand() *cobra.Command {
 		Args:  cobra.ExactArgs(2),
 		ValidArgsFunction: func(_ *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
 			if len(args) == 0 {
-				return kindWords, cobra.ShellCompDirectiveNoFileComp
+				return kindWords(), cobra.ShellCompDirectiveNoFileComp
 			}
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		},

@@ -4,42 +4,40 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/app"
+	"github.com/paddock-run/paddock/host"
+	"github.com/paddock-run/paddock/internal/config"
+	"github.com/paddock-run/paddock/internal/eval"
 	"github.com/paddock-run/paddock/internal/sandbox/conformance"
 )
 
 // checkFlags are those of the checks that carry out trials.
 type checkFlags struct {
-	env                envFlags
-	models             modelFlags
-	benchmark, harness params
-	tasks              int
-	json               bool
+	host.Evaluation
+	tasks int
+	json  bool
 }
 
-func (f *checkFlags) add(cmd *cobra.Command) {
-	f.env.add(cmd)
-	f.benchmark.add(cmd, "benchmark", "Benchmark")
+// add takes the index of the argument that names the Benchmark, or -1.
+func (f *checkFlags) add(cmd *cobra.Command, benchmarkArg int) {
+	addEnv(cmd, &f.Environment)
+	addParams(cmd, abi.Benchmark, &f.Benchmark, benchmarkArg)
 	cmd.Flags().IntVar(&f.tasks, "tasks", 3, "try this many tasks, from the first")
 	cmd.Flags().BoolVar(&f.json, "json", false, "print JSON")
-	f.models.add(cmd)
+	addModels(cmd, &f.Evaluation)
 }
 
-func (f *checkFlags) request(benchmark, harness, model string) (req app.Request, err error) {
+func (f *checkFlags) request(cmd *cobra.Command) (eval.Request, error) {
 	if f.tasks < 1 {
-		return req, usage("--tasks must be at least 1")
+		return eval.Request{}, usage("--tasks must be at least 1")
 	}
-	var errs [4]error
-	req.Benchmark, errs[0] = f.benchmark.choose(benchmark)
-	req.Harness, errs[1] = f.harness.choose(harness)
-	req.Environment, errs[2] = f.env.choose()
-	req.Models, errs[3] = f.models.request(model)
-	req.Candidates, req.Concurrency = defaultEnvironments(harness), min(f.tasks, 16)
-	return req, errors.Join(errs[:]...)
+	f.Concurrency = min(f.tasks, 16)
+	req, err := request(f.Evaluation)
+	return req, errors.Join(err, checkBudget(cmd, &f.Evaluation))
 }
 
 func (c *cli) pluginCheckBenchmarkCommand() *cobra.Command {
@@ -52,38 +50,39 @@ in a whole data set, use "paddock check".`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: completeArgs(abi.Benchmark),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			req, err := f.request(args[0], "nop", "")
+			f.Benchmark.Name, f.Harness.Name = args[0], "nop"
+			req, err := f.request(cmd)
 			if err != nil {
 				return err
 			}
-			findings, err := c.app.ConformBenchmark(cmd.Context(), req, app.Choice{Ref: "oracle"}, f.tasks)
+			findings, err := c.app.Eval.ConformBenchmark(cmd.Context(), req, config.Choice{Ref: "oracle"}, f.tasks)
 			return c.printFindings(cmd.Context(), findings, err, f.json)
 		},
 	}
-	f.add(cmd)
+	f.add(cmd, 0)
 	return cmd
 }
 
 func (c *cli) pluginCheckHarnessCommand() *cobra.Command {
 	var f checkFlags
-	var benchmark string
 	cmd := &cobra.Command{
 		Use:               "harness ID|FILE [MODEL]",
 		Short:             "Test that a Harness ends its trials, and stops when told, on a few tasks",
 		Args:              cobra.RangeArgs(1, 2),
 		ValidArgsFunction: completeArgs(abi.Harness),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			req, err := f.request(benchmark, args[0], append(args, "")[1])
+			f.Harness.Name, f.Model.Name = args[0], strings.Join(args[1:], "")
+			req, err := f.request(cmd)
 			if err != nil {
 				return err
 			}
-			findings, err := c.app.ConformHarness(cmd.Context(), req, f.tasks)
+			findings, err := c.app.Eval.ConformHarness(cmd.Context(), req, f.tasks)
 			return c.printFindings(cmd.Context(), findings, err, f.json)
 		},
 	}
-	f.add(cmd)
-	f.harness.add(cmd, "harness", "Harness")
-	cmd.Flags().StringVar(&benchmark, "benchmark", "tasks", "take the tasks from this Benchmark")
+	f.add(cmd, -1)
+	addParams(cmd, abi.Harness, &f.Harness, 0)
+	cmd.Flags().StringVar(&f.Benchmark.Name, "benchmark", "tasks", "take the tasks from this Benchmark")
 	return cmd
 }
 

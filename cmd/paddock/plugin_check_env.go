@@ -8,12 +8,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/host"
 	"github.com/paddock-run/paddock/internal/base/text"
 	"github.com/paddock-run/paddock/internal/sandbox/conformance"
 )
 
 func (c *cli) pluginCheckEnvCommand() *cobra.Command {
-	var settings params
+	var env host.Choice
 	var options conformance.Options
 	var asJSON bool
 	cmd := &cobra.Command{
@@ -25,14 +26,15 @@ are created and destroyed. The checks of a feature that it lacks are skipped.
 
 Exit status: 0 none failed; 1 some did; 2 bad usage or settings; 130 interrupted.`,
 		Example: `  paddock plugin check env bwrap
-  paddock plugin check env docker --env-params '{"image":"debian:12"}' --only timeout,upload/modes`,
+  paddock plugin check env docker -E image=debian:12 --only timeout,upload/modes`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: completeArgs(abi.Environment),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if u, err := url.Parse(options.Reach); options.Reach != "" && (err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https") {
 				return usage("--reach must be a URL that starts with http:// or https://")
 			}
-			choice, err := settings.choose(args[0])
+			env.Name = args[0]
+			choice, err := resolve(env)
 			if err != nil {
 				return err
 			}
@@ -40,7 +42,7 @@ Exit status: 0 none failed; 1 some did; 2 bad usage or settings; 130 interrupted
 			if !asJSON {
 				options.Done = func(r conformance.Result) { printErr = errors.Join(printErr, c.printCheck(r)) }
 			}
-			report, err := c.app.CheckEnvironment(cmd.Context(), choice, options)
+			report, err := conformance.Check(cmd.Context(), c.app.Providers, choice, options)
 			switch {
 			case report == nil:
 				return err
@@ -55,13 +57,11 @@ Exit status: 0 none failed; 1 some did; 2 bad usage or settings; 130 interrupted
 			return err
 		},
 	}
-	settings.add(cmd, "env", "Environment")
+	addParams(cmd, abi.Environment, &env, 0)
 	cmd.Flags().StringSliceVar(&options.Only, "only", nil, "run only the checks, or groups of them, with these `names`")
 	cmd.Flags().StringVar(&options.Reach, "reach", "", "check network policies against this `URL`, if sandboxes cannot reach this machine")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	_ = cmd.RegisterFlagCompletionFunc("only", func(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
-		return conformance.Names(), cobra.ShellCompDirectiveNoFileComp
-	}) // the flag exists
+	complete(cmd, "only", conformance.Names()...)
 	return cmd
 }
 

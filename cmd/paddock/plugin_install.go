@@ -59,13 +59,13 @@ func (c *cli) install(p *plugin.Plugin, module []byte, yes bool) error {
 	case !catalog.Confirm("Grant it?"):
 		return errors.New("nothing was installed")
 	}
-	name, err := catalog.Install(p, module, c.app.PluginDir())
+	name, err := catalog.Install(p, module, c.app.Catalog.Dir())
 	if err != nil {
 		return err
 	}
 	// The catalog is as it was before the copy.
-	if first, err := catalog.Find(p.Kind, p.ID); err == nil && first.Digest != p.Digest && filepath.Dir(first.Path) != c.app.PluginDir() {
-		c.app.Log.Warn().Msgf("here, the id %s still means %s, which comes first", p.ID, first.Path)
+	if first, err := catalog.Find(p.Kind, p.ID); err == nil && first.Digest != p.Digest && filepath.Dir(first.Path) != c.app.Catalog.Dir() {
+		c.log.Warn().Msgf("here, the id %s still means %s, which comes first", p.ID, first.Path)
 	}
 	return c.printf("installed the %s as %s\n", p, name)
 }
@@ -87,7 +87,7 @@ without the plugin, nothing can destroy its sandboxes.`,
 				}
 				args = []string{string(p.Kind), p.ID}
 			}
-			catalog, dir := c.app.Catalog, c.app.PluginDir()
+			catalog, dir := c.app.Catalog, c.app.Catalog.Dir()
 			kind, err := c.kindOf(args, func(kind abi.Kind, id string) bool {
 				files, digests := catalog.Traces(kind, id, dir)
 				return files != nil || digests != nil || slices.Contains(catalog.IDs(kind), id)
@@ -101,7 +101,7 @@ without the plugin, nothing can destroy its sandboxes.`,
 }
 
 func (c *cli) remove(kind abi.Kind, id string) error {
-	catalog, dir := c.app.Catalog, c.app.PluginDir()
+	catalog, dir := c.app.Catalog, c.app.Catalog.Dir()
 	files, digests := catalog.Traces(kind, id, dir)
 	if files == nil && digests == nil {
 		p, err := catalog.Find(kind, id)

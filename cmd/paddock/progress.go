@@ -8,39 +8,36 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/rs/zerolog"
 	"github.com/schollz/progressbar/v3"
 
-	"github.com/paddock-run/paddock/internal/base/text"
-	"github.com/paddock-run/paddock/internal/results"
+	"github.com/paddock-run/paddock/host"
 )
 
 // progress shows a bar on a terminal, and elsewhere a plain line now and then.
 type progress struct {
 	out *terminal
+	log zerolog.Logger
 
 	mu                              sync.Mutex
 	expected, done, passed, errored int
 	printed                         time.Time
 }
 
-// The first errors are shown as they happen. All are in the records.
-const (
-	maxErrorsShown = 20
-	lineEvery      = 5 * time.Second
-)
+const lineEvery = 5 * time.Second
 
 // newProgress also keeps a closed pipe from ending the process, which has
 // sandboxes to destroy from here on: Ctrl-C ends "| tee" first.
 func (c *cli) newProgress() *progress {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	return &progress{out: c.stderr}
+	return &progress{out: c.stderr, log: c.log}
 }
 
-func (p *progress) Expect(trials int) {
+func (p *progress) started(trials int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.expected, p.printed = p.expected+trials, time.Now()
-	if !p.out.interactive || trials == 0 {
+	if !p.out.showsBar || trials == 0 {
 		return
 	}
 	p.out.mu.Lock()
@@ -55,26 +52,25 @@ func (p *progress) Expect(trials int) {
 	_ = p.out.bar.Set(p.done) // there is nowhere to report a failure
 }
 
-func (p *progress) Recorded(t *results.Trial) {
+func (p *progress) recorded(t *host.Trial) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	switch p.done++; {
+	p.done++
+	switch {
 	case t.Error != nil:
-		if p.errored++; p.errored <= maxErrorsShown {
-			p.out.println(text.Line(fmt.Sprintf("error: task %s, attempt %d: %s in %s: %s", t.TaskID, t.Attempt, t.Error.Code, t.Error.Phase, t.Error.Message)))
-		}
+		p.errored++
 	case *t.Score >= 1:
 		p.passed++
 	}
 	tally := fmt.Sprintf("%d passed, %d errored", p.passed, p.errored)
-	if p.out.interactive {
+	if p.out.showsBar {
 		p.out.mu.Lock()
 		defer p.out.mu.Unlock()
 		p.out.bar.Describe(tally)
 		_ = p.out.bar.Set(p.done) // there is nowhere to report a failure
 	} else if p.done == p.expected || time.Since(p.printed) >= lineEvery {
 		p.printed = time.Now()
-		p.out.println(fmt.Sprintf("%d/%d trials: %s", p.done, p.expected, tally))
+		p.log.Info().Msgf("%d/%d trials: %s", p.done, p.expected, tally)
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/paddock-run/paddock/internal/config"
+	"github.com/paddock-run/paddock/internal/base/text"
 	"github.com/paddock-run/paddock/internal/results"
 	"github.com/paddock-run/paddock/internal/results/report"
 	"github.com/paddock-run/paddock/internal/results/stats"
@@ -43,27 +43,27 @@ and launches in it. The figures are worked out afresh from the records.`,
 			}
 			format = cmp.Or(format, formatByExtension[strings.ToLower(filepath.Ext(out))], "table")
 			if !slices.Contains(reportFormats, format) {
-				return usage("--format: there is no format %q%s", format, config.Suggest(format, reportFormats))
+				return usage("--format: there is no format %q%s", format, text.Suggest(format, reportFormats))
 			}
-			runs, err := readRuns(dirs)
+			runs, err := stats.ReadAll(dirs)
 			if err != nil {
 				return err
 			}
 			if out == "" {
-				return c.writeReport(cmd.Context(), format, runs, isOneRun(dirs))
+				return c.writeReport(cmd.Context(), format, runs, results.IsOneRun(dirs))
 			}
 			file, err := createReport(out)
 			if err != nil {
 				return usage("--out: %v", err)
 			}
 			c.stdout = file
-			return errors.Join(c.writeReport(cmd.Context(), format, runs, isOneRun(dirs)), file.Close())
+			return errors.Join(c.writeReport(cmd.Context(), format, runs, results.IsOneRun(dirs)), file.Close())
 		},
 	}
 	cmd.Flags().StringVar(&format, "format", "", strings.Join(reportFormats, ", ")+" (default as the extension of --out says, or table)")
 	cmd.Flags().StringVar(&out, "out", "", "write this `file` instead of standard output")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "the same as --format json")
-	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(reportFormats, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+	complete(cmd, "format", reportFormats...)
 	return cmd
 }
 
@@ -76,55 +76,6 @@ func createReport(name string) (*os.File, error) {
 		return nil, err
 	}
 	return os.Create(name)
-}
-
-// runsIn is [results.Inside] for a name that was typed.
-func runsIn(dir string) ([]string, error) {
-	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
-		return nil, usage("%s is a file; name a run's directory", dir)
-	}
-	return results.Inside(dir)
-}
-
-// isOneRun reports whether dirs is one run's directory, and not a launch's.
-func isOneRun(dirs []string) bool {
-	_, err := results.ReadRun(dirs[0])
-	return err == nil && len(dirs) == 1
-}
-
-// runsUnder is like [runsIn], and also looks into the launches that dir holds.
-func runsUnder(dir string) ([]string, error) {
-	names, err := runsIn(dir)
-	if slices.Contains(names, ".") {
-		return names, err
-	}
-	entries, _ := os.ReadDir(dir) // err says why not
-	for _, entry := range entries {
-		if inner, _ := results.Inside(filepath.Join(dir, entry.Name())); !slices.Contains(inner, ".") {
-			for _, name := range inner {
-				names, err = append(names, filepath.Join(entry.Name(), name)), nil
-			}
-		}
-	}
-	slices.Sort(names)
-	return names, err
-}
-
-func readRuns(dirs []string) (runs []*stats.Run, err error) {
-	for _, dir := range dirs {
-		names, err := runsUnder(dir)
-		if err != nil {
-			return nil, err
-		}
-		for _, name := range names {
-			run, err := stats.Read(filepath.Join(dir, name))
-			if err != nil {
-				return nil, err
-			}
-			runs = append(runs, run)
-		}
-	}
-	return runs, nil
 }
 
 func (c *cli) writeReport(ctx context.Context, format string, runs []*stats.Run, single bool) error {

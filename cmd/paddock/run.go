@@ -4,33 +4,29 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/app"
+	"github.com/paddock-run/paddock/host"
+	"github.com/paddock-run/paddock/internal/base/text"
 	"github.com/paddock-run/paddock/internal/config"
-	"github.com/paddock-run/paddock/internal/results"
-	"github.com/paddock-run/paddock/internal/results/report"
-	"github.com/paddock-run/paddock/internal/results/stats"
 )
 
 // runFlags are those of every command that runs trials.
 type runFlags struct {
-	app.Request
-	shard        string
+	host.Evaluation
 	maxErrorRate float64
 	dryRun, json bool
 }
 
 func (f *runFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.IntVar(&f.Concurrency, "concurrency", max(4, runtime.NumCPU()), "run this many trials at once")
+	flags.IntVar(&f.Concurrency, "concurrency", 0, "run this many trials at once (default 4, or one for each core)")
 	flags.IntVar(&f.Attempts, "attempts", 0, "make this many attempts at each task (default 1, or one for each saved answer)")
 	flags.IntVar(&f.Retries, "retries", 2, "try a trial again this many times after an infrastructure error")
-	flags.StringVar(&f.shard, "shard", "", "run only part `I/N` of the trials, with I from 0")
+	flags.StringVar(&f.Shard, "shard", "", "run only part `I/N` of the trials, with I from 0")
 	flags.BoolVar(&f.Keep, "keep-environment", false, "leave the sandboxes running")
 	flags.Float64Var(&f.maxErrorRate, "max-error-rate", 0, "exit 3 if more than this share of the trials are errors")
 	flags.StringVar(&f.Out, "out", "", "the run `directory`; name it again to resume (default a new one under runs/)")
@@ -38,9 +34,9 @@ func (f *runFlags) add(cmd *cobra.Command) {
 	flags.BoolVar(&f.json, "json", false, "print JSON")
 }
 
-func (f *runFlags) check(cmd *cobra.Command) (err error) {
+func (f *runFlags) check(cmd *cobra.Command) error {
 	switch {
-	case f.Concurrency < 1 || f.Concurrency > config.MaxConcurrency:
+	case f.Concurrency < 1 && cmd.Flags().Changed("concurrency"), f.Concurrency > config.MaxConcurrency:
 		return usage("--concurrency must be from 1 to %d", config.MaxConcurrency)
 	case f.Attempts < 1 && cmd.Flags().Changed("attempts"):
 		return usage("--attempts must be at least 1")
@@ -53,15 +49,11 @@ func (f *runFlags) check(cmd *cobra.Command) (err error) {
 	case !(f.maxErrorRate >= 0 && f.maxErrorRate <= 1):
 		return usage("--max-error-rate must be from 0 to 1")
 	}
-	f.Shard, err = results.ParseShard(f.shard)
-	return err
+	return checkBudget(cmd, &f.Evaluation)
 }
 
 func (c *cli) runCommand() *cobra.Command {
 	var f runFlags
-	var env envFlags
-	var models modelFlags
-	var benchmark, harness params
 	cmd := &cobra.Command{
 		Use:   "run BENCHMARK HARNESS [MODEL]",
 		Short: "Evaluate an agent on a benchmark",
@@ -70,66 +62,59 @@ func (c *cli) runCommand() *cobra.Command {
 Exit status: 0 done, whatever the score; 1 failed; 2 bad usage or settings;
 3 more errored trials than --max-error-rate allows; 130 interrupted.`,
 		Example: `  paddock run tasks oracle
+  paddock run tasks oracle -B dataset=tasks.yaml -B limit=2
   paddock run humaneval chat my-model --model-base-url http://localhost:8000/v1 --env docker`,
 		Args:              cobra.RangeArgs(2, 3),
 		ValidArgsFunction: completeArgs(abi.Benchmark, abi.Harness),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			var errs [4]error
-			f.Benchmark, errs[0] = benchmark.choose(args[0])
-			f.Harness, errs[1] = harness.choose(args[1])
-			f.Environment, errs[2] = env.choose()
-			f.Models, errs[3] = models.request(strings.Join(args[2:], ""))
-			if err := errors.Join(f.check(cmd), errors.Join(errs[:]...)); err != nil {
+		RunE: c.hosted(func(cmd *cobra.Command, h *host.Host, args []string) error {
+			f.Benchmark.Name, f.Harness.Name, f.Model.Name = args[0], args[1], strings.Join(args[2:], "")
+			if err := f.check(cmd); err != nil {
 				return err
 			}
-			f.Candidates = defaultEnvironments(args[1])
-			return c.run(cmd.Context(), &f)
-		},
+			if f.Model.Overrides != nil && f.Model.Name == "" && f.Judge.Name == "" {
+				c.log.Warn().Msg("no MODEL is named, so the --model flags are not used")
+			}
+			if f.dryRun {
+				return c.preview(cmd.Context(), h, &f)
+			}
+			return c.run(cmd.Context(), h, &f)
+		}),
 	}
-	env.add(cmd)
-	benchmark.add(cmd, "benchmark", "Benchmark")
-	harness.add(cmd, "harness", "Harness")
-	models.add(cmd)
+	addEnv(cmd, &f.Environment)
+	addParams(cmd, abi.Benchmark, &f.Benchmark, 0)
+	addParams(cmd, abi.Harness, &f.Harness, 1)
+	addModels(cmd, &f.Evaluation)
 	f.add(cmd)
 	cmd.Flags().StringSliceVar(&f.Rerun, "rerun", nil, "run the tasks with these `ids` again, though they have scores")
-	cmd.Flags().IntVar(&f.Warm, "warm", 0, "keep this many sandboxes ready ahead of the trials")
+	cmd.Flags().IntVar(&f.Warm, "warm", 0, "make this many sandboxes ahead of their trials")
 	return cmd
 }
 
-func (c *cli) run(ctx context.Context, f *runFlags) error {
-	prepared, err := c.app.Prepare(ctx, f.Request)
-	if err != nil {
+func (c *cli) preview(ctx context.Context, h *host.Host, f *runFlags) error {
+	preview, err := h.Preview(ctx, f.Evaluation)
+	switch {
+	case err != nil:
 		return err
+	case f.json:
+		return c.printJSON(preview)
 	}
-	if f.Models.Agent.Layers != nil && f.Models.Agent.Ref == "" && f.Models.Judge.Ref == "" {
-		c.app.Log.Warn().Msg("no MODEL is named, so the --model flags are not used")
-	}
-	if f.dryRun {
-		preview, err := prepared.Preview()
-		if err != nil {
-			return err
-		}
-		if f.json {
-			return c.printJSON(preview)
-		}
-		return c.printPreview(preview)
-	}
+	return c.printPreview(preview)
+}
+
+func (c *cli) run(ctx context.Context, h *host.Host, f *runFlags) error {
 	shown := c.newProgress()
-	summary, err := prepared.Run(ctx, shown)
+	f.Started, f.Recorded = shown.started, shown.recorded
+	summary, err := h.Run(ctx, f.Evaluation)
 	shown.close()
-	if summary == nil {
+	if summary.Figures == nil {
 		return err
 	}
-	if f.json {
-		err = errors.Join(err, c.printJSON(summary))
-	} else {
-		err = errors.Join(err, report.Table(c.stdout, summary))
-	}
-	return f.outcome(ctx, err, prepared.Out, summary)
+	err = errors.Join(err, c.printSummaries([]*host.Figures{summary.Figures}, f.json, true))
+	return f.outcome(ctx, err, summary.Dir, summary.Figures)
 }
 
 // outcome turns how some runs ended into the command's exit.
-func (f *runFlags) outcome(ctx context.Context, err error, out string, summaries ...*stats.Summary) error {
+func (f *runFlags) outcome(ctx context.Context, err error, out string, summaries ...*host.Figures) error {
 	resume := "To go on, repeat the command with --out " + abi.Quote(out)
 	switch {
 	case ctx.Err() != nil:
@@ -147,11 +132,11 @@ func (f *runFlags) outcome(ctx context.Context, err error, out string, summaries
 	return nil
 }
 
-func (c *cli) printPreview(v app.Preview) error {
-	describe := func(p *results.Plugin) string { return p.ID + " " + string(p.Params) }
-	rows := [][]string{{"benchmark", describe(&v.Benchmark)}, {"harness", describe(&v.Harness)}}
-	if v.Environment != nil {
-		rows = append(rows, []string{"environment", describe(v.Environment)})
+func (c *cli) printPreview(v host.Preview) error {
+	rows := [][]string{{"benchmark", v.Benchmark.ID + " " + string(v.Benchmark.Params)}}
+	rows = append(rows, []string{"harness", v.Harness.ID + " " + string(v.Harness.Params)})
+	if env := v.Environment; env != nil {
+		rows = append(rows, []string{"environment", env.ID + " " + string(env.Params)})
 	}
 	for _, role := range []string{abi.RoleAgent, abi.RoleJudge} {
 		if name := v.Models[role]; name != "" {
@@ -161,5 +146,5 @@ func (c *cli) printPreview(v app.Preview) error {
 	for _, reason := range v.Skipped {
 		rows = append(rows, []string{"skipped", reason})
 	}
-	return c.printTable(append(rows, []string{"would run", fmt.Sprintf("%d of %s, of %s", v.Due, stats.Count(v.Planned, "trial"), stats.Count(v.Tasks, "task"))}))
+	return c.printTable(append(rows, []string{"would run", fmt.Sprintf("%d of %s, of %s", v.Due, text.Count(v.Planned, "trial"), text.Count(v.Tasks, "task"))}))
 }

@@ -11,13 +11,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/host"
 	"github.com/paddock-run/paddock/internal/app"
 	"github.com/paddock-run/paddock/internal/session"
 	"github.com/paddock-run/paddock/internal/session/serve"
 )
 
 type serveFlags struct {
-	env             envFlags
+	env             host.Choice
 	listen, session string
 	hosts           []string
 	stdio           bool
@@ -33,7 +34,7 @@ func (c *cli) serveCommand() *cobra.Command {
 Over HTTP, a session's tools are at /sessions/ID/mcp, and the API is described at
 /openapi.yaml. Requests need a bearer token: PADDOCK_SERVE_TOKEN, or else one that
 is made and kept in the state directory. Sessions outlive the server.`,
-		Example: `  paddock serve --env docker --env-params '{"image":"python:3.13-slim"}'
+		Example: `  paddock serve --env docker -E image=python:3.13-slim
   paddock serve --stdio --session chat-1`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -48,7 +49,7 @@ is made and kept in the state directory. Sessions outlive the server.`,
 			return c.serveHTTP(cmd.Context(), &f)
 		},
 	}
-	f.env.add(cmd)
+	addEnv(cmd, &f.env)
 	flags := cmd.Flags()
 	flags.StringVar(&f.listen, "listen", "127.0.0.1:7878", "listen at this `address`; with no host, on loopback")
 	flags.StringSliceVar(&f.hosts, "allow-host", nil, "answer requests made to this host `name` too, such as a proxy's")
@@ -59,16 +60,16 @@ is made and kept in the state directory. Sessions outlive the server.`,
 
 // servedSessions refuses at the start what every first tool call would fail on.
 func (c *cli) servedSessions(ctx context.Context, f *serveFlags) (*session.Manager, error) {
-	env, err := f.env.choose()
+	env, err := resolve(f.env)
 	if err != nil {
 		return nil, err
 	}
-	m, err := c.app.Sessions(ctx, app.SessionRequest{Environment: env, Name: f.session, Candidates: defaultEnvironments("")})
+	m, err := c.app.Sessions.Open(ctx, session.Request{Environment: env, Name: f.session})
 	if err != nil {
 		return nil, err
 	}
 	if !m.Provider.Has(abi.FeatureIsolated) {
-		c.app.Log.Warn().Msgf("the %s isolates nothing: agents' commands run on this machine, as you", m.Provider)
+		c.log.Warn().Msgf("the %s isolates nothing: agents' commands run on this machine, as you", m.Provider)
 	}
 	return m, m.Provider.CheckImage(new(m.Provider.DefaultSpec()))
 }
@@ -118,12 +119,12 @@ func (c *cli) serveHTTP(ctx context.Context, f *serveFlags) error {
 		return usage("--listen: %v", err)
 	}
 	if !l.Addr().(*net.TCPAddr).IP.IsLoopback() {
-		c.app.Log.Warn().Msg("other machines can reach this server, and HTTP sends its token in the clear; put it behind TLS")
+		c.log.Warn().Msg("other machines can reach this server, and HTTP sends its token in the clear; put it behind TLS")
 	}
 	if file != "" {
-		c.app.Log.Info().Msgf("the token is in %s", file)
+		c.log.Info().Msgf("the token is in %s", file)
 	}
 	defer m.Maintain()()
-	c.app.Log.Info().Msgf("listening on http://%s, with MCP at /sessions/ID/mcp", l.Addr())
-	return serve.Serve(ctx, l, serve.Options{Sessions: m, Token: token, Hosts: append(f.hosts, host), Version: app.Version(), Log: c.app.Log})
+	c.log.Info().Msgf("listening on http://%s, with MCP at /sessions/ID/mcp", l.Addr())
+	return serve.Serve(ctx, l, serve.Options{Sessions: m, Token: token, Hosts: append(f.hosts, host), Version: app.Version(), Log: c.log})
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -11,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/paddock-run/paddock/internal/session"
+	"github.com/paddock-run/paddock/host"
 )
 
 func (c *sessionCLI) listCommand() *cobra.Command {
@@ -20,42 +19,29 @@ func (c *sessionCLI) listCommand() *cobra.Command {
 		Use:   "list",
 		Short: "List the sessions of one Environment, or of all",
 		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			infos, err := c.list(cmd.Context())
+		RunE: c.hosted(func(cmd *cobra.Command, h *host.Host, _ []string) error {
+			if err := needEnv(c.env); err != nil {
+				return err
+			}
+			infos, err := h.ListSessions(cmd.Context(), c.env)
 			if infos == nil {
 				return err
 			}
 			if asJSON {
-				return errors.Join(err, c.printJSON(map[string][]session.Info{"sessions": infos}))
+				return errors.Join(err, c.printJSON(map[string][]host.SessionInfo{"sessions": infos}))
 			}
 			rows := [][]string{{"NAME", "ENVIRONMENT", "STATE", "LAST USED"}}
 			for _, info := range infos {
 				rows = append(rows, []string{info.Name, info.Environment, describeState(info), info.LastUsed.Local().Format(time.DateTime)})
 			}
 			return errors.Join(err, c.printTable(rows))
-		},
+		}),
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
 }
 
-func (c *sessionCLI) list(ctx context.Context) ([]session.Info, error) {
-	switch {
-	case c.env.ref == "" && c.env.params.values != nil:
-		return nil, usage("--env-params needs --env")
-	case c.env.ref == "":
-		return c.app.AllSessions(ctx)
-	}
-	m, err := c.manager(ctx, "", nil)
-	if err != nil {
-		return nil, err
-	}
-	c.leave(ctx) // first, so that the list is not out of date at once
-	clear(c.used)
-	return m.List(ctx)
-}
-
-func describeState(info session.Info) string {
+func describeState(info host.SessionInfo) string {
 	state := info.State
 	if info.Persistent {
 		state += ", persistent workspace"
@@ -75,13 +61,13 @@ func (c *sessionCLI) inspectCommand() *cobra.Command {
 		Use:   "inspect ID",
 		Short: "Report a session's system, user, workspace, limits and tools",
 		Args:  cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			s, err := c.open(cmd.Context(), args[0], true)
+		RunE: c.hosted(func(cmd *cobra.Command, h *host.Host, args []string) error {
+			s, err := h.OpenSession(cmd.Context(), args[0], c.env)
 			if err != nil {
 				return err
 			}
-			r, loss, err := s.Inspect(cmd.Context())
-			if c.tell(loss); err != nil {
+			r, _, err := s.Inspect(cmd.Context())
+			if err != nil {
 				return err
 			}
 			if asJSON {
@@ -103,7 +89,7 @@ func (c *sessionCLI) inspectCommand() *cobra.Command {
 				rows = append(rows, []string{tool, cmp.Or(r.Tools[tool], "installed")})
 			}
 			return c.printTable(rows)
-		},
+		}),
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd

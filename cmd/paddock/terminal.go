@@ -2,10 +2,10 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
-	"maps"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -22,15 +22,16 @@ import (
 
 // terminal is stderr: logs, questions and the progress bar.
 type terminal struct {
-	file        *os.File
-	interactive bool
+	file                  *os.File
+	interactive, showsBar bool
 
 	mu  sync.Mutex
 	bar *progressbar.ProgressBar // nil unless one is showing
 }
 
 func newTerminal(file *os.File) *terminal {
-	return &terminal{file: file, interactive: term.IsTerminal(int(file.Fd()))}
+	interactive := term.IsTerminal(int(file.Fd()))
+	return &terminal{file: file, interactive: interactive, showsBar: interactive}
 }
 
 // println writes a line above the progress bar. There is nowhere to report a failure.
@@ -44,44 +45,31 @@ func (t *terminal) println(line string) {
 	_, _ = t.file.WriteString(secret.Mask(line) + "\n")
 }
 
-func (t *terminal) logger(verbose, trace bool) zerolog.Logger {
-	zerolog.SetGlobalLevel(zerolog.TraceLevel)
-	log := zerolog.New(t).Level(zerolog.InfoLevel)
-	switch {
-	case trace:
-		return log.Level(zerolog.TraceLevel)
-	case verbose:
-		return log.Level(zerolog.DebugLevel)
-	}
-	return log
+// Write prints a line of the log. Its text cannot act on the terminal.
+func (t *terminal) Write(line []byte) (int, error) {
+	t.println(text.Safe(secret.Mask(strings.TrimSuffix(string(line), "\n"))))
+	return len(line), nil
 }
 
-// Write takes one of zerolog's events, and prints it for people.
-func (t *terminal) Write(event []byte) (int, error) {
-	var fields map[string]any
-	if err := json.Unmarshal(event, &fields); err != nil {
-		return 0, err
-	}
-	take := func(name string) string {
-		text, _ := fields[name].(string)
-		delete(fields, name)
-		return text
-	}
-	line := map[string]string{"warn": "warning: ", "error": "error: ", "trace": time.Now().Format("15:04:05.000000 ")}[take("level")]
-	if plugin := take("plugin"); plugin != "" {
-		line += plugin + ": "
-	}
-	line += take("message")
-	for _, name := range slices.Sorted(maps.Keys(fields)) {
-		text, isText := fields[name].(string)
-		if !isText {
-			encoded, _ := json.Marshal(fields[name]) // it came from JSON
-			text = string(encoded)
+// console returns a writer of the log for people.
+func (t *terminal) console() io.Writer {
+	reword := func(event map[string]any) error {
+		traced := time.Now().Format("15:04:05.000000 ")
+		line := map[any]string{"warn": "warning: ", "error": "error: ", "trace": traced}[event["level"]]
+		if plugin, ok := event["plugin"]; ok {
+			line += fmt.Sprint(plugin, ": ")
 		}
-		line += ": " + text
+		line += fmt.Sprint(cmp.Or(event["message"], ""))
+		if message, ok := event["abi"]; ok {
+			line += fmt.Sprint(": ", message)
+		}
+		event["message"] = line
+		return nil
 	}
-	t.println(text.Safe(secret.Mask(line)))
-	return len(event), nil
+	return zerolog.ConsoleWriter{
+		Out: t, NoColor: true, FormatPrepare: reword, PartsOrder: []string{"message"},
+		FieldsOrder: []string{"request", "task", "attempt", "phase"}, FieldsExclude: []string{"plugin", "abi", "run"},
+	}
 }
 
 // confirmer returns a way to ask the user, or nil if there is no user to ask. A

@@ -10,8 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/config"
-	"github.com/paddock-run/paddock/internal/results/stats"
+	"github.com/paddock-run/paddock/internal/base/text"
 )
 
 // usage returns an error in how the command was typed.
@@ -58,7 +57,7 @@ func explainArgs(cmd *cobra.Command) {
 			if len(args) == 0 {
 				return nil
 			}
-			return usage("unknown command %q%s", args[0], config.Suggest(args[0], names))
+			return usage("unknown command %q%s", args[0], text.Suggest(args[0], names))
 		}
 	} else if accepts != nil {
 		cmd.Args = func(cmd *cobra.Command, args []string) error {
@@ -66,13 +65,16 @@ func explainArgs(cmd *cobra.Command) {
 			if err == nil || errors.Is(err, abi.BadSettings) {
 				return err
 			}
-			return usage("expected \"%s\", and got %s", strings.TrimSuffix(cmd.UseLine(), " [flags]"), stats.Count(len(args), "argument"))
+			return usage("expected \"%s\", and got %s", strings.TrimSuffix(cmd.UseLine(), " [flags]"), text.Count(len(args), "argument"))
 		}
 	}
 }
 
 func explainFlag(cmd *cobra.Command, err error) error {
 	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
+		if errors.Is(err, abi.BadSettings) {
+			return invalid.Unwrap()
+		}
 		whole := "a whole number"
 		wanted := map[string]string{"int": whole, "int64": whole, "float64": "a number, such as 0.5", "duration": "a time, such as 90s", "bool": "true or false"}
 		if want := wanted[invalid.GetFlag().Value.Type()]; want != "" {
@@ -87,9 +89,9 @@ func explainFlag(cmd *cobra.Command, err error) error {
 	cmd.Flags().VisitAll(func(f *pflag.Flag) { names = append(names, f.Name) })
 	name := unknown.GetSpecifiedName()
 	if param := strings.ReplaceAll(name, "-", "_"); slices.Contains(names, "benchmark-params") && slices.Contains([]string{"dataset", "limit", "sample_ids"}, param) {
-		return fmt.Errorf(`%w; it is a parameter of the Benchmark: --benchmark-params '{"%s": ...}'`, err, param)
+		return fmt.Errorf(`%w; it is a parameter of the Benchmark: -B %s=VALUE`, err, param)
 	}
-	if nearest, ok := config.Nearest(name, names); ok {
+	if nearest, ok := text.Nearest(name, names); ok {
 		return fmt.Errorf("%w; did you mean --%s?", err, nearest)
 	}
 	return err

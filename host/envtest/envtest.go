@@ -49,7 +49,7 @@ func check(t *testing.T, plugin string, params map[string]any) (*conformance.Rep
 		return nil, err
 	}
 	a := app.New(app.Options{
-		ConfigFile: settings, Confirm: func(string) bool { return true },
+		ConfigFiles: []string{settings}, Confirm: func(string) bool { return true },
 		Log: zerolog.New(secret.Writer(t.Output())).Level(zerolog.WarnLevel),
 		LookupEnv: func(name string) (string, bool) {
 			switch name {
@@ -70,5 +70,5 @@ func check(t *testing.T, plugin string, params map[string]any) (*conformance.Rep
 	if err != nil {
 		return nil, err
 	}
-	return a.CheckEnvironment(t.Context(), app.Choice{Ref: plugin, Layers: []config.Layer{layer}}, conformance.Options{})
+	return conformance.Check(t.Context(), a.Providers, config.Choice{Ref: plugin, Layers: []config.Layer{layer}}, conformance.Options{})
 }

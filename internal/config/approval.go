@@ -72,7 +72,7 @@ func (c *Config) approve(reason string, settings []string) error {
 func (c *Config) ApproveForCredentials(plugins ...*abi.Manifest) error {
 	var settings []string
 	for _, m := range plugins {
-		for _, l := range c.Layers(Sections[m.Kind], m.ID) {
+		for _, l := range c.Layers(KindOf(m.Kind).Section, m.ID) {
 			for i, key := range l.Node.Keys {
 				if item := l.Node.Items[i]; l.found && !takesNoText(m, key) {
 					settings = append(settings, describeSetting(l, item, key))

@@ -1,5 +1,6 @@
-// Package config merges settings from their layers, and validates them against
-// JSON Schemas before anything starts.
+// Package config merges settings from their layers, and validates them against JSON Schemas
+// before anything starts. It reads files and variables, and runs nothing. Of the other layers,
+// it may import only base.
 package config
 
 import (
@@ -13,6 +14,7 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/base/disk"
+	"github.com/paddock-run/paddock/internal/base/text"
 	"github.com/paddock-run/paddock/internal/config/document"
 )
 
@@ -23,11 +25,6 @@ const projectName = "paddock"
 
 // maxMistakes bounds those that are told of one map, or of one subject's settings.
 const maxMistakes = 100
-
-// Sections names the part of a config file that holds each kind of plugin.
-var Sections = map[abi.Kind]string{abi.Environment: "environments", abi.Benchmark: "benchmarks", abi.Harness: "harnesses"}
-
-var topLevel = []string{"format", "environments", "benchmarks", "harnesses", "models", "sessions", "http", "limits", "$schema"}
 
 // Options say where settings come from.
 type Options struct {
@@ -69,7 +66,7 @@ func Load(o Options) (*Config, error) {
 		if l.found = i == 1 && len(o.Files) == 0; l.found {
 			c.project = newProject(o.UserDir, l, text)
 		}
-		c.files, errs = append(c.files, l), append(errs, l.CheckKeys(topLevel...))
+		c.files, errs = append(c.files, l), append(errs, l.CheckKeys(topLevel()...))
 	}
 	return c, errors.Join(errs...)
 }
@@ -97,7 +94,7 @@ func (l Layer) CheckKeys(known ...string) error {
 		switch item := l.Node.Items[i]; {
 		case strings.HasPrefix(key, "x-"):
 		case !slices.Contains(known, key):
-			problem = fmt.Errorf("unknown key %q%s", key, Suggest(key, known))
+			problem = fmt.Errorf("unknown key %q%s", key, text.Suggest(key, known))
 		case key == "format":
 			problem = checkFormat(item.Text)
 		}
@@ -140,12 +137,12 @@ func (c *Config) Names(section string) (names []string) {
 // that is installed. Any other may be for a plugin that another machine has.
 func (c *Config) CheckNames(kind abi.Kind, installed []string) error {
 	var errs []error
-	for _, l := range c.Layers(Sections[kind]) {
+	for _, l := range c.Layers(KindOf(kind).Section) {
 		if l.Node.Kind != document.Map {
-			errs = append(errs, abi.Errorf(abi.BadSettings, "%s: %s must be a map from ids to settings", l.Where(l.Node), Sections[kind]))
+			errs = append(errs, abi.Errorf(abi.BadSettings, "%s: %s must be a map from ids to settings", l.Where(l.Node), KindOf(kind).Section))
 		}
 		for i, id := range l.Node.Keys {
-			if near, ok := Nearest(id, installed); ok && !slices.Contains(installed, id) {
+			if near, ok := text.Nearest(id, installed); ok && !slices.Contains(installed, id) {
 				errs = append(errs, abi.Errorf(abi.BadSettings, "%s: there is no %s %q; did you mean %q?", l.Where(l.Node.Items[i]), kind, id, near))
 			}
 		}
@@ -160,14 +157,9 @@ func (c *Config) Plugin(m *abi.Manifest, layers ...Layer) (*Settings, error) {
 		return nil, abi.Errorf(abi.BadSettings, "%s %s: %v", m.Kind, m.ID, err)
 	}
 	subject := Subject{Name: string(m.Kind) + " " + m.ID, Schema: schema, asks: m.Capabilities}
-	s, err := c.Resolve(subject, append(c.Layers(Sections[m.Kind], m.ID), layers...)...)
+	s, err := c.Resolve(subject, append(c.Layers(KindOf(m.Kind).Section, m.ID), layers...)...)
 	if s != nil {
 		s.hostOwned = hostParams(m)
 	}
 	return s, err
-}
-
-// Section resolves "http" or "limits".
-func (c *Config) Section(name string) (*Settings, error) {
-	return c.Resolve(Subject{Name: name, Schema: HostSchema("settings", name)}, c.Layers(name)...)
 }

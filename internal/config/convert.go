@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/paddock-run/paddock/internal/base/secret"
+	"github.com/paddock-run/paddock/internal/base/text"
 	"github.com/paddock-run/paddock/internal/config/document"
 )
 
@@ -22,6 +23,9 @@ type credential string
 // paths absolute, and secrets hidden. It notes where each part came from.
 func (r *resolver) convert(l Layer, n *document.Node, s Schema, path string) any {
 	r.origins[path] = l.Where(n)
+	if n.Kind == untyped {
+		n = typed(n, s)
+	}
 	if l.found && s.Text("x-trusted") == "true" {
 		r.needApproval(l, n, path)
 	}
@@ -99,8 +103,11 @@ func (r *resolver) convertMap(l Layer, n *document.Node, s Schema, path string) 
 		item, declared := n.Items[i], slices.Contains(s.Properties(), key)
 		if !declared && s.isClosed() {
 			r.origins[join(path, key)] = l.Where(item)
-			r.refuse(join(path, key), "unknown setting"+Suggest(key, s.Properties()))
+			r.refuse(join(path, key), "unknown setting"+text.Suggest(key, s.Properties()))
 			continue
+		}
+		if !declared {
+			key, item = rejoin(key, item, s.Property(key))
 		}
 		if s.Property(key).IsSecret() && item.Get("from") != nil {
 			continue // the note that Settings.Stored leaves in place of a secret

@@ -26,9 +26,8 @@ func (e *Exporter) Plugin(c *Config, m *abi.Manifest, layers []Layer) (map[strin
 }
 
 // Model is like Plugin.
-func (e *Exporter) Model(c *Config, schema Schema, name string, layers []Layer) (map[string]any, error) {
-	layers = append(c.Layers("models", name), layers...)
-	return e.export(c.pretending(layers).Resolve(Subject{Name: "model " + name, Schema: schema}, layers...))
+func (e *Exporter) Model(c *Config, choice Choice) (map[string]any, error) {
+	return e.export(c.pretending(choice.Layers).Model(choice))
 }
 
 // pretending returns a Config in which each variable that a secret refers to is

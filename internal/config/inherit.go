@@ -16,11 +16,11 @@ var networkPolicies = []string{"network_policy", "run_network_policy", "verifier
 func (c *Config) CheckInheritance(req Request) error {
 	errs := []error{c.checkAddress(req.Where, "model", req.Model), c.checkAddress(req.Where, "judge", req.Judge)}
 	env := req.Environment
-	own := append(c.Layers(Sections[abi.Environment], env.ID), env.Layers...)
+	own := append(c.Layers(KindOf(abi.Environment).Section, env.Ref), env.Layers...)
 	if name, where := DroppedPolicy(env.Uninherited, own); name != "" {
 		errs = append(errs, abi.Errorf(abi.BadSettings,
 			"%s: the environment %s does not inherit the %s at %s, which is for another id; give it a %[3]s of its own",
-			req.Where, env.ID, name, where))
+			req.Where, env.Ref, name, where))
 	}
 	return errors.Join(errs...)
 }
@@ -28,14 +28,14 @@ func (c *Config) CheckInheritance(req Request) error {
 func (c *Config) checkAddress(where, key string, b Block) error {
 	const name = "base_url"
 	shared, ok := strongest(b.Uninherited, name)
-	if _, hasOwn := strongest(append(c.Layers("models", b.ID), b.Layers...), name); !ok || shared.Node.IsNull() || hasOwn {
+	if _, hasOwn := strongest(append(c.Layers("models", b.Ref), b.Layers...), name); !ok || shared.Node.IsNull() || hasOwn {
 		return nil
 	}
 	return abi.Errorf(abi.BadSettings, `%s: it is unclear where the %s %q is served: the base_url at %s is for another id, and it has none of its own.
 To share that server, leave id out of defaults, and name the model in each request:
   defaults: {%[2]s: {base_url: URL}}
   requests: [{%[2]s: %[3]q}]
-To use another, give the request or its models entry a base_url, or null for the vendor's`, where, key, b.ID, shared.Where(shared.Node))
+To use another, give the request or its models entry a base_url, or null for the vendor's`, where, key, b.Ref, shared.Where(shared.Node))
 }
 
 // DroppedPolicy finds a network policy, other than "public", that some layers of an

@@ -24,7 +24,7 @@ func launchOf(text, extension string) ([]Request, error) {
 func spelled(r Request) string {
 	text := fmt.Sprint(r.Name, " ", r.Attempts, " ", r.Concurrency)
 	for _, b := range []Block{r.Benchmark, r.Harness, r.Model, r.Environment} {
-		text += " |" + b.ID
+		text += " |" + b.Ref
 		for _, l := range b.Layers {
 			settings, _ := json.Marshal(l.Node.Value())
 			text += string(settings)
@@ -93,8 +93,8 @@ requests:
   - {name: Same, benchmark: {id: null}, enviroment: local}
   - {name: same, benchmark: {limit: 1}}`: {
 		`launch:1: unknown key "name"`, "launch:1: concurrency must be a whole number from 1",
-		"launch:3: name becomes a directory's", "launch:3: benchmark must be an id", "launch:3: attempts must be a whole number",
-		"launch:4: benchmark must be an id", `did you mean "environment"?`,
+		"launch:3: name must be text of 1 to 100 bytes", "launch:3: benchmark must be an id", "launch:3: attempts must be a whole number",
+		"launch:4: id must be text", `did you mean "environment"?`,
 		"launch:5: the request has no benchmark id", `launch:5: the request at launch:4 is also named "same"`,
 	},
 }

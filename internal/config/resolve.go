@@ -34,11 +34,28 @@ func (r *resolver) refuse(path, message string) {
 	r.problems = append(r.problems, abi.Problem{Field: path, Message: message})
 }
 
-// provider gives koanf a layer that is already read.
-type provider map[string]any
+// provider is a layer as koanf loads it. Koanf's own parsers would lose lines and spellings.
+type provider struct {
+	resolver *resolver
+	subject  Subject
+	layer    Layer
+}
 
-func (p provider) Read() (map[string]any, error) { return p, nil }
-func (provider) ReadBytes() ([]byte, error)      { return nil, errors.ErrUnsupported }
+// Read leaves mistakes with the resolver, so that all are told at once.
+func (p provider) Read() (map[string]any, error) {
+	if p.layer.Node.IsNull() {
+		return nil, nil
+	}
+	values, ok := p.resolver.convert(p.layer, p.layer.Node, p.subject.Schema, "").(map[string]any)
+	if !ok {
+		p.resolver.refuse("", "expected a map of settings")
+	} else if p.layer.found {
+		p.resolver.checkAsks(p.layer, p.subject.asks, values)
+	}
+	return values, nil
+}
+
+func (provider) ReadBytes() ([]byte, error) { return nil, errors.ErrUnsupported }
 
 // Resolve merges a schema's defaults, its variables and then layers, weakest
 // first, and validates the result. A null in a layer restores the default.
@@ -50,18 +67,7 @@ func (c *Config) Resolve(subject Subject, layers ...Layer) (*Settings, error) {
 	schema := subject.Schema
 	merged := koanf.New("\x00") // no key holds this, so "nvidia.com/gpu" stays whole
 	for _, l := range slices.Concat(c.builtinLayers(schema), layers) {
-		if l.Node.IsNull() {
-			continue
-		}
-		values, ok := r.convert(l, l.Node, schema, "").(map[string]any)
-		if !ok {
-			r.refuse("", "expected a map of settings")
-			continue
-		}
-		if l.found {
-			r.checkAsks(l, subject.asks, values)
-		}
-		if err := merged.Load(provider(values), nil); err != nil {
+		if err := merged.Load(provider{r, subject, l}, nil); err != nil {
 			return nil, err
 		}
 	}
@@ -87,7 +93,7 @@ func (c *Config) Resolve(subject Subject, layers ...Layer) (*Settings, error) {
 // builtinLayers returns a schema's defaults, and then the variables that it names.
 func (c *Config) builtinLayers(schema Schema) []Layer {
 	single := func(source, name string, value *document.Node) Layer {
-		return Layer{Source: source, Literal: true, Node: &document.Node{Kind: document.Map, Keys: []string{name}, Items: []*document.Node{value}}}
+		return Layer{Source: source, Literal: true, Node: under(name, value)}
 	}
 	var layers []Layer
 	for _, name := range schema.Properties() {
@@ -99,7 +105,7 @@ func (c *Config) builtinLayers(schema Schema) []Layer {
 		if i := slices.IndexFunc(variables, func(v string) bool { return c.getenv(v) != "" }); i >= 0 {
 			value := &document.Node{Kind: document.String, Plain: true, Text: c.getenv(variables[i])}
 			if property.IsSecret() {
-				value = single("", "env", &document.Node{Kind: document.String, Text: variables[i]}).Node
+				value = under("env", &document.Node{Kind: document.String, Text: variables[i]})
 			}
 			layers = append(layers, single("$"+variables[i], name, value))
 		}

@@ -260,7 +260,7 @@ func TestAFoundFileNeedsApprovalToWidenAGrant(t *testing.T) {
 	w.write("paddock.yaml", "environments: {demo: {address: elsewhere}}\nhttp: {proxy: elsewhere}")
 	c, err := w.load("")
 	w.must(err)
-	_, err = c.Section("http")
+	err = c.Decode(HTTP, new(struct{}))
 	contains(t, fmt.Sprint(err), "paddock.yaml:2: proxy", "paddock config approve")
 	_, err = c.Approve()
 	w.must(err)

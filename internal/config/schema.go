@@ -24,8 +24,8 @@ import (
 // zero Schema allows anything.
 type Schema struct{ node, root *document.Node }
 
-// HostSchema returns one of the $defs of a schema in package schemas.
-func HostSchema(file, def string) Schema {
+// hostSchema returns a schema of package schemas, or one of its $defs.
+func hostSchema(file, def string) Schema {
 	text, err := schemas.FS.ReadFile(file + ".schema.json")
 	if err != nil {
 		panic(err)
@@ -34,7 +34,10 @@ func HostSchema(file, def string) Schema {
 	if err != nil {
 		panic(err)
 	}
-	node := root.Get("$defs").Get(def)
+	node := root
+	if def != "" {
+		node = root.Get("$defs").Get(def)
+	}
 	return Schema{node, node}
 }
 
@@ -63,8 +66,8 @@ func Params(m *abi.Manifest) (Schema, error) {
 
 var hostOwned = sync.OnceValue(func() map[abi.Kind]Schema {
 	owned := map[abi.Kind]Schema{}
-	for _, kind := range []abi.Kind{abi.Environment, abi.Benchmark, abi.Harness} {
-		owned[kind] = HostSchema("host-params", string(kind))
+	for _, kind := range Kinds {
+		owned[kind.Kind] = hostSchema("host-params", string(kind.Kind))
 	}
 	return owned
 })

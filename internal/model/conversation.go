@@ -8,11 +8,11 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"time"
 	"unique"
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/base/blob"
+	"github.com/paddock-run/paddock/internal/base/stopwatch"
 )
 
 // maxConversation is the most that Anthropic accepts, and past any context window.
@@ -61,20 +61,6 @@ func (v *Conversation) Size() int64 { return v.size }
 
 // isFirst reports whether nothing in the conversation can be the agent's doing.
 func (v *Conversation) isFirst() bool { return v.turns == 0 && !v.Derived }
-
-// Clock keeps the time of whoever asks a model.
-type Clock interface {
-	// Excuse stops the time while a request waits its turn or waits to be sent
-	// again, and gives back what a failed request lost.
-	Excuse(lost time.Duration) (resume func())
-	// Hear notes that the model has produced something. A keep-alive does not count.
-	Hear()
-}
-
-type noClock struct{}
-
-func (noClock) Excuse(time.Duration) func() { return func() {} }
-func (noClock) Hear()                       {}
 
 // Add appends messages. If it fails, it has added none.
 func (v *Conversation) Add(messages []abi.Message) error {
@@ -179,14 +165,12 @@ func (v *Conversation) add(m message) {
 
 // Ask sends the conversation, again if need be, and appends the reply. Even with
 // an error, the Reply has the usage so far, and if ctx ended it, the text too.
-// The clock may be nil.
-func (v *Conversation) Ask(ctx context.Context, clock Clock) (Reply, error) {
+// The clock, which may be nil, does not count waiting for a turn, or a request that fails.
+func (v *Conversation) Ask(ctx context.Context, clock *stopwatch.Watch) (Reply, error) {
 	if len(v.messages) == 0 {
 		return Reply{}, abi.Errorf(abi.Invalid, "the conversation has no message for the model to answer")
 	}
-	if clock == nil {
-		clock = noClock{}
-	}
+	defer clock.Await(v.client.silent)()
 	now := turn(v.isFirst())
 	d, err := v.client.exchange(ctx, v.request(), now, clock)
 	blind := errors.Is(err, abi.Invalid) && len(v.imageless) > 0

@@ -46,6 +46,7 @@ var errRambles = fmt.Errorf("its reply had not ended after %d pieces", maxProbeP
 // Examine asks the model for a word, and then for a call of one of the tools, which
 // must include one that runs a command. Nothing is run.
 func (c *Client) Examine(ctx context.Context, tools []abi.Tool) Health {
+	c.maxPieces = maxProbePieces
 	address := *c.url
 	address.RawQuery = "" // it may hold a key
 	h := Health{Name: c.Model, Address: address.String(), Protocol: c.Protocol}
@@ -103,28 +104,12 @@ func (h *Health) probe(ctx context.Context, v *Conversation, m abi.Message) (Rep
 	}
 	ctx, stop := context.WithTimeoutCause(ctx, maxProbeTime, fmt.Errorf("no whole reply came in %v", maxProbeTime))
 	defer stop()
-	ctx, hangUp := context.WithCancelCause(ctx)
-	defer hangUp(nil)
-	reply, err := v.Ask(ctx, &impatience{hangUp: hangUp})
+	reply, err := v.Ask(ctx, nil)
 	h.Usage = Add(h.Usage, reply.Usage)
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
 	return reply, err
-}
-
-// impatience is a Clock that hangs up on a long reply.
-type impatience struct {
-	noClock
-	heard  int
-	hangUp context.CancelCauseFunc
-}
-
-func (i *impatience) Hear() {
-	i.heard++
-	if i.heard == maxProbePieces {
-		i.hangUp(errRambles)
-	}
 }
 
 func describeReply(reply Reply) string {

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,13 +16,13 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/base/network"
+	"github.com/paddock-run/paddock/internal/base/stopwatch"
+	"github.com/paddock-run/paddock/internal/base/wait"
 )
 
 const (
 	maxError = 64 << 10
 
-	firstBackoff  = 500 * time.Millisecond
-	maxBackoff    = time.Minute
 	maxRetryAfter = 10 * time.Minute
 	// maxRefusals bounds the retries of a request that is rate-limited while others are served.
 	maxRefusals = 50
@@ -32,7 +33,7 @@ const (
 
 // exchange sends a request until it is answered, or is not worth sending again.
 // The draft has the usage of every attempt, even with an error.
-func (c *Client) exchange(ctx context.Context, request body, now circumstances, clock Clock) (draft, error) {
+func (c *Client) exchange(ctx context.Context, request body, now circumstances, clock *stopwatch.Watch) (draft, error) {
 	c.seen.asking.Add(1)
 	defer c.seen.asking.Add(-1)
 	var spent draft
@@ -45,16 +46,16 @@ func (c *Client) exchange(ctx context.Context, request body, now circumstances, 
 		f := c.judge(&d, err, now)
 		d.account(request, err == nil, spent)
 		if f == nil {
-			clock.Hear()
+			clock.Heard()
 			d.model = c.Answered(d.model)
 			c.gate.succeeded()
 			c.gate.leave()
 			return d, nil
 		}
-		if ctx.Err() != nil {
+		if ctx.Err() != nil || errors.Is(err, errRambles) {
 			c.gate.leave()
 			d.model = "" // it has not been made fit to store
-			return d, ctx.Err()
+			return d, cmp.Or(ctx.Err(), err)
 		}
 		spent = draft{usage: d.usage, estimated: d.estimated}
 
@@ -76,7 +77,7 @@ func (c *Client) exchange(ctx context.Context, request body, now circumstances, 
 			c.gate.leave()
 			return spent, c.explain(*f, sent)
 		}
-		resume := clock.Excuse(time.Since(began))
+		resume := clock.Pause(time.Since(began))
 		c.backOff(ctx, *f, failures)
 		resume()
 	}
@@ -112,19 +113,15 @@ func (c *Client) backOff(ctx context.Context, f failure, failures int) {
 	} else {
 		c.gate.leave()
 	}
-	wait := min(firstBackoff<<min(max(failures-1, 0), 10), maxBackoff)
-	wait -= rand.N(wait / 2)
+	pause := wait.Backoff{First: 500 * time.Millisecond, Max: time.Minute}.Pause(failures)
 	if f.retryAfter > 0 {
-		wait = f.retryAfter + rand.N(f.retryAfter/4+1)
+		pause = f.retryAfter + rand.N(f.retryAfter/4+1)
 	}
 	const quiet = 30 // seconds
 	if now, last := time.Now().Unix(), c.warned.Load(); now-last >= quiet && c.warned.CompareAndSwap(last, now) {
 		c.options.Log.Warn().Msgf("the model %s: %s; trying again", c.Model, f.message)
 	}
-	select {
-	case <-time.After(wait):
-	case <-ctx.Done():
-	}
+	wait.Sleep(ctx, pause)
 }
 
 // account fills in, at four bytes a token, the counts that the server did not
@@ -150,10 +147,10 @@ func (d *draft) size() (size int64) {
 }
 
 // attempt sends a request once. It follows no redirect, which could take the key elsewhere.
-func (c *Client) attempt(ctx context.Context, request body, clock Clock) (_ draft, err error) {
+func (c *Client) attempt(ctx context.Context, request body, clock *stopwatch.Watch) (_ draft, err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	limit := time.Duration(c.IdleTimeoutSeconds * float64(time.Second))
+	limit := wait.Seconds(c.IdleTimeoutSeconds)
 	watchdog := network.Watch(limit, cancel)
 	defer watchdog.Stop()
 	defer func() {
@@ -172,7 +169,17 @@ func (c *Client) attempt(ctx context.Context, request body, clock Clock) (_ draf
 		text, _ := io.ReadAll(io.LimitReader(content, maxError)) // the status says enough
 		return draft{}, refusalOf(res, text)
 	}
-	d, err := decode(overheard{c.protocol.newDecoder(), clock}, content, strings.HasPrefix(res.Header.Get("Content-Type"), "text/event-stream"))
+	pieces := 0
+	added := func() error {
+		clock.Heard()
+		pieces++
+		if pieces == c.maxPieces {
+			return errRambles
+		}
+		return nil
+	}
+	streamed := strings.HasPrefix(res.Header.Get("Content-Type"), "text/event-stream")
+	d, err := decode(pieceCounter{c.protocol.newDecoder(), added}, content, streamed)
 	if err == nil {
 		// A connection is used again only if it was read to its end.
 		defer time.AfterFunc(100*time.Millisecond, func() { cancel(nil) }).Stop()
@@ -203,16 +210,16 @@ func (c *Client) post(ctx context.Context, request body) (*http.Response, error)
 	return c.options.Transport.RoundTrip(req.WithContext(ctx))
 }
 
-// overheard tells a clock of each event that adds to a reply.
-type overheard struct {
+// pieceCounter calls added for each event that adds to a reply.
+type pieceCounter struct {
 	decoder
-	clock Clock
+	added func() error
 }
 
-func (o overheard) event(data []byte) (last bool, err error) {
-	before := o.produced()
-	if last, err = o.decoder.event(data); err == nil && o.produced() > before {
-		o.clock.Hear()
+func (p pieceCounter) event(data []byte) (last bool, err error) {
+	before := p.produced()
+	if last, err = p.decoder.event(data); err == nil && p.produced() > before {
+		err = p.added()
 	}
 	return last, err
 }

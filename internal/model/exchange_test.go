@@ -17,6 +17,7 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/base/blob"
+	"github.com/paddock-run/paddock/internal/base/stopwatch"
 	"github.com/paddock-run/paddock/internal/testing/modeltest"
 )
 
@@ -171,19 +172,6 @@ func TestLastingFaults(t *testing.T) {
 	})
 }
 
-// stopwatch is a Clock that adds up what it is told.
-type stopwatch struct {
-	stopped time.Duration
-	heard   int
-}
-
-func (s *stopwatch) Hear() { s.heard++ }
-
-func (s *stopwatch) Excuse(lost time.Duration) func() {
-	from := time.Now().Add(-lost)
-	return func() { s.stopped += time.Since(from) }
-}
-
 func TestKeepAliveIsNotHeard(t *testing.T) {
 	for p, c := range map[protocol]struct{ idle, word string }{
 		openAI{}: {": wait\n\n" + stream(delta(`"role":"assistant","content":""`)), stream(delta(`"reasoning":"hm"`))},
@@ -192,10 +180,14 @@ func TestKeepAliveIsNotHeard(t *testing.T) {
 			stream(`{"type":"content_block_delta","delta":{"text":"hm"}}`),
 		},
 	} {
-		var clock stopwatch
-		_, err := decode(overheard{p.newDecoder(), &clock}, strings.NewReader(c.idle+c.word+c.idle), true)
-		if !errors.Is(err, errCutShort) || clock.heard != 1 {
-			t.Errorf("%T: heard %d events, and then %v", p, clock.heard, err)
+		heard := 0
+		added := func() error {
+			heard++
+			return nil
+		}
+		_, err := decode(pieceCounter{p.newDecoder(), added}, strings.NewReader(c.idle+c.word+c.idle), true)
+		if !errors.Is(err, errCutShort) || heard != 1 {
+			t.Errorf("%T: heard %d events, and then %v", p, heard, err)
 		}
 	}
 }
@@ -203,11 +195,13 @@ func TestKeepAliveIsNotHeard(t *testing.T) {
 func TestFailureAndRetryAfterAreOffTheClock(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, connect connect) {
 		client, _ := connect(Settings{MaxRetries: 1}, modeltest.Options{Script: once(modeltest.Reply{Fault: modeltest.RateLimited, Delay: time.Minute, RetryAfter: 100 * time.Second})})
-		v, clock := client.Converse(nil), &stopwatch{}
+		v, began := client.Converse(nil), time.Now()
+		ctx, clock := stopwatch.Start(t.Context(), time.Hour, time.Now)
 		err := v.Add([]abi.Message{hello})
-		_, askErr := v.Ask(t.Context(), clock)
-		if err != nil || askErr != nil || clock.stopped < 160*time.Second || clock.stopped > 185*time.Second || clock.heard == 0 {
-			t.Errorf("got %v, %v, with the clock at %+v", err, askErr, clock)
+		_, askErr := v.Ask(ctx, clock)
+		stopped := time.Since(began) - clock.Stop()
+		if err != nil || askErr != nil || stopped < 160*time.Second || stopped > 185*time.Second {
+			t.Errorf("got %v, %v, with the clock stopped for %v", err, askErr, stopped)
 		}
 	})
 }

@@ -115,8 +115,8 @@ func (c *Client) addressHint(r *refusal) string {
 	return "most servers' addresses end in /v1"
 }
 
-// Silent returns the error for a request that was given up because the time ran out on its silence.
-func (c *Client) Silent(silence time.Duration) error {
+// silent returns the error for a request that was given up because the time ran out on its silence.
+func (c *Client) silent(silence time.Duration) error {
 	return c.errorf(abi.ModelUnavailable, "the time ran out, and it had produced nothing for %v", silence.Round(time.Second))
 }
 

@@ -5,6 +5,8 @@ import (
 	"context"
 	"math"
 	"sync"
+
+	"github.com/paddock-run/paddock/internal/base/stopwatch"
 )
 
 // gate limits the requests under way at one model, first come first served, and
@@ -35,7 +37,7 @@ func (g *gate) restrict(most int) {
 }
 
 // enter waits for a place, with the clock held if it must wait.
-func (g *gate) enter(ctx context.Context, clock Clock) error {
+func (g *gate) enter(ctx context.Context, clock *stopwatch.Watch) error {
 	g.mu.Lock()
 	if g.hasRoom() {
 		g.inside++
@@ -46,7 +48,7 @@ func (g *gate) enter(ctx context.Context, clock Clock) error {
 	place := g.waiting.PushBack(admitted)
 	g.mu.Unlock()
 
-	defer clock.Excuse(0)()
+	defer clock.Pause(0)()
 	select {
 	case <-admitted:
 		return nil

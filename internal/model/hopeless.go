@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/internal/base/stopwatch"
 )
 
 // Some set-ups leave no trial a chance, and the server says nothing of it. To stop
@@ -52,7 +53,7 @@ func (c *Client) Lost(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	_, err := c.attempt(ctx, c.capped(c.control("Say OK.")), noClock{})
+	_, err := c.attempt(ctx, c.capped(c.control("Say OK.")), nil)
 	if err == nil || c.classify(err, first).code != abi.ModelUnavailable || c.seen.lost.Load() < strikes {
 		c.seen.lost.Store(0)
 		return nil
@@ -94,7 +95,7 @@ type inspection struct {
 
 // inspect returns an error if a reply, and a control, show that no trial has a
 // chance. It adds what controls use to the reply's usage, and keeps them off the clock.
-func (v *Conversation) inspect(ctx context.Context, clock Clock, d draft, reply *Reply) error {
+func (v *Conversation) inspect(ctx context.Context, clock *stopwatch.Watch, d draft, reply *Reply) error {
 	i, seen := inspection{v, reply, d.counted, d.timed}, &v.client.seen
 	if slices.ContainsFunc(d.parts, func(p part) bool { return p.kind == abi.PartToolCall }) {
 		seen.called.Store(true)
@@ -106,7 +107,7 @@ func (v *Conversation) inspect(ctx context.Context, clock Clock, d draft, reply 
 		return nil
 	}
 
-	defer clock.Excuse(0)()
+	defer clock.Pause(0)()
 	if asText {
 		// Rather than be graded, the trial waits for what those beside it will show.
 		seen.asText.Add(1)
@@ -130,7 +131,7 @@ func (v *Conversation) inspect(ctx context.Context, clock Clock, d draft, reply 
 
 // send makes a control's request. One that is refused has shown nothing, and gives an empty draft.
 func (i inspection) send(ctx context.Context, request body) (d draft, settled bool) {
-	d, err := i.client.exchange(ctx, request, first, noClock{})
+	d, err := i.client.exchange(ctx, request, first, nil)
 	i.reply.Usage = Add(i.reply.Usage, d.usage)
 	if err != nil {
 		return draft{}, ctx.Err() == nil && abi.AsError(err).Code != abi.ModelUnavailable

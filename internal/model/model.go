@@ -1,5 +1,6 @@
 // Package model holds conversations with models, over OpenAI's chat completions
-// and Responses API, and Anthropic's messages.
+// and Responses API, and Anthropic's messages. It knows nothing of trials or sandboxes.
+// Of the other layers, it may import plugin and those below.
 package model
 
 import (
@@ -100,6 +101,8 @@ type Client struct {
 	// opening is every request's body, up to the first field that a conversation adds.
 	opening string
 	gate    *gate
+	// maxPieces, unless it is zero, is how many pieces of a reply are waited for.
+	maxPieces int
 	// proven is set once the server has accepted a request. Until then, a refusal
 	// is taken to be about the settings.
 	proven atomic.Bool

@@ -37,6 +37,35 @@ func (s Sources) Add(fsys fs.FS, dir, prefix string) error {
 	})
 }
 
+// needed returns the files that building a package reads: its own, and those of the packages
+// that it imports. So a change to the kit has only the plugins that it touches built again.
+func (s Sources) needed(pkg string) Sources {
+	packages := map[string]bool{}
+	for name := range s {
+		packages[path.Dir(name)] = packages[path.Dir(name)] || path.Ext(name) == ".go"
+	}
+	needed := Sources{}
+	seen := []string{".", pkg}
+	for i := 0; i < len(seen); i++ {
+		for name, content := range s {
+			owner := path.Dir(name) // what a package embeds lies under it
+			for owner != "." && !packages[owner] {
+				owner = path.Dir(owner)
+			}
+			if owner != seen[i] {
+				continue
+			}
+			needed[name] = content
+			for _, rest := range bytes.Split(content, []byte(`"`+ModulePath+"/"))[1:] {
+				if imported, _, _ := bytes.Cut(rest, []byte(`"`)); !slices.Contains(seen, string(imported)) {
+					seen = append(seen, string(imported))
+				}
+			}
+		}
+	}
+	return needed
+}
+
 // Kit returns the module that a plugin builds against: the ABI and the guest kit.
 func Kit() (Sources, error) {
 	s := Sources{"go.mod": []byte("module " + ModulePath + "\n\ngo 1.26.0\n")}
@@ -124,6 +153,7 @@ func (c *Catalog) Module(ctx context.Context, p *Plugin) (module []byte, key str
 	if err != nil {
 		return nil, "", err
 	}
+	sources = sources.needed("plugins/" + dir)
 	key = p.ID + "-" + sources.Digest()
 	if module, err = fs.ReadFile(c.Builtins, path.Join("prebuilt", dir+".wasm")); err == nil {
 		return module, key, nil
@@ -142,11 +172,11 @@ func (c *Catalog) Module(ctx context.Context, p *Plugin) (module []byte, key str
 }
 
 func (c *Catalog) build(ctx context.Context, sources Sources, dir, name string) ([]byte, error) {
-	unlock, err := disk.Lock(ctx, name+".lock")
+	lock, err := disk.WaitLock(ctx, name+".lock", disk.Exclusive)
 	if err != nil {
 		return nil, err
 	}
-	defer unlock()
+	defer lock.Release()
 	if module := disk.ReadChecked(name); module != nil {
 		return module, nil
 	}
@@ -160,12 +190,13 @@ func (c *Catalog) build(ctx context.Context, sources Sources, dir, name string) 
 		return nil, err
 	}
 	// Builds that start together would each compile the standard library.
-	unlockKit, err := disk.Lock(ctx, filepath.Join(filepath.Dir(name), "kit.lock"))
+	kitLock, err := disk.WaitLock(ctx, filepath.Join(filepath.Dir(name), "kit.lock"), disk.Exclusive)
 	if err != nil {
 		return nil, err
 	}
-	err = Go(ctx, tree, "build", "./abi/guest/...")
-	if unlockKit(); err != nil {
+	err = Go(ctx, tree, "build", "./abi/guest")
+	kitLock.Release()
+	if err != nil {
 		return nil, err
 	}
 	module, err := Compile(ctx, tree, "./plugins/"+dir)

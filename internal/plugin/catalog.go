@@ -1,4 +1,5 @@
-// Package plugin finds plugins, builds the built-in ones and starts them.
+// Package plugin finds plugins, builds the built-in ones, grants them and starts them. It knows
+// nothing of what they are for. Of the other layers, it may import config and base.
 package plugin
 
 import (
@@ -21,9 +22,6 @@ import (
 	"github.com/paddock-run/paddock/internal/base/text"
 	"github.com/paddock-run/paddock/internal/config"
 )
-
-// Kinds are all the kinds of plugin.
-var Kinds = []abi.Kind{abi.Environment, abi.Benchmark, abi.Harness}
 
 // Plugin is one that has been found. None of its code has been run.
 type Plugin struct {
@@ -80,6 +78,9 @@ func (c *Catalog) Warn() {
 		}
 	})
 }
+
+// Dir is where the user's plugins are installed.
+func (c *Catalog) Dir() string { return filepath.Join(c.Home.Data, "plugins") }
 
 // IDs returns the ids of one kind.
 func (c *Catalog) IDs(kind abi.Kind) (ids []string) {
@@ -181,5 +182,5 @@ func (c *Catalog) Find(kind abi.Kind, ref string) (*Plugin, error) {
 	if p := c.lookup(kind, ref); p != nil {
 		return p.Whole()
 	}
-	return nil, abi.Errorf(abi.BadSettings, "there is no %s %q%s", kind, ref, config.Suggest(ref, c.IDs(kind)))
+	return nil, abi.Errorf(abi.BadSettings, "there is no %s %q%s", kind, ref, text.Suggest(ref, c.IDs(kind)))
 }

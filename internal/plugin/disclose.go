@@ -80,16 +80,9 @@ func (p *Plugin) Access() Access {
 	if p.Has(abi.FeatureIsolated) && !p.IsBuiltin() {
 		warn("it says that its sandboxes are isolated. Paddock takes its word for that.")
 	}
-	a.Asked = append(a.Asked, byKind[p.Kind],
-		fmt.Sprintf("read its parameters, including %s.%s in your config files, and keep files and tokens of its own", config.Sections[p.Kind], p.ID))
+	a.Asked = append(a.Asked, config.KindOf(p.Kind).Sees,
+		fmt.Sprintf("read its parameters, including %s.%s in your config files, and keep files and tokens of its own", config.KindOf(p.Kind).Section, p.ID))
 	return a
-}
-
-// byKind is what comes with the job.
-var byKind = map[abi.Kind]string{
-	abi.Environment: "see every command and file of its sandboxes, and any key that a Harness or a Benchmark puts in one",
-	abi.Benchmark:   "write the agent's prompts, choose its sandbox's image and variables, and see its answers",
-	abi.Harness:     "see the tasks' prompts",
 }
 
 // targets names what an ask applies to, and reports whether any of that is the

@@ -104,7 +104,7 @@ func wrap(s, indent string) string {
 func (p *Plugin) Markdown() (string, error) {
 	groups, err := p.parameters()
 	var page strings.Builder
-	fmt.Fprintf(&page, "# %s `%s`\n\nVersion %s. %s\n", kindTitles[p.Kind], p.ID, MarkdownText(p.Version), MarkdownText(p.Description))
+	fmt.Fprintf(&page, "# %s `%s`\n\nVersion %s. %s\n", config.KindOf(p.Kind).Title, p.ID, MarkdownText(p.Version), MarkdownText(p.Description))
 	if p.Features != nil {
 		fmt.Fprintf(&page, "\nFeatures: %s.\n", MarkdownText(strings.Join(p.FeatureNames(), ", ")))
 	}
@@ -117,8 +117,6 @@ func (p *Plugin) Markdown() (string, error) {
 	}
 	return page.String(), err
 }
-
-var kindTitles = map[abi.Kind]string{abi.Environment: "Environment", abi.Benchmark: "Benchmark", abi.Harness: "Harness"}
 
 // MarkdownTable lays parameters out.
 func MarkdownTable(parameters []config.Parameter) string {

@@ -133,7 +133,7 @@ func TestDiscovery(t *testing.T) {
 	second := put("path/a.wasm", "twice", `"max_calls":2`)
 	put("path/copy.wasm", "twice", "")
 	put("path/good.wasm", "good", "")
-	put(filepath.Join(h.App().PluginDir(), "mine.wasm"), "mine", "")
+	put(filepath.Join(h.App().Catalog.Dir(), "mine.wasm"), "mine", "")
 	impostor := put("path/impostor.wasm", "oracle", "")
 	h.Write("path/broken.wasm", "text")
 	h.Write("path/dir.wasm/file", "")
@@ -199,7 +199,7 @@ func TestAGrantIsForExactBytes(t *testing.T) {
 
 	// What a plugin has kept outlasts its grant, and so does the warning.
 	h.Write(filepath.Join(h.Env["XDG_STATE_HOME"], "paddock/tokens/added-harness-mine/token"), "")
-	paddocktest.Must(t, c.Remove(abi.Harness, "mine", h.App().PluginDir()))
+	paddocktest.Must(t, c.Remove(abi.Harness, "mine", h.App().Catalog.Dir()))
 	if c.IsGranted(p) {
 		t.Error("the grant was not ended")
 	}

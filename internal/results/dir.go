@@ -29,17 +29,17 @@ const (
 )
 
 // Dir is a run directory that this process alone may write. While trials are
-// being appended, only BeginTry, Append, IsScored and Strain may be called.
+// being appended, only BeginTry, Append, IsScored, Fail and Err may be called.
 type Dir struct {
 	*Records
 	// Resumed says that the directory already held the run.
 	Resumed bool
 
-	unlock func()
+	lock   disk.Lock
 	mu     sync.Mutex
 	log    *os.File
 	syncer *time.Timer // pending if there are records to sync
-	strain error
+	err    error
 }
 
 // Open starts a run in a directory, or resumes it with tasks added to its plan.
@@ -52,14 +52,14 @@ func Open(name string, run Run, tasks []Task) (_ *Dir, err error) {
 		return nil, err
 	}
 	d := &Dir{}
-	if d.unlock, err = disk.TryLock(filepath.Join(name, fileLock)); errors.Is(err, disk.ErrLocked) {
+	if d.lock, err = disk.TryLock(filepath.Join(name, fileLock), disk.Exclusive); errors.Is(err, disk.ErrLocked) {
 		return nil, abi.Errorf(abi.BadSettings, "another process is writing to %s; wait for it, or choose another --out", name)
 	} else if err != nil {
 		return nil, err
 	}
 	defer func() {
 		if err != nil {
-			d.unlock()
+			d.lock.Release()
 		}
 	}()
 	switch d.Records, err = Read(name); {
@@ -175,11 +175,11 @@ func (d *Dir) Append(t *Trial) error {
 		return d.append(t)
 	}
 	// The record is true without the copy, so a failure to make that only stops the run.
-	_ = d.Strain(next.stage())
+	d.Fail(next.stage())
 	if err := d.append(t); err != nil {
 		return err
 	}
-	_ = d.Strain(next.finish())
+	d.Fail(next.finish())
 	return nil
 }
 
@@ -198,7 +198,7 @@ func (d *Dir) append(t *Trial) error {
 	}
 	offset := d.end
 	if err = d.write(line); err != nil {
-		d.strainLocked(err)
+		d.failLocked(err)
 		if err = d.write(line); err != nil {
 			return err
 		}
@@ -215,7 +215,7 @@ func (d *Dir) sync() {
 	d.syncer = nil
 	d.mu.Unlock()
 	if err := d.log.Sync(); err != nil && !errors.Is(err, os.ErrClosed) {
-		_ = d.Strain(err)
+		d.Fail(err)
 	}
 }
 
@@ -226,27 +226,30 @@ func (d *Dir) IsScored(taskID string, attempt int) bool {
 	return d.Records.IsScored(taskID, attempt)
 }
 
-// Strain notes that a write to the directory failed, unless err is nil, and
-// returns the first such failure. After one, no more trials should be started.
-func (d *Dir) Strain(err error) error {
+// Fail notes that a write to the directory failed, unless err is nil.
+func (d *Dir) Fail(err error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if err != nil {
-		d.strainLocked(err)
-	}
-	return d.strain
+	d.failLocked(err)
 }
 
-func (d *Dir) strainLocked(err error) {
-	if d.strain == nil {
-		d.strain = err
+// Err returns the first failure of a write. After one, no more trials should be started.
+func (d *Dir) Err() error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.err
+}
+
+func (d *Dir) failLocked(err error) {
+	if d.err == nil && err != nil {
+		d.err = err
 		_ = os.Remove(filepath.Join(d.Path, fileReserve)) // if this fails, so will the next write
 	}
 }
 
 // Close writes the summary, unless it is nil, and unlocks the directory.
 func (d *Dir) Close(summary any) error {
-	defer d.unlock()
+	defer d.lock.Release()
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.syncer != nil {

@@ -65,7 +65,7 @@ func TestALogCutAnywhereResumes(t *testing.T) {
 			}
 			cut := max(0, d.end-rapid.Int64Range(0, 200).Draw(rt, "cut"))
 			_ = d.log.Close() // as a kill would
-			d.unlock()
+			d.lock.Release()
 			check(rt, os.Truncate(log, cut))
 			for len(history) > 0 && history[len(history)-1].end > cut {
 				history = history[:len(history)-1]

@@ -10,6 +10,7 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/base/secret"
+	"github.com/paddock-run/paddock/internal/base/text"
 )
 
 // Differences lists, one a line, why trials of another run and its tasks could
@@ -31,7 +32,7 @@ func (r *Records) Differences(other Run, tasks []Task) (lines []string) {
 		}
 	}
 	if changed != nil {
-		lines = append(lines, "the content of these tasks differs: "+Abridge(changed))
+		lines = append(lines, "the content of these tasks differs: "+text.Abridge(changed))
 	}
 	return lines
 }
@@ -95,16 +96,6 @@ func show(value any) string {
 	}
 	text, _ := json.Marshal(value) // it came from JSON
 	return fmt.Sprintf("%.200s", text)
-}
-
-// Abridge lists the first few names, and counts the rest.
-func Abridge(names []string) string {
-	const most = 10
-	list := strings.Join(names[:min(len(names), most)], ", ")
-	if len(names) > most {
-		list += fmt.Sprintf(" and %d more", len(names)-most)
-	}
-	return list
 }
 
 // changes is like [Records.Differences], and compares shards too.

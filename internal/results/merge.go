@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/base/disk"
+	"github.com/paddock-run/paddock/internal/base/text"
 )
 
 // Shards are the parts of one run, in order.
@@ -26,7 +28,7 @@ type Shards []*Records
 func ReadShards(dirs []string) (shards Shards, err error) {
 	var problems []string
 	for _, dir := range dirs {
-		if isInUse(dir) {
+		if disk.IsLocked(filepath.Join(dir, fileLock)) {
 			return nil, abi.Errorf(abi.BadSettings, "another process is writing to %s; wait for it", dir)
 		}
 		r, err := Read(dir)
@@ -47,19 +49,6 @@ func ReadShards(dirs []string) (shards Shards, err error) {
 	return shards, nil
 }
 
-// isInUse leaves a directory as it was, which may be read-only.
-func isInUse(dir string) bool {
-	name := filepath.Join(dir, fileLock)
-	if _, err := os.Stat(name); err != nil {
-		return false
-	}
-	unlock, err := disk.TryLock(name)
-	if err == nil {
-		unlock()
-	}
-	return errors.Is(err, disk.ErrLocked)
-}
-
 // misfits lists why r cannot join the shards.
 func (s Shards) misfits(r *Records) (lines []string) {
 	if len(s) == 0 {
@@ -75,7 +64,7 @@ func (s Shards) misfits(r *Records) (lines []string) {
 	differences := first.Differences(r.Run, r.Tasks)
 	if unshared := slices.Concat(first.unshared(r), r.unshared(first)); unshared != nil {
 		slices.Sort(unshared)
-		differences = append(differences, "these tasks are missing from one plan, or have other numbers of attempts: "+Abridge(slices.Compact(unshared)))
+		differences = append(differences, "these tasks are missing from one plan, or have other numbers of attempts: "+text.Abridge(slices.Compact(unshared)))
 	}
 	for _, line := range differences {
 		lines = append(lines, fmt.Sprintf("from %s to %s: %s", first.Path, r.Path, line))
@@ -109,8 +98,8 @@ func (s Shards) Missing() string {
 	return strings.Join(names, ", ")
 }
 
-// CheckUnused refuses a directory that a merge would have to overwrite.
-func CheckUnused(out string) error {
+// checkUnused refuses a directory that a merge would have to overwrite.
+func checkUnused(out string) error {
 	if _, err := os.Lstat(filepath.Join(out, FileRun)); err == nil {
 		return abi.Errorf(abi.BadSettings, "%s already holds a run; remove it, or choose another --out", out)
 	}
@@ -123,12 +112,12 @@ func (s Shards) Merge(ctx context.Context, out string) (err error) {
 	if err := os.MkdirAll(out, 0o755); err != nil {
 		return abi.Errorf(abi.BadSettings, "make the run directory: %v", err)
 	}
-	unlock, err := disk.TryLock(filepath.Join(out, fileLock))
+	lock, err := disk.TryLock(filepath.Join(out, fileLock), disk.Exclusive)
 	if err != nil {
 		return fmt.Errorf("%s: %w", out, err)
 	}
-	defer unlock()
-	if err := CheckUnused(out); err != nil {
+	defer lock.Release()
+	if err := checkUnused(out); err != nil {
 		return err
 	}
 	defer func() {
@@ -200,4 +189,34 @@ func copyTrialFiles(ctx context.Context, fromDir, toDir string) error {
 		}
 	}
 	return nil
+}
+
+// PlanMerge checks every shard, and returns them by the directory that they go to.
+func PlanMerge(out string, dirs []string, partial bool) (map[string]Shards, error) {
+	parts := map[string][]string{}
+	for _, dir := range dirs {
+		names, err := runsIn(dir)
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range names {
+			parts[name] = append(parts[name], filepath.Join(dir, name))
+		}
+	}
+	if runs := parts["."]; runs != nil && len(parts) > 1 {
+		return nil, abi.Errorf(abi.BadSettings, "%s is a run, and others here hold the runs of a launch; merge one kind or the other", runs[0])
+	}
+	runs := map[string]Shards{}
+	var errs []error
+	for _, name := range slices.Sorted(maps.Keys(parts)) {
+		shards, err := ReadShards(parts[name])
+		if err == nil && !partial && shards.Missing() != "" {
+			if err = abi.Errorf(abi.BadSettings, "missing shards: %s; name them too, or pass --partial to leave their trials to be run", shards.Missing()); name != "." {
+				err = fmt.Errorf("%s: %w", name, err)
+			}
+		}
+		dir := filepath.Join(out, name)
+		runs[dir], errs = shards, append(errs, err, checkUnused(dir))
+	}
+	return runs, errors.Join(errs...)
 }

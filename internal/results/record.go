@@ -80,3 +80,11 @@ type Step struct {
 	Name    string             `json:"name,omitempty"`
 	Rewards map[string]float64 `json:"rewards"`
 }
+
+// Failure returns why an errored trial has no score, even if its record does not say.
+func (t *Trial) Failure() Error {
+	if t.Error == nil {
+		return Error{Code: abi.Internal, Message: "the record gives no cause"}
+	}
+	return *t.Error
+}

@@ -12,7 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/abi/guest/shell"
+	"github.com/paddock-run/paddock/abi/script"
 	"github.com/paddock-run/paddock/internal/base/blob"
 )
 
@@ -71,8 +71,8 @@ func (b *Box) ExecSecret(ctx context.Context, cmd abi.Command, secrets map[strin
 		return res, err
 	}
 	if len(hidden) > 0 {
-		line, _ := shell.Line(shell.Become(&abi.Command{Argv: cmd.Args(), Env: hidden})).Inline()
-		cmd.Argv, cmd.Shell, cmd.Stdin = shell.Reader(), "", abi.Join(blob.Opaque(line), cmd.Stdin)
+		line, _ := script.Line(script.Become(&abi.Command{Argv: cmd.Args(), Env: hidden})).Inline()
+		cmd.Argv, cmd.Shell, cmd.Stdin = script.Reader(), "", abi.Join(blob.Opaque(line), cmd.Stdin)
 	}
 	if err := b.provider.call(ctx, abi.CallExec, abi.Exec{Handle: b.Handle, Command: cmd}, &res); err != nil {
 		return abi.ExecResult{}, err
@@ -161,7 +161,7 @@ func (b *Box) Destroy(ctx context.Context) error {
 	defer cancel()
 	err := b.provider.call(ctx, abi.CallDestroy, abi.Handle{Handle: b.Handle}, nil)
 	// Destroying twice is harmless, so any failure is worth one more try.
-	if err != nil && !abi.AsError(err).Retry && Pause(ctx, 1) {
+	if err != nil && !abi.AsError(err).Retry && Backoff.Sleep(ctx, 1) {
 		err = b.provider.call(ctx, abi.CallDestroy, abi.Handle{Handle: b.Handle}, nil)
 	}
 	if err != nil {
@@ -196,39 +196,4 @@ func (b *Box) Snapshot(ctx context.Context) (string, error) {
 	var saved abi.Snapshot
 	err := b.provider.callWith(ctx, abi.FeatureSnapshots, abi.CallSnapshot, abi.Handle{Handle: b.Handle}, &saved)
 	return saved.Snapshot, err
-}
-
-// KeepAlive renews a sandbox that expires, each time that a third of its lease
-// is left, until stop is called. That brings ExpiresMS up to date.
-func (b *Box) KeepAlive() (stop func()) {
-	if b.ExpiresMS == 0 || !b.provider.Has(abi.FeatureRenew) {
-		return func() {}
-	}
-	left := time.Until(time.UnixMilli(b.ExpiresMS))
-	lease := max(left, time.Minute)
-	ctx, cancel := context.WithCancel(context.Background())
-	done, expires := make(chan struct{}), b.ExpiresMS
-	go func() {
-		defer close(done)
-		for wait := left - lease/3; ; {
-			select {
-			case <-time.After(wait):
-			case <-ctx.Done():
-				return
-			}
-			wait = lease * 2 / 3
-			until := time.Now().Add(lease)
-			if err := b.Renew(ctx, lease); err == nil {
-				expires = until.UnixMilli()
-			} else if ctx.Err() == nil {
-				b.provider.log.Warn().Err(err).Msgf("could not renew the sandbox %s", b.Handle)
-				wait = lease / 12
-			}
-		}
-	}()
-	return func() {
-		cancel()
-		<-done
-		b.ExpiresMS = expires
-	}
 }

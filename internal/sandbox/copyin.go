@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/abi/guest/shell"
+	"github.com/paddock-run/paddock/abi/script"
 	"github.com/paddock-run/paddock/internal/base/archive"
 	"github.com/paddock-run/paddock/internal/base/blob"
 )
@@ -34,18 +34,18 @@ func (b *Box) Upload(ctx context.Context, files ...abi.File) error {
 		return b.provider.call(ctx, abi.CallUpload, abi.Upload{Handle: b.Handle, Files: files}, nil)
 	}
 	// The Environment's own upload may write in place.
-	return shell.Upload(ctx, b.provider.Attach(b.Sandbox).runWrite, files)
+	return script.Upload(ctx, b.provider.Attach(b.Sandbox).runWrite, files)
 }
 
-// runWrite runs a script of package shell's. These are safe to repeat, even once started.
+// runWrite runs a script of package script's. These are safe to repeat, even once started.
 func (b *Box) runWrite(ctx context.Context, cmd abi.Command) (abi.ExecResult, error) {
 	for tries := 1; ; tries++ {
 		res, err := b.Exec(ctx, cmd)
 		if err == nil {
-			res.Stderr = abi.Text(blob.Excerpt(res.Stderr)) // that package can read a blob only in a guest
+			res.Stderr = abi.Text(blob.Excerpt(res.Stderr))
 			return res, nil
 		}
-		if failure := abi.AsError(err); !failure.Retry || !failure.Started || tries == maxTries || !Pause(ctx, tries) {
+		if failure := abi.AsError(err); !failure.Retry || !failure.Started || tries == maxTries || !Backoff.Sleep(ctx, tries) {
 			return res, err
 		}
 	}
@@ -123,7 +123,7 @@ func (b *Box) untar(ctx context.Context, options string, packed abi.Data, dest s
 	if err == nil {
 		// Busybox applies the umask in spite of -p, unless it runs as root.
 		fill := fmt.Sprintf(`umask 0; tar %s - || exit; [ -w . ] || chmod u+rwx .; . ./%s; rm %[2]s`, options, seal)
-		err = shell.Merge(ctx, b.runWrite, b.Abs(dest), fill, sealed)
+		err = script.Merge(ctx, b.runWrite, b.Abs(dest), fill, sealed)
 	}
 	if err != nil {
 		return fmt.Errorf("copy a directory to %s: %w", b.Abs(dest), err)

@@ -12,14 +12,13 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/abi/script"
 	"github.com/paddock-run/paddock/internal/base/archive"
 	"github.com/paddock-run/paddock/internal/base/blob"
 	"github.com/paddock-run/paddock/internal/base/disk"
-	"github.com/paddock-run/paddock/internal/plugin/capability"
 )
 
 // Take says what to take out of a sandbox.
@@ -43,8 +42,6 @@ type taken struct {
 	isDir    bool
 	sockets  []string // which no archive can hold
 }
-
-const exitMissing = 71
 
 // takeScript prints the first $2 bytes of an archive of the directory $1, with
 // the remaining options for tar. Of a file it gives the mode and the time.
@@ -75,7 +72,7 @@ func (b *Box) look(ctx context.Context, t Take) (taken, error) {
 	}
 	res, err := b.Script(ctx, abi.Command{MaxOutput: max(2*(limit+1), 4096), Shell: takeScript}, args...)
 	switch text, _ := res.Stdout.Inline(); {
-	case res.ExitCode == exitMissing:
+	case res.ExitCode == script.ExitNotFound:
 		return taken{}, abi.Errorf(abi.NotFound, "%s: no such file or directory", name)
 	case err != nil:
 		return taken{}, fmt.Errorf("read %s: %w", name, err)
@@ -132,31 +129,18 @@ func (b *Box) Export(ctx context.Context, t Take) (abi.Data, error) {
 // with modes and times. Each file appears whole or not at all, and nothing is
 // written outside dest. Filter, if not nil, is applied to each file.
 func (b *Box) CopyOut(ctx context.Context, t Take, dest string, filter func(io.Reader) io.Reader) error {
-	look := sync.OnceValues(func() (taken, error) { return b.look(ctx, t) })
-	if filter == nil {
-		if err := b.land(ctx, t, dest, look); !errors.Is(err, errCannotLand) {
-			return err
-		}
-	}
-	got, err := look()
+	got, err := b.take(ctx, t)
 	if err != nil {
 		return err
 	}
 	if got.isDir {
 		return b.saveDirectory(t, got, dest, filter)
 	}
-	if got.Data, err = b.Download(ctx, t.Path, t.MaxBytes); err != nil {
-		return err
-	}
 	var content io.Reader = blob.Open(got.Data)
 	if filter != nil {
 		content = filter(content)
 	}
-	return saveFile(dest, content, got.attributes())
-}
-
-func (t taken) attributes() disk.Attributes {
-	return disk.Attributes{Mode: t.mode, Modified: t.modified}
+	return saveFile(dest, content, disk.Attributes{Mode: got.mode, Modified: got.modified})
 }
 
 func (b *Box) saveDirectory(t Take, got taken, dest string, filter func(io.Reader) io.Reader) error {
@@ -171,42 +155,6 @@ func (b *Box) saveDirectory(t Take, got taken, dest string, filter func(io.Reade
 		}
 	}
 	return err
-}
-
-var errCannotLand = errors.New("it is not a file, or has no place to go yet")
-
-// land downloads a file straight into a draft of dest, so that it is written once.
-func (b *Box) land(ctx context.Context, t Take, dest string, look func() (taken, error)) (err error) {
-	if info, err := os.Lstat(dest); err == nil && !info.Mode().IsRegular() {
-		return errCannotLand
-	}
-	dir, err := os.Open(filepath.Dir(dest))
-	if err != nil {
-		return errCannotLand
-	}
-	defer func() { _ = dir.Close() }()
-	draft, err := disk.NewDraft(dir)
-	if err != nil {
-		return errCannotLand
-	}
-	defer func() { err = cmp.Or(err, draft.Close()) }()
-
-	// A download says nothing of the mode or the time, so those are asked meanwhile.
-	go func() { _, _ = look() }()
-	content, downloadErr := b.Download(capability.WithLanding(ctx, draft.File), t.Path, t.MaxBytes)
-	got, err := look()
-	if got.isDir {
-		return errCannotLand
-	}
-	info, statErr := draft.Stat()
-	if err := cmp.Or(err, downloadErr, statErr); err != nil {
-		return err
-	}
-	if content.Held == any(draft.File) && content.Size == info.Size() {
-		return draft.Commit(filepath.Base(dest), got.attributes())
-	}
-	// It came another way, or is only in part what the draft holds.
-	return disk.Replace(dir, filepath.Base(dest), blob.Open(content), got.attributes())
 }
 
 func saveFile(name string, content io.Reader, a disk.Attributes) error {
@@ -237,4 +185,14 @@ func isStream(name string) bool {
 	}
 	dir := filepath.Dir(name)
 	return dir == "/dev" || dir == "/dev/fd" || dir == "/proc/self/fd" || info.Mode()&(fs.ModeDevice|fs.ModeNamedPipe) != 0
+}
+
+// Salvage is [Box.Export] for a sandbox that has stopped. It is [abi.Gone] if the
+// provider has nothing left of it, or no way to say.
+func (b *Box) Salvage(ctx context.Context, dir string, maxBytes int64) (packed abi.Data, err error) {
+	req := abi.Download{Handle: b.Handle, Path: b.Abs(dir), MaxBytes: min(cmp.Or(maxBytes, DefaultMaxDownload), maxOutput)}
+	if err = b.provider.call(ctx, abi.CallSalvage, req, &packed); errors.Is(err, abi.Unsupported) {
+		err = abi.Errorf(abi.Gone, "the sandbox %s has stopped", b.Handle)
+	}
+	return packed, err
 }

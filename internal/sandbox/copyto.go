@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/abi/script"
 	"github.com/paddock-run/paddock/internal/base/archive"
 )
 
@@ -38,7 +39,7 @@ func (b *Box) CopyConfined(ctx context.Context, t Take, other *Box) error {
 	res, err := b.Script(ctx, cmd, name, strconv.FormatInt(limit+1, 10))
 	packed, dest := res.Stdout, path.Dir(other.Abs(t.Path))
 	switch {
-	case res.ExitCode == exitMissing:
+	case res.ExitCode == script.ExitNotFound:
 		return abi.Errorf(abi.NotFound, "%s: no regular file or directory", name)
 	case err != nil:
 		return fmt.Errorf("read %s: %w", name, err)

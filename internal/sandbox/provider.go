@@ -1,5 +1,6 @@
 // Package sandbox builds, once, everything that can be built on the Environment
 // contract: retries, workspaces, leases, directory transfer and network policies.
+// It knows nothing of trials or sessions. Of the other layers, it may import plugin and those below.
 package sandbox
 
 import (
@@ -9,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	mathrand "math/rand/v2"
 	"path"
 	"slices"
 	"strings"
@@ -20,6 +20,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/internal/base/wait"
 	"github.com/paddock-run/paddock/internal/plugin"
 )
 
@@ -77,23 +78,10 @@ func NewProvider(env *plugin.Running, installation string, shared *Limiters, log
 }
 
 // maxTries and the pauses between them ride out about ten seconds of trouble.
-const (
-	maxTries   = 8
-	firstPause = 50 * time.Millisecond
-	maxPause   = 4 * time.Second
-)
+const maxTries = 8
 
-// Pause waits before another try, for longer each time and with jitter. It
-// reports false if ctx is done first.
-func Pause(ctx context.Context, tries int) bool {
-	pause := min(firstPause<<min(tries, 10), maxPause)
-	select {
-	case <-time.After(pause/2 + mathrand.N(pause/2)):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
+// Backoff spaces the tries at a provider.
+var Backoff = wait.Backoff{First: 100 * time.Millisecond, Max: 4 * time.Second}
 
 // call repeats a call for as long as that is safe and may help.
 func (p *Provider) call(ctx context.Context, method string, in, out any) error {
@@ -103,7 +91,7 @@ func (p *Provider) call(ctx context.Context, method string, in, out any) error {
 			return nil
 		}
 		failure := abi.AsError(err)
-		if !failure.Retry || failure.Started && method == abi.CallExec || tries == maxTries || !Pause(ctx, tries) {
+		if !failure.Retry || failure.Started && method == abi.CallExec || tries == maxTries || !Backoff.Sleep(ctx, tries) {
 			return err
 		}
 		p.log.Debug().Err(err).Msgf("trying %s again", method)
@@ -160,7 +148,7 @@ func (p *Provider) DefaultSpec() abi.SandboxSpec {
 // CheckImage refuses a spec that names no image for an Environment that needs one.
 func (p *Provider) CheckImage(spec *abi.SandboxSpec) error {
 	if p.Has(abi.FeatureImages) && cmp.Or(spec.Image, spec.Snapshot, p.Settings.Snapshot) == "" {
-		return abi.Errorf(abi.BadSettings, `%s: image is required: set it with --env-params '{"image":"..."}' or under environments.%s in a config file`, p, p.ID)
+		return abi.Errorf(abi.BadSettings, `%s: image is required: set it with -E image=NAME or under environments.%s in a config file`, p, p.ID)
 	}
 	return nil
 }
@@ -236,7 +224,7 @@ func (p *Provider) create(ctx context.Context, spec abi.SandboxSpec) (created ab
 				doubt = ErrUncertain
 			}
 		}
-		if !failure.Retry || failure.Started || tries == maxTries || !Pause(ctx, tries) {
+		if !failure.Retry || failure.Started || tries == maxTries || !Backoff.Sleep(ctx, tries) {
 			return created, errors.Join(startFailure(err), doubt)
 		}
 	}

@@ -86,7 +86,7 @@ func TestCommands(t *testing.T) {
 		"session exec a b -- c":        "then -- and a command",
 		"session exec a --var V -- c":  "NAME=VALUE",
 		"session cp a:x b:y":           "exactly one side",
-		"session cp x :y":              "no such file",
+		"session cp --env local x a:y":              "no such file",
 		"session cp tree :y":           "needs a name",
 		"serve --stdio":                "go together",
 		"serve --session a":            "go together",

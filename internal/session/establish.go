@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/internal/base/disk"
 	"github.com/paddock-run/paddock/internal/sandbox"
 )
 
@@ -99,11 +100,11 @@ func (s *Session) admit(ctx context.Context, cold bool) (r *record, withdraw fun
 		return nil, nil, abi.Errorf(Closed, "%s was closed, or was never made", s)
 	}
 	r = s.blank(ended)
-	l, err := waitLock(ctx, filepath.Join(s.m.dir, "admit"), exclusive)
+	l, err := disk.WaitLock(ctx, filepath.Join(s.m.dir, "admit"), disk.Exclusive)
 	if err != nil {
 		return nil, nil, err
 	}
-	defer l.release()
+	defer l.Release()
 	keys, err := stems(s.m.dir, extRecord)
 	if err != nil {
 		return nil, nil, err
@@ -212,7 +213,7 @@ func (s *Session) rouse(ctx context.Context, r *record) error {
 		case state == abi.StatePending && time.Since(began) > startLimit:
 			return abi.Errorf(abi.StartFailed, "the sandbox of %s is still pending after %v", s, startLimit)
 		case state == abi.StatePending:
-			if !sandbox.Pause(ctx, tries) {
+			if !sandbox.Backoff.Sleep(ctx, tries) {
 				return ctx.Err()
 			}
 			continue

@@ -14,6 +14,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/abi/script"
 	"github.com/paddock-run/paddock/internal/base/blob"
 	"github.com/paddock-run/paddock/internal/sandbox"
 )
@@ -73,8 +74,8 @@ func (p Path) word() string {
 //	present KIND     sees that $name exists, and is of the kind if one is given
 const confined = `unset CDPATH; export LC_ALL=C
 begin() { p=${1#/}; case $1 in /*) cd /;; *) cd -P "$WORKSPACE" || exit 71;; esac; root=${PWD%/}; }
-step() { cd -P "$1" 2>/dev/null && return; [ -d "$1" ] && exit 74; [ -e "$1" ] && exit 73; exit 71; }
-inside() { case $PWD/ in "$root"/*) ;; *) exit 72;; esac; }
+step() { cd -P "$1" 2>/dev/null && return; [ -d "$1" ] && exit 73; [ -e "$1" ] && exit 76; exit 71; }
+inside() { case $PWD/ in "$root"/*) ;; *) exit 83;; esac; }
 enter() { step "./$1"; inside; }
 make() { rest=$1/; while [ -n "$rest" ]; do
 	part=./${rest%%/*} rest=${rest#*/}
@@ -86,9 +87,9 @@ follow() { hops=0; while [ -L "$name" ]; do
 	[ $((hops += 1)) -le 40 ] || exit 71
 	to=$(readlink "$name" && echo .); to=${to%??}
 	case $to in /*) ;; *) to=./$to;; esac
-	[ -d "$to" ] && { step "$to"; inside; exit 75; }
+	[ -d "$to" ] && { step "$to"; inside; exit 72; }
 	name=./${to##*/}; step "${to%/*}/"
-done; inside; [ ! -d "$name" ] || exit 75; }
+done; inside; [ ! -d "$name" ] || exit 72; }
 present() {
 	if [ -L "$name" ]; then is=link; elif [ -d "$name" ]; then is=directory; elif [ -f "$name" ]; then is=file
 	elif [ -e "$name" ]; then is=other; else exit 71; fi
@@ -103,24 +104,24 @@ type refusal struct {
 
 // refusals are the scripts' exit codes.
 var refusals = map[int]refusal{
-	71: {abi.NotFound, "no such file or directory"},
-	72: {abi.Denied, "it leads out of the workspace"},
-	73: {abi.Invalid, "a file is where a directory is wanted"},
-	74: {abi.Permission, "permission denied"},
-	75: {abi.IsDirectory, "it is a directory"},
-	76: {abi.Invalid, "it is not a regular file"},
-	77: {Exists, "the name is taken"},
-	78: {Exists, "the directory is not empty"},
-	79: {Unmet, "the name is taken"},
-	80: {Unmet, "something of another kind has that name now, and was left alone"},
-	81: {abi.Permission, "the file is read-only"},
-	82: {abi.Invalid, "the workspace itself cannot be renamed or deleted"},
+	script.ExitNotFound:     {abi.NotFound, "no such file or directory"},
+	script.ExitOutside:      {abi.Denied, "it leads out of the workspace"},
+	script.ExitNotDirectory: {abi.Invalid, "a file is where a directory is wanted"},
+	script.ExitPermission:   {abi.Permission, "permission denied"},
+	script.ExitIsDirectory:  {abi.IsDirectory, "it is a directory"},
+	script.ExitNotRegular:   {abi.Invalid, "it is not a regular file"},
+	script.ExitTaken:        {Exists, "the name is taken"},
+	script.ExitNotEmpty:     {Exists, "the directory is not empty"},
+	script.ExitNotFree:      {Unmet, "the name is taken"},
+	script.ExitOtherKind:    {Unmet, "something of another kind has that name now, and was left alone"},
+	script.ExitReadOnly:     {abi.Permission, "the file is read-only"},
+	script.ExitIsWorkspace:  {abi.Invalid, "the workspace itself cannot be renamed or deleted"},
 }
 
 // complaints are the system's words for failures, as the scripts' tools pass them on.
 var complaints = map[string]refusal{
-	"Permission denied":       refusals[74],
-	"Operation not permitted": refusals[74],
+	"Permission denied":       refusals[script.ExitPermission],
+	"Operation not permitted": refusals[script.ExitPermission],
 	"Read-only file system":   {abi.Permission, "the file system is read-only"},
 	"resource busy":           {abi.Permission, "it is a mount point, or in use"},
 	"name too long":           {abi.Invalid, "the name is too long"},
@@ -198,7 +199,7 @@ type Listing struct {
 
 // List reads a directory.
 func (w Workspace) List(ctx context.Context, dir Path) (Listing, error) {
-	text, err := w.run(ctx, `enter "$p"; [ -r . ] || exit 74
+	text, err := w.run(ctx, `enter "$p"; [ -r . ] || exit 73
 if stat -c %s . >/dev/null 2>&1; then set -- -c '%f %s %Y %n/'; else set -- -f '%Xp %z %m %N/'; fi
 find . -mindepth 1 -maxdepth 1 -exec stat "$@" {} + | head -c `+strconv.Itoa(maxListing), dir)
 	return Listing{dir.String(), parseListing(text), len(text) == maxListing}, err
@@ -233,8 +234,8 @@ func parseListing(text string) []Entry {
 
 // Read returns a regular file of at most maxBytes.
 func (w Workspace) Read(ctx context.Context, file Path, maxBytes int64) (abi.Data, error) {
-	const find = `beside enter "$p"; follow; [ -e "$name" ] || exit 71; [ -f "$name" ] || exit 76
-[ -r "$name" ] || exit 74; `
+	const find = `beside enter "$p"; follow; [ -e "$name" ] || exit 71; [ -f "$name" ] || exit 75
+[ -r "$name" ] || exit 73; `
 	real, err := w.run(ctx, find+`printf %s "$PWD/$name"`, file)
 	if err != nil {
 		return abi.Data{}, err
@@ -258,7 +259,7 @@ cat >"$t" && [ $(wc -c <"$t") -eq %d ] || exit; `
 // Write makes a regular file, and its directory if need be, or replaces one and keeps its mode.
 func (w Workspace) Write(ctx context.Context, file Path, content abi.Data) error {
 	const find = `beside make "$p"; follow
-if [ -e "$name" ]; then [ -f "$name" ] || exit 76; [ -w "$name" ] || exit 81; fi
+if [ -e "$name" ]; then [ -f "$name" ] || exit 75; [ -w "$name" ] || exit 81; fi
 mode=$(stat -c %a "$name" 2>/dev/null) || mode=$(stat -f %Lp "$name" 2>/dev/null) || mode=644; `
 	answer, err := w.run(ctx, find+`printf '%s %s' "$mode" "$PWD/$name"`, file)
 	octal, real, _ := strings.Cut(answer, " ")
@@ -298,10 +299,10 @@ func movable(name Path, kind string) (string, error) {
 		return "", abi.Errorf(abi.Invalid, "kind must be one of %s", strings.Join(Kinds, ", "))
 	}
 	if name.clean == "." || name.clean == "/" {
-		return "", refusals[82].of(name)
+		return "", refusals[script.ExitIsWorkspace].of(name)
 	}
 	return `beside enter "$p"; present ` + kind + `
-case $(cd -P "$WORKSPACE" 2>/dev/null && pwd)/ in "${PWD%/}/${name#./}"/*) exit 82;; esac; [ -w . ] || exit 74; `, nil
+case $(cd -P "$WORKSPACE" 2>/dev/null && pwd)/ in "${PWD%/}/${name#./}"/*) exit 82;; esac; [ -w . ] || exit 73; `, nil
 }
 
 // Rename moves anything to a name that is free. A link is moved, not followed.
@@ -315,7 +316,7 @@ func (w Workspace) Rename(ctx context.Context, from, to Path, kind string) error
 		return abi.Errorf(abi.Invalid, "%.200s cannot be moved into itself", from)
 	}
 	_, err = w.run(ctx, script+`from=$PWD/$name; begin "$2"; beside enter "$p"
-if [ -e "$name" ] || [ -L "$name" ]; then exit 77; fi; [ -w . ] || exit 74; mv "$from" "$name"`, from, to)
+if [ -e "$name" ] || [ -L "$name" ]; then exit 77; fi; [ -w . ] || exit 73; mv "$from" "$name"`, from, to)
 	return err
 }
 

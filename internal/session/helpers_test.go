@@ -55,7 +55,7 @@ func everywhere(t *testing.T, test func(*site)) {
 }
 
 func (s *site) try(settings params) (*session.Manager, error) {
-	return s.app.Sessions(s.Context(), app.SessionRequest{Environment: s.env.Choice(), Settings: paddocktest.Choose("", settings).Layers})
+	return s.app.Sessions.Open(s.Context(), session.Request{Environment: s.env.Choice(), Settings: paddocktest.Choose("", settings).Layers})
 }
 
 // with returns the same sessions under other settings.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/internal/sandbox"
 )
 
 // untilRenewal returns how long a sandbox in use can go without one.
@@ -32,40 +33,25 @@ func (m *Manager) renew(ctx context.Context, r *record, lease time.Duration) err
 	return nil
 }
 
-// keepAlive renews the sandbox for as long as an operation lasts.
+// keepAlive renews the sandbox for as long as an operation lasts, unless another process has.
 func (s *Session) keepAlive(ctx context.Context, was *record) (stop func()) {
-	wait := s.m.untilRenewal(was)
-	if wait == never {
+	if s.m.untilRenewal(was) == never {
 		return func() {}
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		for ; sleep(ctx, wait); wait = 30 * time.Second {
-			err := s.ifStill(ctx, was, func(r *record) error {
-				if s.m.untilRenewal(r) > 0 {
-					return nil
-				}
-				return errors.Join(s.m.renew(ctx, r, s.m.Settings.lease()), s.save(r))
-			})
-			if err != nil && ctx.Err() == nil {
-				s.m.log.Warn().Msgf("%s: %v", s, err)
+	renew := func(ctx context.Context) (expires time.Time, err error) {
+		err = s.ifStill(ctx, was, func(r *record) (err error) {
+			if s.m.untilRenewal(r) <= 0 {
+				err = errors.Join(s.m.renew(ctx, r, s.m.Settings.lease()), s.save(r))
 			}
+			expires = time.UnixMilli(r.Sandbox.ExpiresMS)
+			return err
+		})
+		if err != nil {
+			err = fmt.Errorf("%s: %w", s, err)
 		}
-	}()
-	return func() {
-		cancel()
-		<-done
+		return expires, err
 	}
-}
-
-// sleep reports false if ctx is done first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
+	lease := sandbox.Lease{Expires: time.UnixMilli(was.Sandbox.ExpiresMS), Margin: s.m.Settings.cover(), Renew: renew}
+	release := lease.Keep(ctx, s.m.log)
+	return func() { release() }
 }

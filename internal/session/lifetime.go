@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/internal/base/disk"
+	"github.com/paddock-run/paddock/internal/base/wait"
 )
 
 func (s *Session) missing() error {
@@ -20,18 +22,18 @@ func (s *Session) Pause(ctx context.Context) error {
 	if err := s.m.Provider.Require(abi.FeaturePause); err != nil {
 		return err
 	}
-	use, err := waitLock(ctx, s.path(extUse), exclusive)
+	use, err := disk.WaitLock(ctx, s.path(extUse), disk.Exclusive)
 	if err != nil {
 		return err
 	}
 	defer s.tidy()
-	defer use.release()
+	defer use.Release()
 	return s.locked(ctx, func() error {
 		r, err := s.load()
 		if err != nil || r == nil || r.Sandbox.Handle == "" {
 			return cmp.Or(err, s.missing())
 		}
-		use.touch()
+		use.Touch()
 		return s.pause(ctx, r)
 	})
 }
@@ -47,7 +49,7 @@ func (s *Session) pause(ctx context.Context, r *record) error {
 		if err := s.insure(ctx, r); err != nil {
 			return fmt.Errorf("save the workspace: %w", err)
 		}
-		lease := max(seconds(r.PausedSeconds)+r.cover(), time.Until(time.UnixMilli(r.Sandbox.ExpiresMS)))
+		lease := max(wait.Seconds(r.PausedSeconds)+r.cover(), time.Until(time.UnixMilli(r.Sandbox.ExpiresMS)))
 		if err := s.m.renew(ctx, r, lease); err != nil {
 			return err
 		}
@@ -134,12 +136,12 @@ func (s *Session) destroy(ctx context.Context, r *record) (swept bool, err error
 
 // tidy removes the lock of a session that has ended, unless it is in use.
 func (s *Session) tidy() {
-	use, err := tryLock(s.path(extUse), exclusive)
+	use, err := disk.TryLock(s.path(extUse), disk.Exclusive)
 	switch {
 	case err != nil:
 	case modified(s.path(extRecord)).IsZero():
-		use.discard()
+		use.Discard()
 	default:
-		use.release()
+		use.Release()
 	}
 }

@@ -3,6 +3,8 @@
 // There is no daemon. What is known of a session is in a file of the state
 // directory, and processes take turns by file locks, so commands, servers and
 // programs can all use the same sessions at once.
+//
+// It knows nothing of trials. Of the other layers, it may import sandbox and those below.
 package session
 
 import (
@@ -22,6 +24,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/internal/base/wait"
 	"github.com/paddock-run/paddock/internal/sandbox"
 )
 
@@ -63,11 +66,9 @@ const defaultSavedSeconds = 30 * 24 * 60 * 60
 
 const onIdlePause = "pause"
 
-func seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }
-
 // cover is the least lease that a session in use must have left: enough to see it
 // found idle. A renewal asks for twice that, so that few operations pay for one.
-func (p Policy) cover() time.Duration { return seconds(p.IdleSeconds) + 2*time.Minute }
+func (p Policy) cover() time.Duration { return wait.Seconds(p.IdleSeconds) + 2*time.Minute }
 func (p Policy) lease() time.Duration { return 2 * p.cover() }
 
 // Manager is the sessions of one Environment. It is safe for concurrent use.

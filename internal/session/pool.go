@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/paddock-run/paddock/internal/base/disk"
+	"github.com/paddock-run/paddock/internal/base/wait"
 	"github.com/paddock-run/paddock/internal/sandbox"
 )
 
@@ -74,15 +75,15 @@ const (
 // keepPool keeps a pool full until ctx is done, and then destroys it.
 func (m *Manager) keepPool(ctx context.Context) error {
 	dir := filepath.Join(m.dir, dirPool, m.poolPrefix()+"-"+newID())
-	keeper, err := waitLock(context.WithoutCancel(ctx), filepath.Join(dir, fileKeeper), exclusive)
+	keeper, err := disk.WaitLock(context.WithoutCancel(ctx), filepath.Join(dir, fileKeeper), disk.Exclusive)
 	if err != nil {
 		return err
 	}
-	defer keeper.release()
+	defer keeper.Release()
 	creating, cutOff := context.WithCancel(context.WithoutCancel(ctx))
 	defer cutOff()
 	context.AfterFunc(ctx, func() {
-		sleep(creating, drainGrace)
+		wait.Sleep(creating, drainGrace)
 		cutOff()
 	})
 
@@ -92,13 +93,13 @@ func (m *Manager) keepPool(ctx context.Context) error {
 		case err != nil && ctx.Err() == nil:
 			m.log.Warn().Msgf("could not warm a sandbox: %v", err)
 			failures++
-			sleep(ctx, time.Second<<min(failures, 6))
+			wait.Backoff{First: 2 * time.Second, Max: time.Minute}.Sleep(ctx, failures)
 		case made > 0:
 			failures = 0
 		default:
 			select {
 			case <-m.claimed:
-				sleep(ctx, refillDelay)
+				wait.Sleep(ctx, refillDelay)
 			case <-time.After(poolPoll):
 			case <-ctx.Done():
 			}
@@ -160,7 +161,7 @@ func (m *Manager) offer(ctx context.Context, member string, r *record, err error
 }
 
 // dropPool destroys the members of a pool whose lock the caller holds.
-func (m *Manager) dropPool(ctx context.Context, dir string) (reaped []Reaped, err error) {
+func (m *Manager) dropPool(ctx context.Context, dir string) (reaped []sandbox.Removed, err error) {
 	ready, err := stems(dir, extReady)
 	for _, id := range ready {
 		_ = os.Rename(filepath.Join(dir, id+extReady), filepath.Join(dir, id+extDoomed)) // or it has just been claimed
@@ -177,7 +178,7 @@ func (m *Manager) dropPool(ctx context.Context, dir string) (reaped []Reaped, er
 				mu.Lock()
 				defer mu.Unlock()
 				for _, handle := range handles {
-					reaped = append(reaped, Reaped{handle, "a pool of warm sandboxes"})
+					reaped = append(reaped, m.removed(handle, "a pool of warm sandboxes"))
 				}
 				return err
 			})
@@ -208,11 +209,11 @@ func (m *Manager) dropMember(ctx context.Context, name string) ([]string, error)
 }
 
 // dropDeadPools destroys the pools whose keepers have died.
-func (m *Manager) dropDeadPools(ctx context.Context) (reaped []Reaped, err error) {
+func (m *Manager) dropDeadPools(ctx context.Context) (reaped []sandbox.Removed, err error) {
 	pools, err := stems(filepath.Join(m.dir, dirPool), "")
 	for _, name := range pools {
 		dir := filepath.Join(m.dir, dirPool, name)
-		keeper, lockErr := tryLock(filepath.Join(dir, fileKeeper), exclusive)
+		keeper, lockErr := disk.TryLock(filepath.Join(dir, fileKeeper), disk.Exclusive)
 		if errors.Is(lockErr, disk.ErrLocked) {
 			continue
 		} else if lockErr != nil {
@@ -220,7 +221,7 @@ func (m *Manager) dropDeadPools(ctx context.Context) (reaped []Reaped, err error
 			continue
 		}
 		dropped, dropErr := m.dropPool(ctx, dir)
-		keeper.release()
+		keeper.Release()
 		reaped, err = append(reaped, dropped...), errors.Join(err, dropErr)
 	}
 	return reaped, err

@@ -69,7 +69,7 @@ func TestThePoolOfAKilledServerIsDestroyed(t *testing.T) {
 	must(s, server.Process.Kill())
 	_ = server.Wait() // it was killed
 
-	removed, err := s.app.ReapSessions(t.Context())
+	removed, err := s.app.Sessions.Reap(t.Context())
 	if err != nil || len(removed) != 2 {
 		t.Errorf("removed %v, %v", removed, err)
 	}

@@ -13,6 +13,8 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/base/disk"
+	"github.com/paddock-run/paddock/internal/base/wait"
+	"github.com/paddock-run/paddock/internal/sandbox"
 )
 
 func (s *Session) lastUse() time.Time {
@@ -25,9 +27,9 @@ func (s *Session) lastUse() time.Time {
 // idleAt is when the session is next to be paused or ended, unless it is used.
 func (s *Session) idleAt(r *record) time.Time {
 	if r.Paused {
-		return s.lastUse().Add(seconds(r.PausedSeconds))
+		return s.lastUse().Add(wait.Seconds(r.PausedSeconds))
 	}
-	return s.lastUse().Add(seconds(r.IdleSeconds))
+	return s.lastUse().Add(wait.Seconds(r.IdleSeconds))
 }
 
 // retryEvery spaces the tries at a workspace that could not be copied.
@@ -48,15 +50,15 @@ func (s *Session) uninsured(r *record, while time.Duration) bool {
 
 // unused calls change under the lock, and keeps operations out meanwhile. If any
 // is in flight, it does nothing.
-func (s *Session) unused(ctx context.Context, change func(use fileLock) error) error {
-	use, err := tryLock(s.path(extUse), exclusive)
+func (s *Session) unused(ctx context.Context, change func(use disk.Lock) error) error {
+	use, err := disk.TryLock(s.path(extUse), disk.Exclusive)
 	if errors.Is(err, disk.ErrLocked) {
 		return nil
 	} else if err != nil {
 		return err
 	}
 	defer s.tidy()
-	defer use.release()
+	defer use.Release()
 	return s.locked(ctx, func() error { return change(use) })
 }
 
@@ -67,7 +69,7 @@ func (s *Session) reap(ctx context.Context, quiet time.Duration) (destroyed stri
 	if r, _ := readRecord(s.path(extRecord)); r != nil && !due(r) {
 		return "", nil
 	}
-	err = s.unused(ctx, func(use fileLock) error {
+	err = s.unused(ctx, func(use disk.Lock) error {
 		// A damaged record is left for its next user, who knows its name and policy.
 		r, err := readRecord(s.path(extRecord))
 		if r == nil || !due(r) {
@@ -86,7 +88,7 @@ func (s *Session) reap(ctx context.Context, quiet time.Duration) (destroyed stri
 		}
 		if r.OnIdle == onIdlePause && !r.Paused && r.Sandbox.Handle != "" {
 			if err := s.pause(ctx, r); err == nil {
-				use.touch()
+				use.Touch()
 				return nil
 			} else if !errors.Is(err, abi.Gone) {
 				return err
@@ -131,20 +133,13 @@ func (s *Session) hold(ctx context.Context, r *record, cause error) error {
 	return errors.Join(err, s.save(r))
 }
 
-// Reaped is a sandbox that Reap destroyed.
-type Reaped struct {
-	Handle string
-	// Purpose is for people.
-	Purpose string
-}
-
 // lull is how long a session must have gone unused for Reap to insure it.
 const lull = time.Minute
 
 // Reap pauses or ends the sessions that are idle, deletes the saved workspaces that
 // have expired, and destroys the pools of processes that have died. It never
 // touches a session that is in use.
-func (m *Manager) Reap(ctx context.Context) ([]Reaped, error) { return m.reap(ctx, lull) }
+func (m *Manager) Reap(ctx context.Context) ([]sandbox.Removed, error) { return m.reap(ctx, lull) }
 
 // Leave is Reap for a process that has used sessions and will watch them no more.
 // It also sees that no workspace is lost to a lease that runs out meanwhile. It
@@ -153,13 +148,13 @@ func (m *Manager) Leave(ctx context.Context) {
 	m.warn(m.reap(context.WithoutCancel(ctx), 0))
 }
 
-func (m *Manager) warn(_ []Reaped, err error) {
+func (m *Manager) warn(_ []sandbox.Removed, err error) {
 	if err != nil && !errors.Is(err, context.Canceled) && !errors.Is(err, abi.Canceled) {
 		m.log.Warn().Msg(err.Error())
 	}
 }
 
-func (m *Manager) reap(ctx context.Context, quiet time.Duration) (reaped []Reaped, err error) {
+func (m *Manager) reap(ctx context.Context, quiet time.Duration) (reaped []sandbox.Removed, err error) {
 	recorded, recordErr := stems(m.dir, extRecord)
 	used, useErr := stems(m.dir, extUse)
 	keys := slices.Compact(slices.Sorted(slices.Values(append(recorded, used...))))
@@ -176,7 +171,7 @@ func (m *Manager) reap(ctx context.Context, quiet time.Duration) (reaped []Reape
 			mu.Lock()
 			defer mu.Unlock()
 			if destroyed != "" {
-				reaped = append(reaped, Reaped{destroyed, "the idle " + s.String()})
+				reaped = append(reaped, m.removed(destroyed, "the idle "+s.String()))
 			}
 			if err != nil {
 				errs = append(errs, fmt.Errorf("deal with an idle session: %w", err))
@@ -207,7 +202,7 @@ func (m *Manager) expireSaved(ctx context.Context) error {
 		if expired() == nil {
 			continue
 		}
-		err = errors.Join(err, s.unused(ctx, func(fileLock) error {
+		err = errors.Join(err, s.unused(ctx, func(disk.Lock) error {
 			r := expired()
 			if r == nil {
 				return nil
@@ -244,7 +239,7 @@ func (m *Manager) Maintain() (stop func()) {
 	running.Go(func() {
 		m.warn(m.dropDeadPools(ctx))
 		// It waits first, since the process may have started in order to use an idle session.
-		for sleep(ctx, min(seconds(m.Settings.IdleSeconds)/4, 30*time.Second)) {
+		for wait.Sleep(ctx, min(wait.Seconds(m.Settings.IdleSeconds)/4, 30*time.Second)) {
 			m.warn(m.Reap(ctx))
 		}
 	})
@@ -260,4 +255,8 @@ func (m *Manager) Maintain() (stop func()) {
 		running.Wait()
 		m.Leave(ctx)
 	}
+}
+
+func (m *Manager) removed(handle, purpose string) sandbox.Removed {
+	return sandbox.Removed{Environment: m.Provider.Ref(), Handle: handle, Purpose: purpose}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/base/blob"
 	"github.com/paddock-run/paddock/internal/base/disk"
+	"github.com/paddock-run/paddock/internal/base/wait"
 	"github.com/paddock-run/paddock/internal/sandbox"
 )
 
@@ -35,7 +36,7 @@ func (s *Session) isSaved() bool     { return !modified(s.savedPath()).IsZero() 
 
 // savedUntil is when the archive of a session that has ended is deleted.
 func (s *Session) savedUntil(ended *record) time.Time {
-	return modified(s.endedPath()).Add(seconds(ended.SavedSeconds))
+	return modified(s.endedPath()).Add(wait.Seconds(ended.SavedSeconds))
 }
 
 // holdsFiles reports whether the record's sandbox has the workspace's only true copy.
@@ -170,7 +171,7 @@ func (s *Session) insure(ctx context.Context, r *record) error {
 
 // heldUntil is how long a sandbox is kept in place of a copy of its workspace.
 func (s *Session) heldUntil(r *record) time.Time {
-	return s.idleAt(r).Add(seconds(r.SavedSeconds))
+	return s.idleAt(r).Add(wait.Seconds(r.SavedSeconds))
 }
 
 // extend makes a lease last until heldUntil.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/internal/base/disk"
 	"github.com/paddock-run/paddock/internal/sandbox"
 )
 
@@ -88,7 +89,7 @@ func (s *Session) Exec(ctx context.Context, cmd abi.Command) (res abi.ExecResult
 const maxSandboxes = 3
 
 func (s *Session) do(ctx context.Context, op Op, tell bool) (loss Loss, err error) {
-	use, err := waitLock(ctx, s.path(extUse), shared)
+	use, err := disk.WaitLock(ctx, s.path(extUse), disk.Shared)
 	if err != nil {
 		return "", err
 	}
@@ -97,9 +98,9 @@ func (s *Session) do(ctx context.Context, op Op, tell bool) (loss Loss, err erro
 			s.tidy() // it may have failed before it had a record
 		}
 	}()
-	defer use.release()
-	defer use.touch()
-	use.touch()
+	defer use.Release()
+	defer use.Touch()
+	use.Touch()
 
 	for tries := 1; ; tries++ {
 		r, fresh, err := s.attach(ctx, tries > 1)
@@ -177,11 +178,11 @@ func (m *Manager) outdated(r *record) bool {
 }
 
 func (s *Session) locked(ctx context.Context, change func() error) error {
-	l, err := waitLock(ctx, s.path(extLock), exclusive)
+	l, err := disk.WaitLock(ctx, s.path(extLock), disk.Exclusive)
 	if err != nil {
 		return err
 	}
-	defer l.discard()
+	defer l.Discard()
 	return change()
 }
 

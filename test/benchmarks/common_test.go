@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/app"
+	"github.com/paddock-run/paddock/internal/eval"
 	"github.com/paddock-run/paddock/internal/results"
 	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
@@ -26,11 +26,11 @@ func writeLines(h *pt.Home, name string, records ...record) string {
 }
 
 // request returns a run of the reference solutions on local.
-func request(benchmark string, params pt.Params) app.Request {
-	return app.Request{Benchmark: pt.Choose(benchmark, params), Harness: pt.Choose("oracle", nil), Environment: pt.Choose("local", nil)}
+func request(benchmark string, params pt.Params) eval.Request {
+	return eval.Request{Benchmark: pt.Choose(benchmark, params), Harness: pt.Choose("oracle", nil), Environment: pt.Choose("local", nil)}
 }
 
-func with(req app.Request, harness string, params pt.Params) app.Request {
+func with(req eval.Request, harness string, params pt.Params) eval.Request {
 	req.Harness = pt.Choose(harness, params)
 	return req
 }
@@ -56,7 +56,7 @@ func wantTrial(t *testing.T, name string, trial *results.Trial, want string) {
 	}
 }
 
-func wantRefusal(t *testing.T, h *pt.Home, req app.Request, parts ...string) {
+func wantRefusal(t *testing.T, h *pt.Home, req eval.Request, parts ...string) {
 	t.Helper()
 	_, err := h.TryRun(t.Context(), req)
 	if !errors.Is(err, abi.BadSettings) {

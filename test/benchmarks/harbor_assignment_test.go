@@ -27,7 +27,7 @@ func TestHarborSkillsAndHistoryReachTheModel(t *testing.T) {
 			return modeltest.Reply{Text: "Done."}
 		}})
 		req := with(harborRequest(h, h.Use("bwrap").Choice(), nil), "react", nil)
-		req.Models.Agent = pt.Choose("m", pt.Params{"base_url": srv.BaseURL(protocol), "api_protocol": protocol})
+		req.Model = pt.Choose("m", pt.Params{"base_url": srv.BaseURL(protocol), "api_protocol": protocol})
 		wantTrial(t, protocol, h.Run(req).Trial("a"), "1")
 		said := srv.Requests()[0].Messages
 		if len(said) != 5 || said[2].Results[0].Text != "plum" || said[3].Text != "I have it." {
@@ -46,7 +46,7 @@ func TestHarborRefusesAHarnessThatWouldDropPartOfATask(t *testing.T) {
 	req := harborRequest(h, h.Use("bwrap").Choice(), nil)
 	wantRefusal(t, h, with(req, "command", pt.Params{"command": "true"}), "task history: it continues an earlier conversation")
 
-	req.Models.Agent = pt.Choose("m", pt.Params{"base_url": modeltest.Start(t, modeltest.Options{}).BaseURL(abi.ProtocolOpenAI)})
+	req.Model = pt.Choose("m", pt.Params{"base_url": modeltest.Start(t, modeltest.Options{}).BaseURL(abi.ProtocolOpenAI)})
 	wantRefusal(t, h, with(req, "chat", nil), "task skills: it has skills")
 	writeTask(t, h, "history", files{"trajectory.json": "{}"})
 	wantRefusal(t, h, with(req, "react", nil), "history/trajectory.json: it is not an ATIF trajectory")

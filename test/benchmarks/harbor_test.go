@@ -7,7 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-run/paddock/internal/app"
+	"github.com/paddock-run/paddock/internal/config"
+	"github.com/paddock-run/paddock/internal/eval"
 	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
@@ -43,7 +44,7 @@ func writeTask(t *testing.T, h *pt.Home, id string, own files) {
 	}
 }
 
-func harborRequest(h *pt.Home, env app.Choice, params pt.Params) app.Request {
+func harborRequest(h *pt.Home, env config.Choice, params pt.Params) eval.Request {
 	all := pt.Params{"dataset": filepath.Join(h.Dir, "set")}
 	maps.Copy(all, params)
 	req := request("harbor", all)

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-run/paddock/internal/app"
+	"github.com/paddock-run/paddock/internal/config"
 	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
@@ -96,7 +96,7 @@ func TestGSM8K(t *testing.T) {
 	answers := pt.Shared(t, "data/gsm8k/example_model_solutions.jsonl")
 	eachSize(t, "gsm8k/test.jsonl", 40, 1319, func(t *testing.T, h *pt.Home, params pt.Params, n int) {
 		req := request("gsm8k", params)
-		req.Environment = app.Choice{}
+		req.Environment = config.Choice{}
 		wantPassed(t, h.Run(req), n, n)
 		models, published := []string{"175b_verification"}, readLines(t, answers)[:n]
 		if n == 1319 {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-run/paddock/internal/app"
+	"github.com/paddock-run/paddock/internal/eval"
 	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
@@ -121,7 +121,7 @@ func TestAnAnswerCanImportWhatIsInstalled(t *testing.T) {
 func TestMBPPInATable(t *testing.T) {
 	needPython(t)
 	h := pt.NewHome(t)
-	table := func(tests string) app.Request {
+	table := func(tests string) eval.Request {
 		return request("mbpp", pt.Params{"dataset": h.Write("a.csv", "task_id,text,code,test_imports,test_list\n1,-,x = 1,[],"+tests+"\n")})
 	}
 	wantTrial(t, "right", h.Run(table(`"[""assert x > 0"", ""assert x == 1""]"`)).Trial("1"), "1")

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-run/paddock/internal/app"
+	"github.com/paddock-run/paddock/internal/eval"
 	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
@@ -24,11 +24,11 @@ const batch = `{"id":"batch_req_1","custom_id":"02","response":{"status_code":20
 func TestReplay(t *testing.T) {
 	h := pt.NewHome(t)
 	dataset := h.Write("tasks.csv", "id,prompt,target\n1,-,a\n02,-,b\nthree,-,c\n")
-	replay := func(name, text string, params pt.Params) app.Request {
+	replay := func(name, text string, params pt.Params) eval.Request {
 		params["answers"] = h.Write(name, text)
-		return app.Request{Benchmark: pt.Choose("tasks", pt.Params{"dataset": dataset}), Harness: pt.Choose("replay", params)}
+		return eval.Request{Benchmark: pt.Choose("tasks", pt.Params{"dataset": dataset}), Harness: pt.Choose("replay", params)}
 	}
-	want := func(req app.Request, want string) {
+	want := func(req eval.Request, want string) {
 		t.Helper()
 		var got []string
 		for _, trial := range h.Run(req).Trials {

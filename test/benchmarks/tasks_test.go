@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/app"
 	"github.com/paddock-run/paddock/internal/config"
+	"github.com/paddock-run/paddock/internal/eval"
 	"github.com/paddock-run/paddock/internal/testing/modeltest"
 	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
@@ -114,7 +114,7 @@ func TestTasksGrading(t *testing.T) {
 
 func TestDecimalCommas(t *testing.T) {
 	h := pt.NewHome(t)
-	table := func(rows string) app.Request {
+	table := func(rows string) eval.Request {
 		return request("tasks", pt.Params{"dataset": h.Write("t.csv", "id;prompt;solution;target;match;agent_timeout_seconds\n"+rows)})
 	}
 	o := h.Run(table("a;-;echo 1.5;1,5;number;60,5\nb;-;echo 15;1,5;number;\nc;-;echo 1234.5;1.234,5;number;\nd;-;echo .125;0,125;number;\n"))
@@ -216,12 +216,12 @@ func TestRubric(t *testing.T) {
 		records = append(records, record{"id": id, "prompt": "the question", "rubric": id, "target": injection})
 	}
 	req := request("tasks", pt.Params{"dataset": writeLines(h, "t.jsonl", records...)})
-	req.Environment = app.Choice{}
+	req.Environment = config.Choice{}
 	wantRefusal(t, h, req, "judge")
 
 	address, err := config.Values("the test", record{"base_url": server.BaseURL(abi.ProtocolOpenAI)})
 	pt.Must(t, err)
-	req.Models.Judge = app.Choice{Ref: "judge", Layers: []config.Layer{address}}
+	req.Judge = config.Choice{Ref: "judge", Layers: []config.Layer{address}}
 	o := h.Run(req)
 	for id, reply := range replies {
 		wantTrial(t, id, o.Trial(id), reply.want)
@@ -246,7 +246,7 @@ func TestCheckListsBrokenTasks(t *testing.T) {
 		record{"id": "ungraded", "prompt": "-", "solution": ":", "verify": "no-such-runner"},
 	)
 	args := []string{"check", "tasks", "--env", "local", "--attempts", "2", "--out", "out", "--benchmark-params", pt.JSON(pt.Params{"dataset": dataset})}
-	var result app.CheckResult
+	var result eval.CheckResult
 	pt.Must(t, json.Unmarshal([]byte(h.Exec(1, append(args, "--json")...).Stdout), &result))
 	var got []string
 	for _, f := range result.Flaws {

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/app"
+	"github.com/paddock-run/paddock/internal/eval"
 	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
@@ -207,10 +207,10 @@ func TestProgramThatCannotReachItsModelIsRefused(t *testing.T) {
 		{"no-network", "no-network", false, false, "2 to run"},
 	} {
 		env.Params["network_policy"], env.Params["run_network_policy"] = c.policy, c.agentPolicy
-		p, err := h.App().Prepare(t.Context(), app.Request{
+		p, err := h.App().Eval.Prepare(t.Context(), eval.Request{
 			Benchmark: pt.Choose("harbor", pt.Params{"dataset": filepath.Join(h.Dir, "set"), "skip_unsupported": c.skip}), Environment: env.Choice(),
 			Harness: pt.Choose("command", pt.Params{"command": "true", "use_model": c.useModel}),
-			Models:  app.ModelRequest{Agent: pt.Choose("m", pt.Params{"base_url": "http://model.invalid/v1"})},
+			Model:   pt.Choose("m", pt.Params{"base_url": "http://model.invalid/v1"}),
 		})
 		got := fmt.Sprint(err)
 		if err == nil {
@@ -231,7 +231,7 @@ func TestStepsAsAnotherUser(t *testing.T) {
 		h.Write("set/t/steps/"+step+"/tests/test.sh", "#!/bin/sh\ngrep -qx nobody /tmp/"+step+" && echo 1 >/logs/verifier/reward.txt\n")
 	}
 	out := filepath.Join(h.Dir, "run")
-	o := outcome{h.Run(app.Request{
+	o := outcome{h.Run(eval.Request{
 		Benchmark: pt.Choose("harbor", pt.Params{"dataset": filepath.Join(h.Dir, "set")}), Environment: pt.Choose("docker", nil), Out: out,
 		Harness: pt.Choose("command", pt.Params{"command": "agent", "bundle": h.Write("agent", `touch "$AGENT_STATE/x" && id -un | tee "/tmp/$(cat "$PROMPT_FILE")"`)}),
 	}), t, out}

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/app"
+	"github.com/paddock-run/paddock/internal/eval"
 	"github.com/paddock-run/paddock/internal/results"
 	"github.com/paddock-run/paddock/internal/testing/modeltest"
 	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
@@ -45,12 +45,12 @@ func (r run) try(t *testing.T) (outcome, error) {
 	if r.env.ID == "" {
 		r.env = r.home.Use("local")
 	}
-	req := app.Request{
+	req := eval.Request{
 		Benchmark: pt.Choose("tasks", pt.Params{"dataset": r.home.Write("tasks.json", pt.JSON(r.tasks))}),
 		Harness:   pt.Choose("command", r.harness), Environment: r.env.Choice(), Out: cmp.Or(r.out, filepath.Join(t.TempDir(), "run")),
 	}
 	if r.protocol != "" {
-		req.Models.Agent = pt.Choose(cmp.Or(r.model, "m"), pt.Params{
+		req.Model = pt.Choose(cmp.Or(r.model, "m"), pt.Params{
 			"api_protocol": r.protocol, "base_url": cmp.Or(r.baseURL, "http://model.invalid/v1"), "api_key": cmp.Or(r.key, modelKey),
 		})
 	}

@@ -9,7 +9,8 @@ import (
 	"testing"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/app"
+	"github.com/paddock-run/paddock/internal/config"
+	"github.com/paddock-run/paddock/internal/eval"
 	"github.com/paddock-run/paddock/internal/model"
 	"github.com/paddock-run/paddock/internal/results"
 	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
@@ -47,9 +48,9 @@ func TestChat(t *testing.T) {
 			}
 			seen := map[string]string{}
 			for _, protocol := range protocols {
-				o := s.run(t, h, app.Request{
+				o := s.run(t, h, eval.Request{
 					Benchmark: pt.Choose(c.benchmark, pt.Params{"dataset": dataset, "limit": 3}), Harness: pt.Choose("chat", nil),
-					Environment: h.Use("local").Choice(), Models: s.model(protocol, pt.Params{"extra_body": pt.Params{"max_tokens": maxTokens}}),
+					Environment: h.Use("local").Choice(), Model: s.model(protocol, pt.Params{"extra_body": pt.Params{"max_tokens": maxTokens}}),
 				})
 				if len(o.Trials) < 2 {
 					t.Fatalf("%s: got %s", protocol, pt.JSON(o.Trials))
@@ -74,11 +75,11 @@ func TestChat(t *testing.T) {
 	}
 }
 
-func touch(h *pt.Home, models app.ModelRequest) app.Request {
-	return app.Request{
+func touch(h *pt.Home, models config.Choice) eval.Request {
+	return eval.Request{
 		Benchmark:   pt.Choose("tasks", pt.Params{"dataset": h.Write("tasks.yaml", `[{id: touch, prompt: "Run: touch done.txt", verify: test -f done.txt}]`)}),
 		Harness:     pt.Choose("react", pt.Params{"system_prompt": "", "max_turns": 2}),
-		Environment: h.Use("local").Choice(), Models: models,
+		Environment: h.Use("local").Choice(), Model: models,
 	}
 }
 
@@ -142,9 +143,9 @@ func TestOverloadCostsNoScore(t *testing.T) {
 				if tries == 5 {
 					t.Fatalf("the server was never overloaded:\n%s", s.log(t))
 				}
-				o := h.Run(app.Request{
+				o := h.Run(eval.Request{
 					Benchmark: pt.Choose("tasks", pt.Params{"dataset": h.Write("tasks.json", pt.JSON(tasks))}), Harness: pt.Choose("chat", nil),
-					Environment: h.Use("local").Choice(), Models: s.model(protocol, pt.Params{"max_tokens": 48}), Concurrency: len(tasks),
+					Environment: h.Use("local").Choice(), Model: s.model(protocol, pt.Params{"max_tokens": 48}), Concurrency: len(tasks),
 				})
 				for _, task := range tasks {
 					trial := o.Trial(task["id"].(string))

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/app"
+	"github.com/paddock-run/paddock/internal/eval"
 	"github.com/paddock-run/paddock/internal/testing/modeltest"
 	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
@@ -58,11 +58,11 @@ func TestTheSDKAcceptsOurRequests(t *testing.T) {
 	srv := modeltest.Start(t, modeltest.Options{Script: modeltest.Turns(draw, look, modeltest.Reply{Reasoning: "Hm", Cut: true})})
 
 	h := pt.NewHome(t)
-	h.Run(app.Request{
+	h.Run(eval.Request{
 		Benchmark: pt.Choose("tasks", pt.Params{"dataset": h.Write("tasks.yaml", `[{id: draw, prompt: Draw., verify: test -f a.png}]`)}),
 		Harness:   pt.Choose("react", nil), Environment: h.Use("local").Choice(),
 		// These are written for chat completions, and are translated.
-		Models: server{url: srv.URL}.model(abi.ProtocolResponses, pt.Params{
+		Model: server{url: srv.URL}.model(abi.ProtocolResponses, pt.Params{
 			"reasoning_effort": "high", "max_tokens": 99, "verbosity": "low", "logprobs": true, "stream_options": pt.Params{"include_usage": true},
 			"response_format": pt.Params{"type": "json_schema", "json_schema": pt.Params{"name": "n", "schema": pt.Params{"type": "object"}}},
 			"tool_choice":     pt.Params{"type": "function", "function": pt.Params{"name": "execute"}},

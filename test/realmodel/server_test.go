@@ -14,7 +14,8 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/app"
+	"github.com/paddock-run/paddock/internal/config"
+	"github.com/paddock-run/paddock/internal/eval"
 	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
@@ -88,8 +89,8 @@ func (s server) log(t *testing.T) string {
 }
 
 // model names the server's model for a run.
-func (s server) model(protocol string, params pt.Params) app.ModelRequest {
-	return app.ModelRequest{Agent: pt.Choose("smol", pt.Params{"base_url": s.url + "/v1", "api_protocol": protocol, "params": params})}
+func (s server) model(protocol string, params pt.Params) config.Choice {
+	return pt.Choose("smol", pt.Params{"base_url": s.url + "/v1", "api_protocol": protocol, "params": params})
 }
 
 // totals are the tokens that were read, not counting those in the cache, and written.
@@ -112,7 +113,7 @@ func (s server) totals(t *testing.T) totals {
 }
 
 // run makes a run, and checks that its trials have the tokens that the server counted meanwhile.
-func (s server) run(t *testing.T, h *pt.Home, req app.Request) pt.Outcome {
+func (s server) run(t *testing.T, h *pt.Home, req eval.Request) pt.Outcome {
 	t.Helper()
 	sum := s.totals(t)
 	o := h.Run(req)

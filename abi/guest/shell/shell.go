@@ -32,28 +32,6 @@ type Sandbox struct {
 	Refused func(client abi.ExecResult) bool
 }
 
-// Reader returns a command that runs the first line of its stdin, as written by [Line].
-func Reader() []string { return []string{"/bin/sh", "-c", `IFS= read -r _pn && eval "$_pn"`} }
-
-// Line returns a script as one line for [Reader]. A newline may stand in it only
-// within single quotes, as [abi.Quote] leaves it.
-func Line(script string) abi.Data {
-	if strings.Contains(script, "\n") {
-		script = `_pn=$(printf '\n.'); _pn=${_pn%.}; ` + strings.ReplaceAll(script, "\n", `'"$_pn"'`)
-	}
-	return abi.Text(script + "\n")
-}
-
-// Become returns the statements that turn a shell into the command: they set its
-// variables and exec it.
-func Become(cmd *abi.Command) string {
-	script := "unset OLDPWD; "
-	for name, value := range cmd.Env {
-		script += "export " + abi.Quote(name+"="+value) + "; "
-	}
-	return script + "exec " + abi.Quote(cmd.Args()...)
-}
-
 // wrapper runs a command between two relays. They let a child that outlives the
 // command go on writing after the client has gone. The mark that follows the
 // command through each tells the host that it has all the output. The wrapper

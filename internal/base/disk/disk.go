@@ -2,7 +2,6 @@
 package disk
 
 import (
-	"context"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -12,9 +11,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
-
-	"github.com/gofrs/flock"
 )
 
 // WriteFile replaces a file in one step, making its directory if need be. After
@@ -104,41 +100,4 @@ func RemoveAll(dir string) error {
 		return nil
 	})
 	return os.RemoveAll(dir)
-}
-
-// ErrLocked is returned by [TryLock] when another holds the lock.
-var ErrLocked = errors.New("locked by another process")
-
-// A lock is held on a file, against other processes and other calls in this one,
-// until unlock is called or the process ends.
-
-const lockPoll = 5 * time.Millisecond
-
-// TryLock takes a lock if nobody holds it.
-func TryLock(name string) (unlock func(), err error) {
-	return lock(name, (*flock.Flock).TryLock)
-}
-
-// Lock waits for a lock.
-func Lock(ctx context.Context, name string) (unlock func(), err error) {
-	return lock(name, func(l *flock.Flock) (bool, error) { return l.TryLockContext(ctx, lockPoll) })
-}
-
-// LockShared waits for a lock that others may share, but not take by [Lock].
-func LockShared(ctx context.Context, name string) (unlock func(), err error) {
-	return lock(name, func(l *flock.Flock) (bool, error) { return l.TryRLockContext(ctx, lockPoll) })
-}
-
-func lock(name string, take func(*flock.Flock) (bool, error)) (func(), error) {
-	if err := os.MkdirAll(filepath.Dir(name), 0o700); err != nil {
-		return nil, err
-	}
-	l := flock.New(name, flock.SetFlag(os.O_CREATE|os.O_RDWR)) // NFS locks only what is open for writing
-	switch taken, err := take(l); {
-	case err != nil:
-		return nil, err
-	case !taken:
-		return nil, ErrLocked
-	}
-	return func() { _ = l.Close() }, nil // closing the file releases it, whatever else fails
 }

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/paddock-run/paddock/internal/base/blob"
+	"github.com/paddock-run/paddock/internal/base/wait"
 )
 
 // Draft is a file that appears in its directory only once it is whole. Where the
@@ -128,11 +129,9 @@ func awaitClose(dir *os.File, name string) {
 	if err != nil {
 		return
 	}
-	for pause := 50 * time.Microsecond; pause < 2*time.Second; pause *= 2 {
-		if unix.Flock(fd, unix.LOCK_SH|unix.LOCK_NB) != unix.EWOULDBLOCK {
-			break
-		}
-		time.Sleep(pause)
+	const maxTries = 17 // which take about three seconds
+	for tries := 1; tries <= maxTries && unix.Flock(fd, unix.LOCK_SH|unix.LOCK_NB) == unix.EWOULDBLOCK; tries++ {
+		time.Sleep(wait.Backoff{First: 50 * time.Microsecond, Max: time.Second}.Pause(tries))
 	}
 	_ = unix.Flock(fd, unix.LOCK_UN) // this descriptor may have copies too
 	_ = unix.Close(fd)

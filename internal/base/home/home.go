@@ -93,11 +93,11 @@ func (h *Home) install() (Installation, error) {
 		return i, err
 	}
 	name := filepath.Join(state, "installation.json")
-	unlock, err := disk.Lock(context.Background(), name+".lock")
+	lock, err := disk.WaitLock(context.Background(), name+".lock", disk.Exclusive)
 	if err != nil {
 		return i, err
 	}
-	defer unlock()
+	defer lock.Release()
 	if err = disk.ReadJSON(name, 1, &i); errors.Is(err, fs.ErrNotExist) {
 		i = Installation{Format: 1, Key: rand.Text() + rand.Text()}
 		err = disk.WriteJSON(name, i, 0o600)

@@ -11,6 +11,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/paddock-run/paddock/internal/base/wait"
 )
 
 // tick is no multiple of a control group's period of 100 ms, so that a process
@@ -51,7 +53,7 @@ func start() (stop func()) {
 	var loops sync.WaitGroup
 	every := func(f func(late time.Duration)) {
 		loops.Go(func() {
-			for began := time.Now(); sleep(ctx, tick); began = time.Now() {
+			for began := time.Now(); wait.Sleep(ctx, tick); began = time.Now() {
 				f(time.Since(began) - tick)
 			}
 		})
@@ -66,15 +68,5 @@ func start() (stop func()) {
 		loops.Wait()
 		fair.stop()
 		watched.forget()
-	}
-}
-
-// sleep reports false if ctx is done first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"runtime"
 	"sync"
 	"time"
+
+	"github.com/paddock-run/paddock/internal/base/wait"
 )
 
 // Resource is something that a machine can run out of.
@@ -184,7 +186,7 @@ const maxShortage = 2 * time.Minute
 
 // AwaitRoom waits while the machine is out of something, unless it has been for long.
 func AwaitRoom(ctx context.Context) {
-	for watched.isShort() && sleep(ctx, tick) {
+	for watched.isShort() && wait.Sleep(ctx, tick) {
 		Check()
 	}
 }

@@ -123,7 +123,7 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		{".json", "[]", "line 1: expected a map"},
 		{".yaml", "a: 1\nb:\n  c: 1\nb: 2\n", `line 4: the key "b" is given twice; the first is on line 2`},
 		{".yaml", "a: 1\n\tb: 2\n", "line 2: not valid YAML"},
-		{".yaml", "a: 1\nb: 2\nc: {d: e? f}\n", "line 3: not valid YAML"},
+		{".yaml", "a: 1\nb: 2\nc: {d: e: f}\n", "line 3: not valid YAML"},
 		{".yaml", "a: 1\n---\nb: 2\n", "line 3: a second document"},
 		{".yaml", "a: &a [*a]\n", "is inside the value"},
 		{".yaml", "a: !!python/object x\n", "is not supported"},

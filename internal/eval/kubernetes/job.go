@@ -12,10 +12,10 @@ import (
 	"strconv"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/config"
+	"github.com/paddock-run/paddock/internal/base/text"
 )
 
 // Volume is where the pods mount the shared volume.
@@ -64,7 +64,7 @@ func (j *Job) Check() error {
 			return label == "" || strings.Trim(label, "-") != label || strings.Trim(label, "abcdefghijklmnopqrstuvwxyz0123456789-") != ""
 		})
 	}
-	refuse(j.Name == "" || j.Name != config.Hyphenate(j.Name, "", MaxName), "--name %q: expected up to %d lower-case letters, digits and single hyphens", j.Name, MaxName)
+	refuse(j.Name == "" || j.Name != text.Hyphenate(j.Name, "", MaxName), "--name %q: expected up to %d lower-case letters, digits and single hyphens", j.Name, MaxName)
 	refuse(j.Shards < 1 || j.Shards > maxShards, "--shards must be from 1 to %d", maxShards)
 	refuse(j.Image == "" || strings.ContainsAny(j.Image, " \t\r\n"), "--image %q is not the name of an image", j.Image)
 	refuse(!isName(j.Claim, 253), "--claim %q is not a name that Kubernetes allows", j.Claim)

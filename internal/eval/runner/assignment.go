@@ -48,10 +48,10 @@ func (j *Job) history(step abi.Step) (messages []abi.Message, err error) {
 func (y *try) runAgent(ctx context.Context, s stage, limit time.Duration, answer *abi.Answer) error {
 	step := y.task.Steps[s.step]
 	assignment := abi.Assignment{
-		Task: abi.TaskRef{ID: y.task.ID, Index: y.index}, Attempt: y.attempt, Step: s.step,
-		Prompt: step.Prompt, Note: y.note, TimeoutMS: limit.Milliseconds(),
+		Task: abi.TaskRef{ID: y.task.ID, Index: y.trial.index}, Attempt: y.trial.attempt, Step: s.step,
+		Prompt: step.Prompt, Note: y.trial.note, TimeoutMS: limit.Milliseconds(),
 	}
-	if !y.Harness.Has(abi.FeaturePromptless) {
+	if !y.job.Harness.Has(abi.FeaturePromptless) {
 		notice, err := y.skillsNotice(ctx, step)
 		if err != nil {
 			return err
@@ -59,12 +59,12 @@ func (y *try) runAgent(ctx context.Context, s stage, limit time.Duration, answer
 		if notice != "" {
 			assignment.Prompt = abi.Join(step.Prompt, abi.Text(notice))
 		}
-		if assignment.History, err = y.history(step); err != nil {
+		if assignment.History, err = y.job.history(step); err != nil {
 			return err
 		}
 	}
 	y.transcript.prompt(assignment.Prompt)
-	return y.call(ctx, y.Harness, abi.CallRun, assignment, answer)
+	return y.call(ctx, y.job.Harness, abi.CallRun, assignment, answer)
 }
 
 func (y *try) skillsNotice(ctx context.Context, step abi.Step) (string, error) {

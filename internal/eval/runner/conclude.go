@@ -21,7 +21,7 @@ const (
 
 // conclude returns the trial's record, with this try as its last.
 func (y *try) conclude(failure error) *results.Trial {
-	r := &y.record
+	r := y.record
 	r.Status, r.Score, r.Rewards = results.StatusScored, &y.verdict.Score, y.verdict.Rewards
 	if failure != nil {
 		r.Status, r.Score, r.Rewards = results.StatusError, nil, map[string]float64{}
@@ -36,7 +36,7 @@ func (y *try) conclude(failure error) *results.Trial {
 		y.files.write(results.FileAnswer, y.answer)
 	}
 	for _, name := range slices.Sorted(maps.Keys(y.slots)) {
-		if s := y.slots[name]; s.box != nil && y.Keep {
+		if s := y.slots[name]; s.box != nil && y.job.Keep {
 			r.Kept = append(r.Kept, s.box.Handle)
 		}
 	}

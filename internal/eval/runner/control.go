@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rs/zerolog"
+
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/base/machine"
 	"github.com/paddock-run/paddock/internal/eval/blame"
@@ -72,20 +74,20 @@ func (q *inquiry) serves(c *control) bool {
 }
 
 func (q *inquiry) Control(ctx context.Context) (blame.Control, error) {
-	defer func(began time.Time) { q.spend(results.PhaseControl, time.Since(began)) }(time.Now())
+	defer func(began time.Time) { q.try.spend(results.PhaseControl, time.Since(began)) }(time.Now())
 	// A reference solution that hangs cannot vouch for itself.
-	withheld := q.solved.Load() && q.first.TimedOut && q.first.Download == ""
-	return q.controls.share(controlKey{q.task.ID, q.stage, withheld}, q.serves, func() (blame.Control, error) {
-		q.Log.Info().Msgf("running a control for task %s, to see whose fault it is that %s", q.task.ID, clip(q.first.String(), maxNames))
+	withheld := q.try.solved.Load() && q.first.TimedOut && q.first.Download == ""
+	return q.try.run.controls.share(controlKey{q.try.task.ID, q.stage, withheld}, q.serves, func() (blame.Control, error) {
+		q.try.logAt(zerolog.InfoLevel, q.stage.phase).Msgf("running a control, to see whose fault it is that %s", clip(q.first.String(), maxNames))
 		machine.AwaitRoom(ctx)
-		c := q.blankTry(ctx)
+		c := q.try.run.blankTry(ctx, q.try.trial)
 		c.isControl, c.withheld = true, withheld
-		c.files.run, c.files.dir = q.Dir, path.Join(q.files.dir, dirControl)
+		c.files.run, c.files.dir = q.try.run.Dir, path.Join(q.try.files.dir, dirControl)
 		c.transcript = newTranscript(c)
 		defer c.close()
 		result, err := c.runControl(q.stage)
 		if c.files.used.Load() {
-			q.files.used.Store(true)
+			q.try.files.used.Store(true)
 		}
 		return result, err
 	})
@@ -121,7 +123,7 @@ func (y *try) applySolution(ctx context.Context, s stage) error {
 		return nil
 	}
 	var answer abi.Answer
-	err := y.call(ctx, y.Benchmark, abi.CallSolve, y.brief(s), &answer)
+	err := y.call(ctx, y.job.Benchmark, abi.CallSolve, y.brief(s), &answer)
 	y.answer = answer.Answer
 	if errors.Is(err, abi.Unsupported) {
 		return nil

@@ -12,11 +12,11 @@ import (
 )
 
 func (q *inquiry) Damage(ctx context.Context, failed bool) (d blame.Damage) {
-	for _, name := range slices.Sorted(maps.Keys(q.slots)) {
-		s := q.slots[name]
+	for _, name := range slices.Sorted(maps.Keys(q.try.slots)) {
+		s := q.try.slots[name]
 		found := s.damage
 		if s.box != nil {
-			found = q.examine(ctx, name, s, failed)
+			found = q.try.examine(ctx, name, s, failed)
 		}
 		d.OutOfMemory = d.OutOfMemory || found.OutOfMemory
 		d.Wrecked = cmp.Or(d.Wrecked, found.Wrecked)
@@ -57,7 +57,7 @@ func (y *try) examine(ctx context.Context, name string, s *slot, failed bool) (d
 func (y *try) newOneWorks(ctx context.Context, spec abi.SandboxSpec, like *sandbox.Box) bool {
 	spec.Labels = maps.Clone(spec.Labels)
 	delete(spec.Labels, sandbox.LabelKeep)
-	box, err := y.Sandboxes.Create(ctx, spec)
+	box, err := y.run.Sandboxes.Create(ctx, spec)
 	if err != nil {
 		return false
 	}

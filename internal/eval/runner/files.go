@@ -39,7 +39,7 @@ func (f *files) path(name string) string { return filepath.Join(f.run.Path, f.di
 func (f *files) note(err error) {
 	if err != nil {
 		f.lost.Store(true)
-		_ = f.run.Strain(err)
+		f.run.Fail(err)
 	}
 }
 

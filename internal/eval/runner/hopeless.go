@@ -13,9 +13,9 @@ func (e *Execution) watchModels(ctx context.Context, t *results.Trial) {
 	if t.Error == nil {
 		return
 	}
-	client := e.Models.Agent
+	client := e.Job.Models.Agent
 	if t.Error.Phase == results.PhaseVerify {
-		client = e.Models.Judge
+		client = e.Job.Models.Judge
 	}
 	switch {
 	case client == nil:

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/internal/base/stopwatch"
 	"github.com/paddock-run/paddock/internal/plugin/wire"
 	"github.com/paddock-run/paddock/internal/results"
 )
@@ -90,10 +91,10 @@ func (y *try) noteImages(images ...results.Image) error {
 	}
 	y.mu.Unlock()
 
-	y.Execution.mu.Lock()
-	defer y.Execution.mu.Unlock()
-	if moved, ok := y.Pins.Add(images...); !ok {
-		return imageMoved(moved, y.Pins)
+	y.run.mu.Lock()
+	defer y.run.mu.Unlock()
+	if moved, ok := y.run.Pins.Add(images...); !ok {
+		return imageMoved(moved, y.run.Pins)
 	}
 	return nil
 }
@@ -101,16 +102,15 @@ func (y *try) noteImages(images ...results.Image) error {
 // build returns the image that a task's Dockerfile makes.
 func (y *try) build(wished abi.TaskSandbox) (image string, err error) {
 	limit := cmp.Or(wire.Millis(wished.BuildTimeoutMS), defaultLimit)
-	ctx, cancel := context.WithCancelCause(y.ctx)
-	defer cancel(nil)
-	defer startClock(limit, y.tenant.Now, func() { cancel(errTimeUp) }).hold()
+	ctx, clock := stopwatch.Start(y.ctx, limit, y.tenant.Now)
+	defer clock.Stop()
 
 	var bases []abi.Image
-	err = y.Benchmark.Server.Read(wished.BuildDir, func(fsys fs.FS, dir string) (err error) {
-		image, bases, err = y.Provider.Build(ctx, fsys, dir, wished.Platform)
+	err = y.job.Benchmark.Server.Read(wished.BuildDir, func(fsys fs.FS, dir string) (err error) {
+		image, bases, err = y.job.Provider.Build(ctx, fsys, dir, wished.Platform)
 		return err
 	})
-	if err != nil && errors.Is(context.Cause(ctx), errTimeUp) {
+	if err != nil && errors.Is(context.Cause(ctx), stopwatch.ErrTimeUp) {
 		return "", abi.Errorf(abi.StartFailed, "building the image took longer than its limit of %v", limit)
 	} else if err != nil {
 		return "", err

@@ -15,7 +15,7 @@ import (
 
 // inquiry is a [blame.Trial]: it gives the evidence about one stage of a try.
 type inquiry struct {
-	*try
+	try          *try
 	stage        stage
 	began, ended time.Time
 	first        blame.Outcome
@@ -121,17 +121,17 @@ func (y *try) takeSigns() (signs blame.Signs, commands int) {
 }
 
 func (q *inquiry) Shortage() (resource string, own bool) {
-	lacked, own := q.tenant.Shortage()
+	lacked, own := q.try.tenant.Shortage()
 	return string(lacked), own
 }
 
 func (q *inquiry) Repeat(ctx context.Context) blame.Outcome {
 	machine.AwaitRoom(ctx)
-	if q.offered.Log.Len() > 0 {
-		q.files.write("first-"+q.logName(q.stage, q.offered), q.offered.Log)
+	if q.try.offered.Log.Len() > 0 {
+		q.try.files.write("first-"+q.try.logName(q.stage, q.try.offered), q.try.offered.Log)
 	}
-	q.flag(q.offered.Flags...)
-	q.again = true
-	defer func() { q.again = false }()
-	return q.attemptStage(q.stage)
+	q.try.flag(q.try.offered.Flags...)
+	q.try.again = true
+	defer func() { q.try.again = false }()
+	return q.try.attemptStage(q.stage)
 }

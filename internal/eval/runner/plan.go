@@ -10,9 +10,7 @@ import (
 	"strings"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/config"
-	"github.com/paddock-run/paddock/internal/plugin/capability"
-	"github.com/paddock-run/paddock/internal/plugin/wire"
+	"github.com/paddock-run/paddock/internal/base/text"
 	"github.com/paddock-run/paddock/internal/results"
 )
 
@@ -38,24 +36,24 @@ type Plan struct {
 
 // page is a page of the Benchmark's, of which some tasks are planned.
 type page struct {
-	Cursor string
-	First  int        // the index of its first task among all the Benchmark's
+	cursor string
+	first  int        // the index of its first task among all the Benchmark's
 	tasks  []abi.Task // nil if they were not kept
-	Chosen []choice
+	chosen []choice
 }
 
 // choice links a task's position in its page to that in Plan.Tasks.
 type choice struct {
-	InPage, InPlan int
-	Digest         string // the Benchmark's own
-	Note           string // the Harness's
+	inPage, inPlan int
+	digest         string // the Benchmark's own
+	note           string // the Harness's
 }
 
 // ErrCannotServe marks a plan that another Environment might be able to run.
 var ErrCannotServe = errors.New("the Environment cannot serve the run")
 
 type planner struct {
-	*Job
+	job         *Job
 	plan        Plan
 	where       map[string]string // of every task so far, by id
 	wanted      map[string]bool
@@ -64,8 +62,6 @@ type planner struct {
 	lacking     bool // some task is unsupported only for the Environment's lack
 	kept        int64
 	trials      int
-
-	benchmarkSaw, harnessSaw *capability.Witness
 }
 
 // Plan lists the tasks, chooses among them, and checks that each can be run. It
@@ -74,18 +70,12 @@ func (j *Job) Plan(ctx context.Context) (*Plan, error) {
 	if err := errors.Join(j.Benchmark.Settings.Decode(&j.benchmark), j.Harness.Settings.Decode(&j.harness)); err != nil {
 		return nil, err
 	}
-	if plan := j.recall(ctx); plan != nil {
-		return plan, j.checkRerun(plan)
-	}
-	p := &planner{
-		Job: j, where: map[string]string{}, wanted: map[string]bool{},
-		benchmarkSaw: j.Benchmark.Server.Witness(), harnessSaw: j.Harness.Server.Witness(),
-	}
+	p := &planner{job: j, where: map[string]string{}, wanted: map[string]bool{}}
 	for _, id := range j.benchmark.SampleIDs {
 		p.wanted[id] = true
 	}
 	for cursor, more := "", true; more && len(p.problems) <= maxProblems; {
-		listed, err := j.listPage(ctx, cursor, p.benchmarkSaw.Requests)
+		listed, err := j.listPage(ctx, cursor)
 		if err != nil {
 			return nil, err
 		}
@@ -100,12 +90,11 @@ func (j *Job) Plan(ctx context.Context) (*Plan, error) {
 	if err := p.verdict(); err != nil {
 		return nil, err
 	}
-	p.remember()
 	return &p.plan, j.checkRerun(&p.plan)
 }
 
-func (j *Job) listPage(ctx context.Context, cursor string, requests wire.Mux) (listed abi.TaskPage, err error) {
-	if err := j.Benchmark.Call(ctx, abi.CallTasks, abi.TaskQuery{Cursor: cursor}, &listed, requests); err != nil {
+func (j *Job) listPage(ctx context.Context, cursor string) (listed abi.TaskPage, err error) {
+	if err := j.Benchmark.Call(ctx, abi.CallTasks, abi.TaskQuery{Cursor: cursor}, &listed, nil); err != nil {
 		return listed, fmt.Errorf("%s: %w", j.Benchmark, err)
 	}
 	return listed, nil
@@ -113,22 +102,22 @@ func (j *Job) listPage(ctx context.Context, cursor string, requests wire.Mux) (l
 
 func (p *planner) add(ctx context.Context, cursor string, listed abi.TaskPage) error {
 	p.problems = append(p.problems, listed.Problems...)
-	pg := page{Cursor: cursor, First: len(p.where)}
+	pg := page{cursor: cursor, first: len(p.where)}
 	var refs []abi.TaskRef
 	for i := range listed.Tasks {
 		task := &listed.Tasks[i]
 		if !p.isValid(task) || len(p.wanted) > 0 && !p.wanted[task.ID] ||
-			p.benchmark.Limit > 0 && len(p.plan.Tasks)+len(refs) >= p.benchmark.Limit {
+			p.job.benchmark.Limit > 0 && len(p.plan.Tasks)+len(refs) >= p.job.benchmark.Limit {
 			continue
 		}
-		switch err := p.check(task); {
+		switch err := p.job.check(task); {
 		case errors.Is(err, abi.Unsupported):
 			p.unsupported = append(p.unsupported, fmt.Sprintf("task %s: %v", task.ID, err))
-			p.lacking = p.lacking || task.Unsupported == "" && p.checkAssignments(task) == nil
+			p.lacking = p.lacking || task.Unsupported == "" && p.job.checkAssignments(task) == nil
 		case err != nil:
 			return err
 		default:
-			refs = append(refs, abi.TaskRef{ID: task.ID, Index: pg.First + i})
+			refs = append(refs, abi.TaskRef{ID: task.ID, Index: pg.first + i})
 		}
 	}
 	if len(refs) == 0 {
@@ -139,20 +128,20 @@ func (p *planner) add(ctx context.Context, cursor string, listed abi.TaskPage) e
 		return err
 	}
 	for i, ref := range refs {
-		task := &listed.Tasks[ref.Index-pg.First]
-		planned := results.Task{ID: task.ID, Digest: task.Digest, Attempts: max(p.Attempts, 1)}
+		task := &listed.Tasks[ref.Index-pg.first]
+		planned := results.Task{ID: task.ID, Digest: task.Digest, Attempts: max(p.job.Attempts, 1)}
 		if offer.Attempts != nil {
-			planned.Attempts = min(offer.Attempts[i], cmp.Or(p.Attempts, maxTrials))
+			planned.Attempts = min(offer.Attempts[i], cmp.Or(p.job.Attempts, maxTrials))
 		}
 		if offer.Digests != nil {
 			planned.Digest += "+" + offer.Digests[i]
 		}
-		chosen := choice{InPage: ref.Index - pg.First, InPlan: len(p.plan.Tasks), Digest: task.Digest}
+		chosen := choice{inPage: ref.Index - pg.first, inPlan: len(p.plan.Tasks), digest: task.Digest}
 		if offer.Notes != nil {
-			chosen.Note = offer.Notes[i]
+			chosen.note = offer.Notes[i]
 		}
 		if planned.Attempts > 0 {
-			pg.Chosen = append(pg.Chosen, chosen)
+			pg.chosen = append(pg.chosen, chosen)
 			p.plan.Tasks, p.trials = append(p.plan.Tasks, planned), p.trials+planned.Attempts
 			if task.Sandbox.Image != "" || task.Sandbox.BuildDir != "" {
 				p.plan.OwnImages++
@@ -204,18 +193,18 @@ func (p *planner) isValid(task *abi.Task) bool {
 
 // offer asks a Harness that plans how many attempts it can make.
 func (p *planner) offer(ctx context.Context, refs []abi.TaskRef) (offer abi.Plan, err error) {
-	if !p.Harness.Has(abi.FeaturePlan) {
+	if !p.job.Harness.Has(abi.FeaturePlan) {
 		return offer, nil
 	}
-	if err := p.Harness.Call(ctx, abi.CallPlan, abi.PlanQuery{Tasks: refs}, &offer, p.harnessSaw.Requests); err != nil {
-		return offer, fmt.Errorf("%s: %w", p.Harness, err)
+	if err := p.job.Harness.Call(ctx, abi.CallPlan, abi.PlanQuery{Tasks: refs}, &offer, nil); err != nil {
+		return offer, fmt.Errorf("%s: %w", p.job.Harness, err)
 	}
 	if offer.Problems != nil {
-		return offer, listError(p.Harness.String(), offer.Problems)
+		return offer, listError(p.job.Harness.String(), offer.Problems)
 	}
 	misfits := func(list []string) bool { return list != nil && len(list) != len(refs) }
 	if len(offer.Attempts) != len(refs) || misfits(offer.Digests) || misfits(offer.Notes) {
-		return offer, abi.Errorf(abi.PluginFault, "the %s planned for the wrong number of tasks", p.Harness)
+		return offer, abi.Errorf(abi.PluginFault, "the %s planned for the wrong number of tasks", p.job.Harness)
 	}
 	return offer, nil
 }
@@ -230,30 +219,30 @@ func listError(subject string, problems []string) error {
 
 func (p *planner) verdict() error {
 	if p.problems != nil {
-		return listError(p.Benchmark.String(), p.problems)
+		return listError(p.job.Benchmark.String(), p.problems)
 	}
 	var unknown []abi.Problem
-	for i, id := range p.benchmark.SampleIDs {
+	for i, id := range p.job.benchmark.SampleIDs {
 		if _, ok := p.where[id]; !ok && len(unknown) < maxProblems {
 			unknown = append(unknown, abi.Problem{
-				Field: fmt.Sprint("sample_ids/", i), Message: fmt.Sprintf("there is no task %q%s", id, config.Suggest(id, slices.Sorted(maps.Keys(p.where)))),
+				Field: fmt.Sprint("sample_ids/", i), Message: fmt.Sprintf("there is no task %q%s", id, text.Suggest(id, slices.Sorted(maps.Keys(p.where)))),
 			})
 		}
 	}
 	switch p.plan.Skipped = p.unsupported; {
 	case unknown != nil:
-		return p.Benchmark.Settings.Explain(unknown)
-	case p.unsupported != nil && (!p.benchmark.SkipUnsupported || p.trials == 0):
-		err := listError(p.Benchmark.String(), p.unsupported)
+		return p.job.Benchmark.Settings.Explain(unknown)
+	case p.unsupported != nil && (!p.job.benchmark.SkipUnsupported || p.trials == 0):
+		err := listError(p.job.Benchmark.String(), p.unsupported)
 		if p.trials > 0 {
-			err = fmt.Errorf("%w\nTo run the other tasks, add \"skip_unsupported\": true to the Benchmark's parameters", err)
+			err = fmt.Errorf("%w\nTo run the other tasks, set the Benchmark's skip_unsupported, as with -B skip_unsupported=true", err)
 		}
 		if p.lacking {
 			err = cannotServe{err}
 		}
 		return err
 	case p.trials == 0:
-		return abi.Errorf(abi.BadSettings, "%s: there are no tasks to run", p.Benchmark)
+		return abi.Errorf(abi.BadSettings, "%s: there are no tasks to run", p.job.Benchmark)
 	}
 	return nil
 }
@@ -276,13 +265,12 @@ func (j *Job) load(ctx context.Context, plan *Plan, pg *page) ([]abi.Task, error
 	if pg.tasks != nil {
 		return pg.tasks, nil
 	}
-	listed, err := j.listPage(ctx, pg.Cursor, nil)
+	listed, err := j.listPage(ctx, pg.cursor)
 	if err != nil {
 		return nil, err
 	}
-	for _, c := range pg.Chosen {
-		if id := plan.Tasks[c.InPlan].ID; c.InPage >= len(listed.Tasks) || listed.Tasks[c.InPage].ID != id || listed.Tasks[c.InPage].Digest != c.Digest {
-			j.forget()
+	for _, c := range pg.chosen {
+		if id := plan.Tasks[c.inPlan].ID; c.inPage >= len(listed.Tasks) || listed.Tasks[c.inPage].ID != id || listed.Tasks[c.inPage].Digest != c.digest {
 			return nil, abi.Errorf(abi.BadSettings, "%s: the task %s changed during the run", j.Benchmark, id)
 		}
 	}

@@ -19,34 +19,34 @@ func (c *modelCall) endpoint(_ context.Context, req abi.ModelRole) (abi.ModelEnd
 	if err != nil {
 		return abi.ModelEndpoint{}, err
 	}
-	limits := c.try.Models.Limits
+	limits := c.try.job.Models.Limits
 	endpoint := abi.ModelEndpoint{Model: client.Model, Protocol: client.ProgramProtocol, BaseURL: client.BaseURL, MaxTurns: limits.Turns, MaxCostUSD: limits.CostUSD}
-	if client.APIKey != "" && c.try.Models.ForProgram {
+	if client.APIKey != "" && c.try.job.Models.ForProgram {
 		endpoint.Key = ModelKey
 	}
 	// The limits are the trial's, and earlier steps have used some.
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if limit := c.spent.reached(limits); limit != "" {
+	c.transcript.mu.Lock()
+	defer c.transcript.mu.Unlock()
+	if limit := c.transcript.spent.reached(limits); limit != "" {
 		return abi.ModelEndpoint{}, abi.Errorf(abi.LimitReached, "the trial's limit of %s is reached", limit)
 	}
-	endpoint.MaxTurns, endpoint.MaxCostUSD = max(0, limits.Turns-c.spent.Turns), max(0, limits.CostUSD-c.spent.CostUSD)
+	endpoint.MaxTurns, endpoint.MaxCostUSD = max(0, limits.Turns-c.transcript.spent.Turns), max(0, limits.CostUSD-c.transcript.spent.CostUSD)
 	return endpoint, nil
 }
 
 func (c *modelCall) report(_ context.Context, req abi.ModelReport) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
+	c.transcript.mu.Lock()
+	defer c.transcript.mu.Unlock()
 	var prices *model.Prices
-	client := c.try.Models.Agent
+	client := c.try.job.Models.Agent
 	if client != nil {
 		prices = client.Prices
 	}
 	if req.Agent != "" {
-		c.agent.Agent.Name, c.agent.Agent.Version = req.Agent, cmp.Or(req.Version, "unknown")
+		c.transcript.agent.Agent.Name, c.transcript.agent.Agent.Version = req.Agent, cmp.Or(req.Version, "unknown")
 	}
 	total, calls := model.Sane(req.Usage), 0
-	c.agent.Count(total, prices.Cost(total))
+	c.transcript.agent.Count(total, prices.Cost(total))
 	for _, turn := range req.Turns {
 		usage := model.Sane(turn.Usage)
 		entry := atif.Entry{Message: turn.Message, ByModel: turn.Message.From == abi.FromAssistant, Usage: usage, CostUSD: prices.Cost(usage)}
@@ -59,12 +59,12 @@ func (c *modelCall) report(_ context.Context, req abi.ModelReport) error {
 			entry.Model = client.Answered(turn.Model)
 			c.noteModel(abi.RoleAgent, entry.Model)
 		}
-		c.agent.add(entry)
+		c.transcript.agent.add(entry)
 	}
 	c.answered = c.answered || calls > 0
-	c.spent.Turns += calls
+	c.transcript.spent.Turns += calls
 	c.charge(abi.RoleAgent, calls, total, prices.Cost(total))
-	c.try.files.note(c.agent.Flush())
+	c.try.files.note(c.transcript.agent.Flush())
 	if req.Failure == nil {
 		return nil
 	}

@@ -17,7 +17,7 @@ import (
 
 // caller serves one plugin's requests during one call of a try.
 type caller struct {
-	*try
+	try    *try
 	plugin *plugin.Running
 }
 
@@ -33,7 +33,7 @@ func (y *try) call(ctx context.Context, p *plugin.Running, method string, in, ou
 		wire.Do(m, abi.RequestSandboxCopy, c.copyIn)
 		wire.Do(m, abi.RequestSandboxCollect, c.collect)
 		wire.Handle(m, abi.RequestSandboxTool, c.tool)
-		if p == y.Benchmark {
+		if p == y.job.Benchmark {
 			wire.Do(m, abi.RequestSandboxTransfer, c.transfer)
 			wire.Do(m, abi.RequestSandboxDestroy, c.destroy)
 		}
@@ -47,23 +47,23 @@ func (y *try) call(ctx context.Context, p *plugin.Running, method string, in, ou
 
 // use runs f on a sandbox as the plugin may see it.
 func (c *caller) use(name string, f func(*sandbox.Box) error) error {
-	if c.plugin == c.Harness && name != "" {
+	if c.plugin == c.try.job.Harness && name != "" {
 		return abi.Errorf(abi.Denied, "a Harness can reach only the agent's sandbox, and not %.60q", name)
 	}
-	box, err := c.box(name)
+	box, err := c.try.box(name)
 	if err != nil {
 		return err
 	}
-	if s := c.remaining[0]; c.plugin == c.Harness && s.phase == results.PhaseAgent {
-		box = box.As(c.task.Steps[s.step].User)
+	if s := c.try.remaining[0]; c.plugin == c.try.job.Harness && s.phase == results.PhaseAgent {
+		box = box.As(c.try.task.Steps[s.step].User)
 	}
 	defer machine.Check()
-	return c.watch(f(box))
+	return c.try.watch(f(box))
 }
 
 func (c *caller) info(_ context.Context, req abi.SandboxName) (info abi.SandboxInfo, err error) {
 	err = c.use(req.Sandbox, func(box *sandbox.Box) error {
-		info = abi.SandboxInfo{Workspace: box.Workspace, Features: c.Provider.Features}
+		info = abi.SandboxInfo{Workspace: box.Workspace, Features: c.try.job.Provider.Features}
 		return nil
 	})
 	return info, err
@@ -82,8 +82,8 @@ func (c *caller) exec(ctx context.Context, req abi.SandboxExec) (res abi.ExecRes
 		return err
 	})
 	c.noteKill(req.Sandbox, res.ExitCode == exitKilled)
-	if c.plugin == c.Benchmark {
-		c.saw(res)
+	if c.plugin == c.try.job.Benchmark {
+		c.try.saw(res)
 	}
 	return res, err
 }
@@ -92,7 +92,7 @@ func (c *caller) exec(ctx context.Context, req abi.SandboxExec) (res abi.ExecRes
 const exitKilled = 128 + 9
 
 func (c *caller) noteKill(name string, killed bool) {
-	if s, err := c.slot(name); killed && err == nil {
+	if s, err := c.try.slot(name); killed && err == nil {
 		s.sawKill.Store(true)
 	}
 }
@@ -117,7 +117,7 @@ func (c *caller) copyIn(ctx context.Context, req abi.SandboxCopy) error {
 				// With no Path, since shared storage would give the directory as it is.
 				source = sandbox.Source{FS: archive.Select(fsys, name, req.Omit, req.Follow), Name: name}
 			}
-			if c.plugin == c.Benchmark {
+			if c.plugin == c.try.job.Benchmark {
 				box = box.As(req.User)
 			}
 			return box.CopyIn(ctx, source, req.Path)
@@ -130,11 +130,11 @@ func (c *caller) collect(ctx context.Context, req abi.SandboxCollect) error {
 		return err
 	}
 	return c.use(req.Sandbox, func(box *sandbox.Box) error {
-		err := box.CopyOut(ctx, sandbox.Take{Path: req.Path, Exclude: req.Exclude}, c.files.path(req.As), secret.Reader)
+		err := box.CopyOut(ctx, sandbox.Take{Path: req.Path, Exclude: req.Exclude}, c.try.files.path(req.As), secret.Reader)
 		if err == nil {
-			c.files.used.Store(true)
+			c.try.files.used.Store(true)
 		}
-		return c.files.unlessFull(err)
+		return c.try.files.unlessFull(err)
 	})
 }
 
@@ -151,9 +151,9 @@ func (c *caller) transfer(ctx context.Context, req abi.SandboxTransfer) error {
 }
 
 func (c *caller) destroy(ctx context.Context, req abi.SandboxName) error {
-	s, err := c.slot(req.Sandbox)
-	if err == nil && (!c.Keep || c.isControl) {
-		c.dismiss(ctx, s)
+	s, err := c.try.slot(req.Sandbox)
+	if err == nil && (!c.try.job.Keep || c.try.isControl) {
+		c.try.dismiss(ctx, s)
 	}
 	return err
 }
@@ -163,14 +163,14 @@ func (c *caller) tool(ctx context.Context, call abi.Part) (result abi.Message, e
 		result, err = tools.Answer(ctx, box, call)
 		return err
 	})
-	if err == nil && c.plugin == c.Harness {
-		c.transcript.observe(result)
+	if err == nil && c.plugin == c.try.job.Harness {
+		c.try.transcript.observe(result)
 	}
 	return result, err
 }
 
 func (c *caller) solve(ctx context.Context, _ abi.Empty) (answer abi.Answer, err error) {
-	c.solved.Store(true)
-	err = c.call(ctx, c.Benchmark, abi.CallSolve, c.brief(c.remaining[0]), &answer)
+	c.try.solved.Store(true)
+	err = c.try.call(ctx, c.try.job.Benchmark, abi.CallSolve, c.try.brief(c.try.remaining[0]), &answer)
 	return answer, err
 }

@@ -34,7 +34,7 @@ func (y *try) slot(name string) (*slot, error) {
 	if _, ok := wish(y.task, name); !ok {
 		return nil, abi.Errorf(abi.Denied, "the trial has no sandbox named %.60q", name)
 	}
-	if y.Provider == nil {
+	if y.job.Provider == nil {
 		return nil, abi.Errorf(abi.Denied, "the run has no Environment, since its tasks say that they need no sandbox")
 	}
 	y.mu.Lock()
@@ -56,8 +56,7 @@ func (y *try) box(name string) (*sandbox.Box, error) {
 	if s.box != nil {
 		return s.box, nil
 	}
-	y.clock.hold()
-	defer y.clock.release()
+	defer y.clock.Pause(0)()
 	defer func(began time.Time) { y.spend(results.PhaseCreate, time.Since(began)) }(time.Now())
 	if err := y.create(name, s); err != nil {
 		y.fail(results.PhaseCreate, err)
@@ -68,30 +67,33 @@ func (y *try) box(name string) (*sandbox.Box, error) {
 
 func (y *try) create(name string, s *slot) error {
 	wished, _ := wish(y.task, name)
-	secrets, err := y.Benchmark.Server.Reveal(wished.SecretEnv)
+	secrets, err := y.job.Benchmark.Server.Reveal(wished.SecretEnv)
 	if err != nil {
 		return err
 	}
-	spec, build := y.spec(y.task, name, y.remaining)
+	spec, build := y.job.spec(y.task, name, y.remaining)
 	if build {
 		if spec.Image, err = y.build(wished); err != nil {
 			return err
 		}
 	}
-	spec.Hidden = slices.Concat(y.Hidden, sandbox.RealPaths(y.task.Hidden...))
-	spec.Labels = map[string]string{
-		sandbox.LabelRun: y.Dir.Run.ID, sandbox.LabelTrial: fmt.Sprintf("%s.%d", results.Slug(y.task.ID), y.attempt),
+	if y.run.turns != nil && spec.MinLifetimeMS > 0 {
+		spec.MinLifetimeMS += maxWarmAge.Milliseconds()
 	}
-	if y.Keep && !y.isControl {
+	spec.Hidden = slices.Concat(y.job.Hidden, sandbox.RealPaths(y.task.Hidden...))
+	spec.Labels = map[string]string{
+		sandbox.LabelRun: y.run.Dir.Run.ID, sandbox.LabelTrial: fmt.Sprintf("%s.%d", results.Slug(y.task.ID), y.trial.attempt),
+	}
+	if y.job.Keep && !y.isControl {
 		spec.Labels[sandbox.LabelKeep] = "true"
 	}
 	s.spec, s.network = spec, spec.Network
-	if s.box, err = y.Sandboxes.Create(y.ctx, spec); err != nil {
+	if s.box, err = y.run.Sandboxes.Create(y.ctx, spec); err != nil {
 		return err
 	}
 	s.box.Secrets, s.stopLease = secrets, s.box.KeepAlive()
 	place := s.box.Footprint
-	y.tenant.Add(machine.Footprint{Dir: place.Dir, Variable: y.Provider.Server.TagVariable(place.Tag), Cgroup: place.Cgroup})
+	y.tenant.Add(machine.Footprint{Dir: place.Dir, Variable: y.job.Provider.Server.TagVariable(place.Tag), Cgroup: place.Cgroup})
 	return y.noteImages(results.Image{Name: spec.Image, Digest: s.box.ImageDigest, Built: build})
 }
 
@@ -106,7 +108,7 @@ func (y *try) watch(err error) error {
 // switchNetworks gives the sandboxes that exist their policies for a stage.
 func (y *try) switchNetworks(next stage) error {
 	for name, s := range y.slots {
-		if n := y.network(y.task, name, next); s.box != nil && !sandbox.SameNetwork(n, s.network) {
+		if n := y.job.network(y.task, name, next); s.box != nil && !sandbox.SameNetwork(n, s.network) {
 			if err := s.box.SetNetwork(y.ctx, n); err != nil {
 				return fmt.Errorf("change the network policy: %w", err)
 			}
@@ -124,7 +126,7 @@ func (y *try) vacate(s *slot, keep bool) {
 		return
 	}
 	if s.stopLease(); keep {
-		y.Log.Info().Msgf("keeping the sandbox %s of task %s%s", s.box.Handle, y.task.ID, expiry(s.box))
+		y.job.Log.Info().Msgf("keeping the sandbox %s of task %s%s", s.box.Handle, y.task.ID, expiry(s.box))
 		return
 	}
 	y.destroyBox(s.box)
@@ -147,11 +149,11 @@ func (y *try) vacateAll(keep bool) {
 
 // destroyBox leaves a failure for the run to report. It does not touch the trial.
 func (y *try) destroyBox(box *sandbox.Box) {
-	if err := y.Sandboxes.Destroy(y.ctx, box); err != nil {
-		y.Log.Warn().Msg(err.Error())
-		y.Execution.mu.Lock()
-		defer y.Execution.mu.Unlock()
-		y.leaked = append(y.leaked, box.Handle)
+	if err := y.run.Sandboxes.Destroy(y.ctx, box); err != nil {
+		y.job.Log.Warn().Msg(err.Error())
+		y.run.mu.Lock()
+		defer y.run.mu.Unlock()
+		y.run.leaked = append(y.run.leaked, box.Handle)
 	}
 }
 

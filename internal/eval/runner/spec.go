@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/plugin"
+	"github.com/paddock-run/paddock/internal/base/wait"
 	"github.com/paddock-run/paddock/internal/plugin/wire"
 	"github.com/paddock-run/paddock/internal/results"
 	"github.com/paddock-run/paddock/internal/sandbox"
@@ -46,9 +46,9 @@ func (j *Job) limit(task *abi.Task, s stage) time.Duration {
 	case results.PhasePrepare:
 		return cmp.Or(wire.Millis(step.PrepareTimeoutMS), defaultLimit)
 	case results.PhaseSetup:
-		return plugin.Seconds(j.harness.SetupTimeoutSeconds)
+		return wait.Seconds(j.harness.SetupTimeoutSeconds)
 	case results.PhaseAgent:
-		return cmp.Or(plugin.Seconds(j.harness.AgentTimeoutSeconds), wire.Millis(step.AgentTimeoutMS), defaultAgentLimit)
+		return cmp.Or(wait.Seconds(j.harness.AgentTimeoutSeconds), wire.Millis(step.AgentTimeoutMS), defaultAgentLimit)
 	default:
 		return cmp.Or(wire.Millis(step.VerifyTimeoutMS), defaultLimit)
 	}
@@ -121,6 +121,10 @@ func (j *Job) OutrankedImage(plan *Plan) string {
 	return cmp.Or(j.Provider.Settings.Image, j.Provider.Settings.Snapshot)
 }
 
+func (j *Job) needsSandbox(task *abi.Task) bool {
+	return j.Harness.Asks(abi.CapSandbox) || j.Benchmark.Asks(abi.CapSandbox) && !task.NoSandbox
+}
+
 // check says why a task cannot be run. [abi.Unsupported] is about this task
 // alone, and any other error about the whole run.
 func (j *Job) check(task *abi.Task) error {
@@ -133,7 +137,7 @@ func (j *Job) check(task *abi.Task) error {
 	if err := j.Models.check(task); err != nil {
 		return err
 	}
-	if !j.Harness.Asks(abi.CapSandbox) && (task.NoSandbox || !j.Benchmark.Asks(abi.CapSandbox)) {
+	if !j.needsSandbox(task) {
 		return nil
 	}
 	if j.Provider == nil {

@@ -8,7 +8,8 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/config"
+	"github.com/paddock-run/paddock/internal/base/stopwatch"
+	"github.com/paddock-run/paddock/internal/base/text"
 	"github.com/paddock-run/paddock/internal/eval/blame"
 	"github.com/paddock-run/paddock/internal/model"
 	"github.com/paddock-run/paddock/internal/model/atif"
@@ -44,7 +45,7 @@ type transcript struct {
 func newTranscript(y *try) *transcript {
 	t := &transcript{try: y}
 	y.record.AnsweredBy = nil // an earlier try has no part in the score
-	t.agent.Writer = y.newTrajectory(results.FileTrajectory, y.Harness, y.Models.Agent)
+	t.agent.Writer = y.newTrajectory(results.FileTrajectory, y.job.Harness, y.job.Models.Agent)
 	return t
 }
 
@@ -53,15 +54,16 @@ func (y *try) newTrajectory(name string, by *plugin.Running, client *model.Clien
 	if client != nil {
 		agent.Model = client.Model
 	}
-	return atif.Writer{Files: trialFiles{&y.files}, Name: name, SessionID: y.Dir.Run.ID, TaskID: y.task.ID, Attempt: y.attempt, Agent: agent}
+	return atif.Writer{Files: trialFiles{&y.files}, Name: name, SessionID: y.run.Dir.Run.ID, TaskID: y.task.ID, Attempt: y.trial.attempt, Agent: agent}
 }
 
 // modelCall serves the model requests of one call into a plugin.
 type modelCall struct {
-	*transcript
-	plugin *plugin.Running
-	phase  string
-	clock  *clock
+	try        *try
+	transcript *transcript
+	plugin     *plugin.Running
+	phase      string
+	clock      *stopwatch.Watch
 	// These are guarded by the transcript's lock.
 	conversations map[[2]string]*conversation // by role and name
 	bytes         int64
@@ -79,18 +81,18 @@ func (t *transcript) handle(m wire.Mux, p *plugin.Running) {
 	if !p.Asks(abi.CapModel) {
 		return
 	}
-	c := &modelCall{transcript: t, plugin: p, phase: t.try.remaining[0].phase, clock: t.try.clock, conversations: map[[2]string]*conversation{}}
+	c := &modelCall{try: t.try, transcript: t, plugin: p, phase: t.try.remaining[0].phase, clock: t.try.clock, conversations: map[[2]string]*conversation{}}
 	wire.Handle(m, abi.RequestModelSend, c.send)
-	if p == t.try.Harness && p.Server.Grant.HasRole(abi.RoleAgent) {
+	if p == t.try.job.Harness && p.Server.Grant.HasRole(abi.RoleAgent) {
 		wire.Handle(m, abi.RequestModelEndpoint, c.endpoint)
 		wire.Do(m, abi.RequestModelReport, c.report)
 	}
 }
 
 func (c *modelCall) client(role string) (*model.Client, error) {
-	client, how := c.try.Models.Agent, "as the MODEL argument, or as model in a launch file"
+	client, how := c.try.job.Models.Agent, "as the MODEL argument, or as model in a launch file"
 	if role == abi.RoleJudge {
-		client, how = c.try.Models.Judge, "with --judge-model, or as judge in a launch file"
+		client, how = c.try.job.Models.Judge, "with --judge-model, or as judge in a launch file"
 	}
 	switch {
 	case !c.plugin.Server.Grant.HasRole(role) || role != abi.RoleAgent && role != abi.RoleJudge:
@@ -98,7 +100,7 @@ func (c *modelCall) client(role string) (*model.Client, error) {
 	case client == nil:
 		return nil, abi.Errorf(abi.BadSettings, "the %s needs a model; name one %s", c.plugin, how)
 	// A judge goes on, or work that has been paid for would be lost.
-	case role == abi.RoleAgent && c.try.Models.cut():
+	case role == abi.RoleAgent && c.try.job.Models.cut():
 		c.try.fail(c.phase, errUnfinished)
 		return nil, abi.Errorf(abi.Canceled, "%v", errUnfinished)
 	}
@@ -118,9 +120,8 @@ func (c *modelCall) send(ctx context.Context, req abi.ModelSend) (abi.ModelReply
 	if err != nil {
 		return abi.ModelReply{}, err
 	}
-	defer c.clock.ask(func(silence time.Duration) { c.try.fail(c.phase, client.Silent(silence)) })()
 	reply, err := v.Ask(ctx, c.clock)
-	late := err == nil && c.clock.isOver()
+	late := err == nil && c.clock.IsOver()
 	if late { // the plugin may not have been told yet, and must not answer with this
 		err = context.Canceled
 	}
@@ -132,7 +133,7 @@ func (c *modelCall) send(ctx context.Context, req abi.ModelSend) (abi.ModelReply
 		c.try.fail(c.phase, err)
 	case err == nil, late, ctx.Err() != nil:
 	case client.Absent():
-		c.try.stop(err)
+		c.try.run.stop(err)
 	case req.Role == abi.RoleAgent && hasCode(err, abi.ContextOverflow): // the agent's own doing
 	case c.phase == results.PhaseVerify && !blame.IsFatal(err) && !blame.IsTransient(err):
 		c.try.fail(c.phase, abi.Errorf(abi.VerifierFailed, "%v", err))
@@ -145,11 +146,11 @@ func (c *modelCall) send(ctx context.Context, req abi.ModelSend) (abi.ModelReply
 // begin adds a request's messages to its conversation and to the trajectory, and
 // takes the conversation for one turn.
 func (c *modelCall) begin(client *model.Client, req abi.ModelSend) (*conversation, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
+	c.transcript.mu.Lock()
+	defer c.transcript.mu.Unlock()
 	key := [2]string{req.Role, req.Conversation}
 	v := c.conversations[key]
-	switch limit := c.spent.reached(c.try.Models.Limits); {
+	switch limit := c.transcript.spent.reached(c.try.job.Models.Limits); {
 	case req.Role == abi.RoleAgent && limit != "":
 		c.try.flag(abi.FlagLimitReached)
 		return nil, abi.Errorf(abi.LimitReached, "the trial's limit of %s is reached", limit)
@@ -178,7 +179,7 @@ func (c *modelCall) begin(client *model.Client, req abi.ModelSend) (*conversatio
 		j.add(atif.Entry{Message: m, Time: time.Now(), Extra: atif.Extra{Conversation: req.Conversation}})
 	}
 	if req.Role == abi.RoleAgent {
-		c.spent.Turns++
+		c.transcript.spent.Turns++
 	}
 	return v, nil
 }
@@ -196,7 +197,7 @@ func describeTools(asked []abi.Tool) ([]abi.Tool, error) {
 			for _, t := range own {
 				names = append(names, t.Name)
 			}
-			return nil, abi.Errorf(abi.BadSettings, "the host has no tool %.80q%s", tool.Name, config.Suggest(tool.Name, names))
+			return nil, abi.Errorf(abi.BadSettings, "the host has no tool %.80q%s", tool.Name, text.Suggest(tool.Name, names))
 		}
 		asked[i] = own[at]
 	}
@@ -205,8 +206,8 @@ func describeTools(asked []abi.Tool) ([]abi.Tool, error) {
 
 // finish records a reply, or as much of one as there is, and frees its conversation.
 func (c *modelCall) finish(client *model.Client, req abi.ModelSend, v *conversation, reply model.Reply, err error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
+	c.transcript.mu.Lock()
+	defer c.transcript.mu.Unlock()
 	v.busy = false
 	j, cost, calls := c.trajectoryOf(req.Role), client.Prices.Cost(reply.Usage), 0
 	if err == nil || len(reply.Message.Parts) > 0 {
@@ -250,7 +251,7 @@ func (c *modelCall) flagReply(reply model.Reply) {
 // noteModel adds to the trial's record the name of a model that answered.
 func (c *modelCall) noteModel(role, name string) {
 	const most = 16
-	record := &c.try.record
+	record := c.try.record
 	if names := record.AnsweredBy[role]; name == "" || len(names) == most || slices.Contains(names, name) {
 		return
 	}
@@ -269,12 +270,12 @@ func (c *modelCall) flagCalls(said abi.Message) {
 
 func (c *modelCall) trajectoryOf(role string) *trajectory {
 	if role == abi.RoleAgent {
-		return &c.agent
+		return &c.transcript.agent
 	}
-	if c.judge == nil {
-		c.judge = &trajectory{Writer: c.try.newTrajectory(fileJudge, c.plugin, c.try.Models.Judge)}
+	if c.transcript.judge == nil {
+		c.transcript.judge = &trajectory{Writer: c.try.newTrajectory(fileJudge, c.plugin, c.try.job.Models.Judge)}
 	}
-	return c.judge
+	return c.transcript.judge
 }
 
 // charge counts usage against the limits, and adds it to the trial's record,
@@ -283,10 +284,10 @@ func (c *modelCall) charge(role string, calls int, u abi.Usage, cost *float64) {
 	if calls == 0 && u == (abi.Usage{}) {
 		return
 	}
-	if c.try.Models.Budget.add(u, cost); role == abi.RoleAgent {
-		c.spent.add(0, u, cost)
+	if c.try.job.Models.Budget.add(u, cost); role == abi.RoleAgent {
+		c.transcript.spent.add(0, u, cost)
 	}
-	record := &c.try.record
+	record := c.try.record
 	if record.Usage == nil {
 		record.Usage = map[string]results.Usage{}
 	}
@@ -325,7 +326,7 @@ func (t *transcript) observe(result abi.Message) {
 func (t *transcript) answer(text abi.Data) abi.Data {
 	said := abi.Say(abi.FromAssistant, text)
 	t.record(func(j *trajectory) {
-		if !j.hasJustSaid(text) && !t.try.Dir.Run.UsedSolution {
+		if !j.hasJustSaid(text) && !t.try.run.Dir.Run.UsedSolution {
 			said = model.Separate(said)
 		}
 		j.answer(said)

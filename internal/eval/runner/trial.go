@@ -3,7 +3,6 @@ package runner
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -12,16 +11,18 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rs/zerolog"
+
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/base/machine"
+	"github.com/paddock-run/paddock/internal/base/stopwatch"
+	"github.com/paddock-run/paddock/internal/base/wait"
 	"github.com/paddock-run/paddock/internal/eval/blame"
-	"github.com/paddock-run/paddock/internal/plugin"
 	"github.com/paddock-run/paddock/internal/results"
 )
 
 // trial is one attempt at one task, across its retries.
 type trial struct {
-	*Execution
 	task           *abi.Task
 	index, attempt int
 	note           string // the Harness's, from its plan
@@ -34,7 +35,13 @@ func (t *trial) begin() {
 
 // try is one go at a trial, with sandboxes of its own.
 type try struct {
-	*trial
+	job   *Job
+	run   *Execution
+	trial *trial
+	// task and record are the trial's.
+	task   *abi.Task
+	record *results.Trial
+
 	// ctx ends when the run does, or when the try has failed beyond doubt.
 	ctx        context.Context
 	cancel     context.CancelCauseFunc
@@ -42,7 +49,7 @@ type try struct {
 	transcript *transcript
 	// remaining starts with the stage under way, which clock times.
 	remaining []stage
-	clock     *clock
+	clock     *stopwatch.Watch
 	tenant    *machine.Tenant
 	// isControl says that the reference solution takes the agent's place, unless it
 	// is withheld. again says that the stage is being repeated.
@@ -65,26 +72,28 @@ type try struct {
 	commands int
 }
 
-func (t *trial) newTry(ctx context.Context) *try {
-	y := t.blankTry(ctx)
-	y.files.begin(t.Dir, t.task.ID, t.attempt)
+func (e *Execution) newTry(ctx context.Context, t *trial) *try {
+	y := e.blankTry(ctx, t)
+	y.files.begin(e.Dir, t.task.ID, t.attempt)
 	y.transcript = newTranscript(y)
-	if y.Models.cut() { // while the trial waited to start
-		y.fail(results.PhaseCreate, errUnfinished)
-	}
 	return y
 }
 
 // blankTry returns a try that has yet to be given its files and its transcript.
-func (t *trial) blankTry(ctx context.Context) *try {
-	y := &try{trial: t, remaining: t.stages(t.task), slots: map[string]*slot{}}
+func (e *Execution) blankTry(ctx context.Context, t *trial) *try {
 	ctx, cancel := context.WithCancelCause(ctx)
-	y.ctx, y.cancel = ctx, cancel
-	// Go keeps a stopped timer for a while. The clock's refers to the tenant, which must
-	// therefore not refer to the try, and so to the files behind its blobs.
+	// Its neighbours cannot go on until it has gone. Go keeps a stopped timer for a while, and the
+	// clock's refers to the tenant, so that must not refer to the try and the files of its blobs.
 	evict := func(r machine.Resource) { cancel(abi.Errorf(blame.Exhausted, "it was ended to free %s", r)) }
-	y.tenant = &machine.Tenant{Evict: evict}
-	return y
+	return &try{
+		job: e.Job, run: e, trial: t, task: t.task, record: &t.record, ctx: ctx, cancel: cancel,
+		remaining: e.Job.stages(t.task), tenant: &machine.Tenant{Evict: evict}, slots: map[string]*slot{},
+	}
+}
+
+// logAt starts a line of the log that is about a phase of this try.
+func (y *try) logAt(level zerolog.Level, phase string) *zerolog.Event {
+	return y.job.Log.WithLevel(level).Str("task", y.task.ID).Int("attempt", y.trial.attempt).Str("phase", phase)
 }
 
 // fail ends the try with err, whatever its plugins go on to make of that. A lost
@@ -98,9 +107,9 @@ func (y *try) fail(phase string, err error) {
 	}
 }
 
-// run goes through the stages, and returns why the try has no score, if it has
+// carryOut goes through the stages, and returns why the try has no score, if it has
 // none. ctx is the run's, since a failure is looked into after the try's has ended.
-func (y *try) run(ctx context.Context) error {
+func (y *try) carryOut(ctx context.Context) error {
 	defer y.transcript.end()
 	defer machine.AwaitRoom(ctx)
 	for ; len(y.remaining) > 0 && !y.verdict.Stop; y.remaining = y.remaining[1:] {
@@ -113,22 +122,19 @@ func (y *try) run(ctx context.Context) error {
 	return nil
 }
 
-var errTimeUp = errors.New("time is up")
-
 func (y *try) runStage(s stage) error {
-	limit := y.limit(y.task, s)
-	ctx, cancel := context.WithCancelCause(y.ctx)
-	defer cancel(nil)
-	y.clock = startClock(limit, y.tenant.Now, func() { cancel(errTimeUp) })
+	limit := y.job.limit(y.task, s)
+	ctx, clock := stopwatch.Start(y.ctx, limit, y.tenant.Now)
+	y.clock = clock
 
 	var err error
 	var answer abi.Answer
 	y.offered = abi.Verdict{}
 	switch s.phase {
 	case results.PhasePrepare:
-		err = y.call(ctx, y.Benchmark, abi.CallPrepare, y.brief(s), nil)
+		err = y.call(ctx, y.job.Benchmark, abi.CallPrepare, y.brief(s), nil)
 	case results.PhaseSetup:
-		err = y.call(ctx, y.Harness, abi.CallSetup, abi.Empty{}, nil)
+		err = y.call(ctx, y.job.Harness, abi.CallSetup, abi.Empty{}, nil)
 	case results.PhaseAgent:
 		if y.isControl {
 			err = y.applySolution(ctx, s)
@@ -136,11 +142,14 @@ func (y *try) runStage(s stage) error {
 			err = y.runAgent(ctx, s, limit, &answer)
 		}
 	case results.PhaseVerify:
-		err = y.call(ctx, y.Benchmark, abi.CallVerify, y.brief(s), &y.offered)
+		err = y.call(ctx, y.job.Benchmark, abi.CallVerify, y.brief(s), &y.offered)
 	}
-	y.spend(s.phase, y.clock.hold())
+	y.spend(s.phase, clock.Stop())
 
-	timeUp := context.Cause(ctx) == errTimeUp
+	timeUp := context.Cause(ctx) == stopwatch.ErrTimeUp
+	if clock.IsOver() && !timeUp { // a model fell silent
+		y.fail(s.phase, context.Cause(ctx))
+	}
 	switch {
 	case y.ctx.Err() != nil:
 		return context.Cause(y.ctx) // what a canceled plugin returns is not to be graded
@@ -168,7 +177,7 @@ func (y *try) spend(phase string, d time.Duration) {
 	}
 	y.mu.Lock()
 	defer y.mu.Unlock()
-	y.record.Phases[phase] = seconds(d + plugin.Seconds(y.record.Phases[phase]))
+	y.record.Phases[phase] = seconds(d + wait.Seconds(y.record.Phases[phase]))
 }
 
 func seconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1e6 }

@@ -47,11 +47,10 @@ type Server struct {
 	Secrets map[string]string
 	Log     zerolog.Logger
 
-	host     *Host
-	requests wire.Mux
-	scratch  string
-	library  records.Library
-	fetched  sync.Map // the paths of downloads
+	host    *Host
+	scratch string
+	library records.Library
+	fetched sync.Map // the paths of downloads
 }
 
 // Start returns the plugin's scratch directory, and the handlers of its requests.
@@ -79,7 +78,6 @@ func (s *Server) Start(host *Host) (scratch string, requests wire.Mux, err error
 	} {
 		wire.Do(m, method, func(context.Context, abi.Empty) error { return s.deny("%s in this call", method) })
 	}
-	s.requests = m
 	return s.scratch, m, nil
 }
 

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
-	"os"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -85,33 +84,8 @@ func (s *Server) http(ctx context.Context, req abi.HTTPRequest) (abi.HTTPRespons
 		return reply, err
 	}
 	defer x.close()
-	if f := takeLanding(ctx, res, limit); f != nil {
-		size, err := blob.Copy(f, io.LimitReader(body, limit))
-		reply.Body = blob.FromReaderAt(f, size)
-		return reply, x.explain(err)
-	}
 	reply.Body, err = blob.Read(body, limit)
 	return reply, x.explain(err)
-}
-
-type landingKey struct{}
-
-// WithLanding offers an empty file to a call into a plugin. The first long response
-// that the call gets is held there, and not in a temporary file, so that bytes
-// which are to end in that file are written once.
-func WithLanding(ctx context.Context, f *os.File) context.Context {
-	offer := new(atomic.Pointer[os.File])
-	offer.Store(f)
-	return context.WithValue(ctx, landingKey{}, offer)
-}
-
-func takeLanding(ctx context.Context, res *http.Response, limit int64) *os.File {
-	const long = 1 << 20
-	offer, offered := ctx.Value(landingKey{}).(*atomic.Pointer[os.File])
-	if !offered || res.StatusCode/100 != 2 || res.ContentLength < long || res.ContentLength > limit {
-		return nil
-	}
-	return offer.Swap(nil)
 }
 
 func (x *exchange) close() {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/internal/base/wait"
 )
 
 // tagVariable marks a process, and is inherited by what it starts.
@@ -141,7 +142,8 @@ func (r *Runner) Signal(ctx context.Context, tag, name string) (count int, err e
 	if !ok {
 		return 0, abi.Errorf(abi.Invalid, "unknown signal %.20q", name)
 	}
-	for pause := time.Millisecond; ; pause *= 2 {
+	const maxTries = 15 // which take about ten seconds
+	for tries := 1; ; tries++ {
 		pids, groups, err := r.tags.find(tag)
 		if err != nil {
 			return 0, err
@@ -162,12 +164,10 @@ func (r *Runner) Signal(ctx context.Context, tag, name string) (count int, err e
 			delete(r.tags.groups, tag)
 			return count, nil
 		}
-		if pause > 5*time.Second {
+		if tries == maxTries {
 			return count, fmt.Errorf("the processes %v are still there after KILL", pids)
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !(wait.Backoff{First: time.Millisecond, Max: 5 * time.Second}).Sleep(ctx, tries) {
 			return count, ctx.Err()
 		}
 	}

@@ -35,11 +35,11 @@ func compile(ctx context.Context, module []byte, c *Config) (compiled, error) {
 	}
 	// Of several runs that find no cache or a damaged one, the first makes it
 	// afresh and the rest then load its work.
-	unlock, err := disk.Lock(ctx, c.CacheDir+".lock")
+	lock, err := disk.WaitLock(ctx, c.CacheDir+".lock", disk.Exclusive)
 	if err != nil {
 		return compiled{}, err
 	}
-	defer unlock()
+	defer lock.Release()
 	if code, err := compileOnce(ctx, module, c); err == nil {
 		return code, nil
 	}
@@ -51,11 +51,11 @@ func compile(ctx context.Context, module []byte, c *Config) (compiled, error) {
 
 // loadCached shares the lock, since wazero writes whatever its cache lacks.
 func loadCached(ctx context.Context, module []byte, c *Config) (code compiled, ok bool) {
-	unlock, err := disk.LockShared(ctx, c.CacheDir+".lock")
+	lock, err := disk.WaitLock(ctx, c.CacheDir+".lock", disk.Shared)
 	if err != nil {
 		return code, false
 	}
-	defer unlock()
+	defer lock.Release()
 	if _, err = os.Stat(c.CacheDir); err == nil {
 		code, err = compileOnce(ctx, module, c)
 	}

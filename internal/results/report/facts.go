@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/paddock-run/paddock/internal/base/text"
 	"github.com/paddock-run/paddock/internal/results"
 	"github.com/paddock-run/paddock/internal/results/stats"
 )
@@ -52,7 +53,7 @@ func figures(s *stats.Summary) section {
 	t := section{title: s.Dir + ": " + s.Title()}
 	score := "none"
 	if s.Mean != nil {
-		over := stats.Count(s.Tasks, "task")
+		over := text.Count(s.Tasks, "task")
 		if s.ScoredTasks < s.Tasks {
 			over = strconv.Itoa(s.ScoredTasks) + " of " + over
 		}
@@ -85,7 +86,7 @@ func addPassRates(t *section, s *stats.Summary) {
 		}
 		over := ""
 		if p.Tasks < s.ScoredTasks {
-			over = fmt.Sprintf(" over the %s with %d scores", stats.Count(p.Tasks, "task"), p.K)
+			over = fmt.Sprintf(" over the %s with %d scores", text.Count(p.Tasks, "task"), p.K)
 		}
 		if t.add(fmt.Sprintf("pass@%d", p.K), number(p.Any)+over); p.K > 1 {
 			t.add(fmt.Sprintf("pass^%d", p.K), number(p.All)+over)
@@ -100,7 +101,7 @@ func addSpending(t *section, s *stats.Summary) {
 		times = append(times, phase+" "+duration(spent.Seconds))
 		if usedModel(spent) {
 			uses = append(uses, fmt.Sprintf("%s: %s in (%s cached), %s out, %s, cost %s",
-				phase, tokens(spent.InputTokens), tokens(spent.CachedTokens), tokens(spent.OutputTokens), stats.Count(spent.Calls, "call"), cost(spent)))
+				phase, tokens(spent.InputTokens), tokens(spent.CachedTokens), tokens(spent.OutputTokens), text.Count(spent.Calls, "call"), cost(spent)))
 		}
 	}
 	if len(uses) > 1 {
@@ -108,7 +109,7 @@ func addSpending(t *section, s *stats.Summary) {
 	}
 	t.add("tokens", uses...)
 	if times != nil {
-		t.add("time", duration(s.Spent.Seconds)+" summed: "+results.Abridge(times))
+		t.add("time", duration(s.Spent.Seconds)+" summed: "+text.Abridge(times))
 	}
 	if s.Retries+s.Superseded > 0 {
 		t.add("repeats", fmt.Sprintf("%d retried, %d run again; their time and tokens are counted", s.Retries, s.Superseded))
@@ -120,7 +121,7 @@ func named[V any](values map[string]V, format func(V) string) string {
 	for i, name := range names {
 		names[i] += " " + format(values[name])
 	}
-	return results.Abridge(names)
+	return text.Abridge(names)
 }
 
 // settings lists what a run's results depend on.
@@ -147,7 +148,7 @@ func describe(summaries []*stats.Summary) (sections []section) {
 const maxFlips = 20
 
 func comparison(c *stats.Comparison) []section {
-	t := section{title: "B against A, over the " + stats.Count(c.Paired, "task") + " scored in both"}
+	t := section{title: "B against A, over the " + text.Count(c.Paired, "task") + " scored in both"}
 	t.add("A", number(c.MeanA)+"  "+c.A.Dir+": "+c.A.Title())
 	t.add("B", number(c.MeanB)+"  "+c.B.Dir+": "+c.B.Title())
 	t.add("difference", withInterval(signed(c.Difference), c.Interval, signed), c.Verdict())

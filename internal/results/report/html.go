@@ -12,6 +12,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/paddock-run/paddock/internal/base/text"
 	"github.com/paddock-run/paddock/internal/results"
 	"github.com/paddock-run/paddock/internal/results/stats"
 )
@@ -223,7 +224,7 @@ func (p *page) writeTrials(run *stats.Run, view *pageRun, budget int) error {
 		}
 	}
 	if leftOut > 0 {
-		view.Caveats = append(view.Caveats, "to keep the page small, it lacks the trajectories and logs of "+stats.Count(leftOut, "trial"))
+		view.Caveats = append(view.Caveats, "to keep the page small, it lacks the trajectories and logs of "+text.Count(leftOut, "trial"))
 	}
 	view.RowChunks = append(view.RowChunks, rows.ids...)
 	return errors.Join(rows.flush(), details.flush())

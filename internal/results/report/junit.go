@@ -101,7 +101,7 @@ func junitSuite(out *xml.Encoder, run *stats.Run) error {
 		} else if *t.Score < 1 {
 			c.Failure = &junitProblem{Type: "score", Message: "scored " + exact(t.Score), Text: text.Safe(files.text(t, results.FileVerifier, maxJUnitLog))}
 			if len(t.Flags) > 0 {
-				c.Failure.Message += text.Line(" (" + results.Abridge(t.Flags) + ")")
+				c.Failure.Message += text.Line(" (" + text.Abridge(t.Flags) + ")")
 			}
 		}
 		if problem := cmp.Or(c.Error, c.Failure); problem != nil && t.Dir != "" {

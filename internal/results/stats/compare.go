@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/internal/base/text"
 	"github.com/paddock-run/paddock/internal/results"
 )
 
@@ -136,7 +137,7 @@ func (c *Comparison) Caveats() (notes []string) {
 		tasks []string
 	}{{"compared, though their content differs", c.Changed}, {"left out, with a score only in A", c.OnlyA}, {"left out, with a score only in B", c.OnlyB}} {
 		if len(list.tasks) > 0 {
-			notes = append(notes, list.what+": "+results.Abridge(list.tasks))
+			notes = append(notes, list.what+": "+text.Abridge(list.tasks))
 		}
 	}
 	return notes

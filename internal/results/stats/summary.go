@@ -154,15 +154,3 @@ func (s *Summary) Caveats() (notes []string) {
 	note(s.Leaked != nil, "sandboxes may be left (%d); run \"paddock gc\"", len(s.Leaked))
 	return notes
 }
-
-// Count puts a number before a noun, such as "task" or "sandbox".
-func Count(n int, noun string) string {
-	switch {
-	case n == 1:
-	case strings.HasSuffix(noun, "x"):
-		noun += "es"
-	default:
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
-}

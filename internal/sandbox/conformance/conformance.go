@@ -20,6 +20,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/internal/config"
 	"github.com/paddock-run/paddock/internal/sandbox"
 	"github.com/paddock-run/paddock/internal/sandbox/ledger"
 )
@@ -228,3 +229,13 @@ func (s *suite) spec(change func(*abi.SandboxSpec)) abi.SandboxSpec {
 
 // unique returns a word that is good in any name.
 func unique() string { return "c" + strings.ToLower(rand.Text()[:12]) }
+
+// Check is [Run] on an Environment that has yet to be started.
+func Check(ctx context.Context, providers *sandbox.Providers, env config.Choice, o Options) (*Report, error) {
+	provider, err := providers.Open(ctx, env)
+	state, stateErr := providers.Home.State()
+	if err := cmp.Or(err, stateErr); err != nil {
+		return nil, err
+	}
+	return Run(ctx, provider, state, o)
+}

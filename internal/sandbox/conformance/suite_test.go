@@ -46,7 +46,7 @@ func TestSuite(t *testing.T) {
 			if c.busybox {
 				env.Params["image"] = paddocktest.BusyboxImage(t)
 			}
-			r, err := h.App().CheckEnvironment(t.Context(), env.Choice(), conformance.Options{})
+			r, err := conformance.Check(t.Context(), h.App().Providers, env.Choice(), conformance.Options{})
 			paddocktest.Must(t, err)
 			report(t, r, c.atLeast)
 		})

@@ -172,7 +172,7 @@ func (t *trial) eventually(condition func() bool, format string, args ...any) {
 		if condition() {
 			return
 		}
-		t.expect(!late && sandbox.Pause(t.ctx, min(tries, 3)), format, args...)
+		t.expect(!late && sandbox.Backoff.Sleep(t.ctx, min(tries, 3)), format, args...)
 	}
 }
 

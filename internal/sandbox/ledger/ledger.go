@@ -52,9 +52,9 @@ type Owner struct {
 	entry    Entry
 	provider *sandbox.Provider
 
-	mu     sync.Mutex
-	log    *os.File // nil until the first create
-	unlock func()
+	mu   sync.Mutex
+	log  *os.File // nil until the first create
+	lock disk.Lock
 	// open counts the sandboxes that may exist.
 	open int
 }
@@ -89,8 +89,8 @@ func (o *Owner) Create(ctx context.Context, spec abi.SandboxSpec) (*sandbox.Box,
 func (o *Owner) record(ctx context.Context, labels map[string]string) (err error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.unlock == nil {
-		if o.unlock, err = disk.Lock(ctx, filepath.Join(o.dir, fileLock)); err != nil {
+	if o.lock == (disk.Lock{}) {
+		if o.lock, err = disk.WaitLock(ctx, filepath.Join(o.dir, fileLock), disk.Exclusive); err != nil {
 			return err
 		}
 	}
@@ -128,10 +128,10 @@ func (o *Owner) Destroy(ctx context.Context, box *sandbox.Box) error {
 func (o *Owner) Close(ctx context.Context) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.unlock == nil {
+	if o.lock == (disk.Lock{}) {
 		return nil
 	}
-	defer o.unlock()
+	defer o.lock.Release()
 	_ = o.log.Close() // nothing depends on what it holds
 	destroyed, err := []string(nil), error(nil)
 	if o.open > 0 {
@@ -148,14 +148,7 @@ func (o *Owner) Close(ctx context.Context) error {
 func IsLive(state string, labels map[string]string) bool {
 	id := labels[sandbox.LabelOwner]
 	dir := filepath.Join(entries(state), id)
-	if _, err := os.Stat(filepath.Join(dir, fileEntry)); err != nil || id != filepath.Base(dir) {
-		return false
-	}
-	unlock, err := disk.TryLock(filepath.Join(dir, fileLock))
-	if err == nil {
-		unlock()
-	}
-	return errors.Is(err, disk.ErrLocked)
+	return id == filepath.Base(dir) && disk.IsLocked(filepath.Join(dir, fileLock))
 }
 
 // Dead is the entry of a process that has ended without clearing it.
@@ -193,13 +186,13 @@ func collect(dir string, sweep func(Dead) (bool, error)) error {
 	case err != nil:
 		return err
 	}
-	unlock, err := disk.TryLock(filepath.Join(dir, fileLock))
+	lock, err := disk.TryLock(filepath.Join(dir, fileLock), disk.Exclusive)
 	if errors.Is(err, disk.ErrLocked) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	defer unlock()
+	defer lock.Release()
 	if swept, err := sweep(dead); err != nil || !swept || !settled(filepath.Join(dir, fileLog)) {
 		return err
 	}

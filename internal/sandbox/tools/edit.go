@@ -37,7 +37,7 @@ func editFile(ctx context.Context, box *sandbox.Box, args arguments) (reply, err
 	defer unlock()
 
 	// The version comes first, so a change during the read is noticed too.
-	load := script{noun: "File", path: box.Abs(args.text("file_path")), maxBytes: maxFile, shell: checksum + needFile + takeTurn +
+	load := fileCommand{noun: "File", path: box.Abs(args.text("file_path")), maxBytes: maxFile, shell: checksum + needFile + takeTurn +
 		fmt.Sprintf(`[ -n "$(find -H "$1" -size +%dc)" ] && echo large >&2 || { version "$1" >&2; head -c %d "$1"; }`, maxFile, maxFile+1)}
 	for range editTries {
 		file, err := load.run(ctx, box)

@@ -82,7 +82,7 @@ func filesWith(ctx context.Context, box *sandbox.Box, needle, root, glob string)
 			return nil, false, err
 		}
 	}
-	found, err := script{
+	found, err := fileCommand{
 		noun: "Path", path: root, args: []string{needle}, maxBytes: maxListing, search: true,
 		shell: `if [ -f "$1" ]; then ` + needFile + `grep -qIF -e "$2" "$1" && echo file; [ $? -le 1 ]; exit; fi; ` + needDirectory + needFind +
 			p.find(root) + ` -type f -exec grep -lIF -e "$2" {} + 2>/dev/null` + bounded(maxListing),
@@ -107,7 +107,7 @@ func linesWith(ctx context.Context, box *sandbox.Box, needle, root string, files
 	for _, name := range files {
 		longest, newlines = max(longest, len(name)), max(newlines, strings.Count(name, "\n"))
 	}
-	found, err := script{
+	found, err := fileCommand{
 		noun: "Path", path: root, args: []string{needle}, maxBytes: maxListing, search: true,
 		stdin: blob.FromString(strings.Join(files, "\x00")),
 		shell: fmt.Sprintf(`{ xargs -0 grep -aHnF -m %d -e "$2" | cut -b 1-%d | head -n %d%s; } 2>/dev/null`,

@@ -34,7 +34,7 @@ func namesImage(name string) bool {
 }
 
 func readImage(ctx context.Context, box *sandbox.Box, name string) (reply, error) {
-	s := script{noun: "File", path: name, maxBytes: maxImage, shell: needFile + fmt.Sprintf(`exec head -c %d "$1"`, maxImage+1)}
+	s := fileCommand{noun: "File", path: name, maxBytes: maxImage, shell: needFile + fmt.Sprintf(`exec head -c %d "$1"`, maxImage+1)}
 	p, err := s.run(ctx, box)
 	switch {
 	case err != nil:

@@ -56,7 +56,7 @@ func searchRoot(box *sandbox.Box, dir, glob string) string {
 }
 
 func list(ctx context.Context, box *sandbox.Box, root, find string, p *pattern) (reply, error) {
-	found, err := script{
+	found, err := fileCommand{
 		noun: "Path", path: root, maxBytes: maxListing, search: true,
 		shell: needDirectory + needFind + find + " -print0 2>/dev/null" + bounded(maxListing),
 	}.run(ctx, box)

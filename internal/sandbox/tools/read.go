@@ -42,7 +42,7 @@ func readFile(ctx context.Context, box *sandbox.Box, args arguments) (reply, err
 
 	// One line more than is wanted shows whether any remain.
 	offset, limit := max(args.number("offset"), 0), max(args.number("limit"), 0)
-	s := script{noun: "File", path: name, maxBytes: maxResult, search: true, shell: needFile + fmt.Sprintf(
+	s := fileCommand{noun: "File", path: name, maxBytes: maxResult, search: true, shell: needFile + fmt.Sprintf(
 		`[ -n "$(find -H "$1" -size +%dc)" ] || { sed -n '$=' "$1" || exit; } >&2; { tail -n +%d "$1" | head -n %d%s; } 2>/dev/null`,
 		maxCounted, offset+1, limit+1, bounded(maxResult))}
 	p, err := s.run(ctx, box)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/abi/script"
 	"github.com/paddock-run/paddock/internal/base/blob"
 	"github.com/paddock-run/paddock/internal/sandbox"
 )
@@ -18,17 +19,18 @@ const (
 
 // The exit codes by which scripts name a failure.
 var failures = map[int]string{
-	71: "file_not_found", 72: "not_a_file", 73: "permission_denied", 74: "path_not_found", 75: "not_a_directory",
+	script.ExitNotFound: "file_not_found", script.ExitNotRegular: "not_a_file", script.ExitPermission: "permission_denied",
+	script.ExitNoDirectory: "path_not_found", script.ExitNotDirectory: "not_a_directory",
 }
 
 // Checks on $1 for a script to start with. They keep it from waiting on a pipe or a device.
 const (
-	needFile      = `[ -e "$1" ] || exit 71; [ -f "$1" ] || exit 72; [ -r "$1" ] || exit 73; `
-	needDirectory = `[ -e "$1" ] || exit 74; [ -d "$1" ] || exit 75; [ -r "$1" ] && cd "$1" || exit 73; `
+	needFile      = `[ -e "$1" ] || exit 71; [ -f "$1" ] || exit 75; [ -r "$1" ] || exit 73; `
+	needDirectory = `[ -e "$1" ] || exit 84; [ -d "$1" ] || exit 76; [ -r "$1" ] && cd "$1" || exit 73; `
 )
 
-// script is a command of a file tool's.
-type script struct {
+// fileCommand is a command of a file tool's.
+type fileCommand struct {
 	// noun says what path is, for an error.
 	noun, path string
 	// shell gets path as $1, and then args.
@@ -50,7 +52,7 @@ type printed struct {
 	partial bool
 }
 
-func (s script) run(ctx context.Context, box *sandbox.Box) (printed, error) {
+func (s fileCommand) run(ctx context.Context, box *sandbox.Box) (printed, error) {
 	limit := fileTime
 	if s.search {
 		limit = searchTime
@@ -77,7 +79,9 @@ func (s script) run(ctx context.Context, box *sandbox.Box) (printed, error) {
 	return p, s.fail(fmt.Sprintf("exit code %d: %s", res.ExitCode, p.aside))
 }
 
-func (s script) fail(reason string) error { return mistakef("%s '%s': %s", s.noun, s.path, reason) }
+func (s fileCommand) fail(reason string) error {
+	return mistakef("%s '%s': %s", s.noun, s.path, reason)
+}
 
 // bounded ends a pipeline just past n bytes.
 func bounded(n int) string { return fmt.Sprintf(" | head -c %d", n+1) }

@@ -29,7 +29,7 @@ const checksum = `t=; trap 'exit 1' HUP INT TERM; version() { { cksum || md5sum;
 // empty and the file's version is another, it only prints "changed". The content
 // arrives in full before the file is touched, and is then written in place,
 // which keeps the file's owner, mode and links.
-const storeScript = checksum + `[ -f "$1" ] || [ ! -e "$1" ] || exit 72; [ -w "$1" ] || [ ! -e "$1" ] || exit 73; ` +
+const storeScript = checksum + `[ -f "$1" ] || [ ! -e "$1" ] || exit 75; [ -w "$1" ] || [ ! -e "$1" ] || exit 73; ` +
 	`t=$(mktemp) || exit; trap 'rm -f "$t"' EXIT; cat >"$t" || exit; ` +
 	`[ $(wc -c <"$t") -eq $3 ] || { echo 'the content arrived incomplete' >&2; exit 1; }; ` +
 	`[ -d "$2" ] || mkdir -p "$2" || exit; [ -e "$1" ] || [ -w "$2" ] || exit 73; ` + takeTurn +
@@ -37,7 +37,7 @@ const storeScript = checksum + `[ -f "$1" ] || [ ! -e "$1" ] || exit 72; [ -w "$
 
 // store writes a file, unless a version is given and the file no longer has it.
 func store(ctx context.Context, box *sandbox.Box, name, content, version string) (stored bool, err error) {
-	p, err := script{
+	p, err := fileCommand{
 		noun: "File", path: name, shell: storeScript, args: []string{path.Dir(name), strconv.Itoa(len(content)), version},
 		stdin: blob.FromString(content), maxBytes: 64,
 	}.run(ctx, box)

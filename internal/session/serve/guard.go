@@ -134,11 +134,11 @@ func Token(ctx context.Context, configured, state string) (token, file string, e
 }
 
 func keptToken(ctx context.Context, file string) (string, error) {
-	unlock, err := disk.Lock(ctx, file+".lock")
+	lock, err := disk.WaitLock(ctx, file+".lock", disk.Exclusive)
 	if err != nil {
 		return "", err
 	}
-	defer unlock()
+	defer lock.Release()
 	text, err := os.ReadFile(file)
 	if errors.Is(err, fs.ErrNotExist) {
 		text = []byte(rand.Text() + "\n")

@@ -18,10 +18,9 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/rs/zerolog"
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/app"
 	"github.com/paddock-run/paddock/internal/base/secret"
 	"github.com/paddock-run/paddock/internal/config"
 	"github.com/paddock-run/paddock/internal/session"
@@ -41,8 +40,8 @@ type server struct {
 }
 
 func start(t *testing.T, home *paddocktest.Home) server {
-	m, err := home.App().Sessions(t.Context(), app.SessionRequest{
-		Environment: app.Choice{Ref: "local"}, Settings: paddocktest.Choose("", paddocktest.Params{"max_file_mib": 1, "max_sessions": 2}).Layers,
+	m, err := home.App().Sessions.Open(t.Context(), session.Request{
+		Environment: config.Choice{Ref: "local"}, Settings: paddocktest.Choose("", paddocktest.Params{"max_file_mib": 1, "max_sessions": 2}).Layers,
 	})
 	must(t, err)
 	l, err := net.Listen("tcp", "127.0.0.1:0")

@@ -19,11 +19,11 @@ import (
 // package finds it up to date and links nothing.
 var binary = sync.OnceValues(func() (string, error) {
 	name := filepath.Join(cacheDir(), "bin", plugin.Sources{Root(): nil}.Digest(), "paddock")
-	unlock, err := disk.Lock(context.Background(), name+".lock")
+	lock, err := disk.WaitLock(context.Background(), name+".lock", disk.Exclusive)
 	if err != nil {
 		return "", err
 	}
-	defer unlock()
+	defer lock.Release()
 	build := exec.Command("go", "build", "-buildvcs=false", "-o", name, "./cmd/paddock")
 	build.Dir = Root()
 	if output, err := build.CombinedOutput(); err != nil {

@@ -4,7 +4,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/paddock-run/paddock/internal/app"
+	"github.com/paddock-run/paddock/internal/config"
 	"github.com/paddock-run/paddock/internal/testing/opensandboxtest"
 )
 
@@ -14,8 +14,8 @@ type Environment struct {
 	Params Params
 }
 
-// Choice returns it for an [app.Request].
-func (e Environment) Choice() app.Choice { return Choose(e.ID, e.Params) }
+// Choice returns it for an [eval.Request].
+func (e Environment) Choice() config.Choice { return Choose(e.ID, e.Params) }
 
 // Flags returns it for a command line.
 func (e Environment) Flags() []string { return []string{"--env", e.ID, "--env-params", JSON(e.Params)} }

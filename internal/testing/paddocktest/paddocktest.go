@@ -23,6 +23,7 @@ import (
 	"github.com/paddock-run/paddock/internal/base/disk"
 	"github.com/paddock-run/paddock/internal/base/secret"
 	"github.com/paddock-run/paddock/internal/config"
+	"github.com/paddock-run/paddock/internal/eval"
 	"github.com/paddock-run/paddock/internal/plugin"
 	"github.com/paddock-run/paddock/internal/plugin/wasm"
 	"github.com/paddock-run/paddock/internal/results"
@@ -84,7 +85,9 @@ type Home struct {
 	Dir string
 	// Env overrides the test's own variables.
 	Env map[string]string
-	t   testing.TB
+	// Defaults are the Environments to try when none is named.
+	Defaults []string
+	t        testing.TB
 }
 
 // NewHome returns an empty home. No key or address of the real user's is in it.
@@ -137,18 +140,19 @@ func (h *Home) WriteConfig(yaml string) {
 // App returns a host in this process, which is closed when the test ends.
 func (h *Home) App() *app.App {
 	log := zerolog.New(secret.Writer(h.t.Output())).Level(zerolog.WarnLevel)
-	a := app.New(app.Options{Builtins: plugins.Builtin, LookupEnv: h.LookupEnv, Log: log})
+	defaults := func(string) []string { return h.Defaults }
+	a := app.New(app.Options{Builtins: plugins.Builtin, LookupEnv: h.LookupEnv, Log: log, Defaults: defaults})
 	h.t.Cleanup(func() { Must(h.t, a.Close()) })
 	return a
 }
 
 // Choose names a plugin with parameters, which may be nil.
-func Choose(ref string, params Params) app.Choice {
+func Choose(ref string, params Params) config.Choice {
 	layer, err := config.Values("the test", params)
 	if err != nil {
 		panic(err)
 	}
-	return app.Choice{Ref: ref, Layers: []config.Layer{layer}}
+	return config.Choice{Ref: ref, Layers: []config.Layer{layer}}
 }
 
 // JSON encodes a value for a flag or a file.
@@ -161,9 +165,9 @@ func JSON(v any) string {
 }
 
 // Provider starts an Environment.
-func (h *Home) Provider(env app.Choice) *sandbox.Provider {
+func (h *Home) Provider(env config.Choice) *sandbox.Provider {
 	h.t.Helper()
-	p, err := h.App().Environment(h.t.Context(), env)
+	p, err := h.App().Providers.Open(h.t.Context(), env)
 	Must(h.t, err)
 	return p
 }
@@ -195,18 +199,18 @@ func (o Outcome) Trial(taskID string) *results.Trial {
 }
 
 // TryRun runs a request in this process. It fills in Out and Concurrency.
-func (h *Home) TryRun(ctx context.Context, req app.Request) (Outcome, error) {
+func (h *Home) TryRun(ctx context.Context, req eval.Request) (Outcome, error) {
 	h.t.Helper()
 	if req.Concurrency = cmp.Or(req.Concurrency, 4); req.Out == "" {
 		req.Out = filepath.Join(h.Dir, "run-"+rand.Text())
 	}
 	a := h.App()
 	defer func() { Must(h.t, a.Close()) }()
-	prepared, err := a.Prepare(ctx, req)
+	prepared, err := a.Eval.Prepare(ctx, req)
 	if err != nil {
 		return Outcome{}, err
 	}
-	summary, err := prepared.Run(ctx, nil)
+	summary, err := prepared.Run(ctx)
 	if summary == nil {
 		return Outcome{}, err
 	}
@@ -214,7 +218,7 @@ func (h *Home) TryRun(ctx context.Context, req app.Request) (Outcome, error) {
 }
 
 // Run is TryRun for a run that must not be refused or stopped.
-func (h *Home) Run(req app.Request) Outcome {
+func (h *Home) Run(req eval.Request) Outcome {
 	h.t.Helper()
 	outcome, err := h.TryRun(h.t.Context(), req)
 	Must(h.t, err)

@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/app"
 	"github.com/paddock-run/paddock/internal/config"
 	"github.com/paddock-run/paddock/internal/plugin"
 	"github.com/paddock-run/paddock/internal/testing/paddocktest"
@@ -73,10 +72,10 @@ func index(builtins []*plugin.Plugin) string {
 		"`paddock config docs KIND ID` prints the page of any plugin, built in or not. On those pages, a *path* starts at the file\n" +
 		"that names it, a *secret* is the text itself or `{\"env\": \"VARIABLE\"}`, and *may change on resume* marks what is left out of\n" +
 		"a trial's identity.\n\n| Kind | Plugin | What it is |\n|---|---|---|\n")
-	for _, kind := range plugin.Kinds {
+	for _, kind := range config.Kinds {
 		for _, p := range builtins {
-			if p.Kind == kind {
-				fmt.Fprintf(&page, "| %s | [%s](%s) | %s |\n", kind, p.ID, pageOf(p), plugin.MarkdownText(p.Description))
+			if p.Kind == kind.Kind {
+				fmt.Fprintf(&page, "| %s | [%s](%s) | %s |\n", p.Kind, p.ID, pageOf(p), plugin.MarkdownText(p.Description))
 			}
 		}
 	}
@@ -119,15 +118,15 @@ func features(spec *spec, builtins []*plugin.Plugin) string {
 
 func settings(t *testing.T) string {
 	page := "# Settings\n\nThese sections of a config file belong to Paddock itself.\n"
-	for _, section := range app.HostSections() {
-		parameters, err := section.Schema.Parameters()
+	for _, section := range config.HostSections {
+		parameters, err := section.Schema().Parameters()
 		paddocktest.Must(t, err)
 		name := section.Name
 		if section.Named {
 			name += ".NAME"
 		}
 		page += fmt.Sprintf("\n## `%s`\n\n", name)
-		if description := section.Schema.Text("description"); description != "" {
+		if description := section.Schema().Text("description"); description != "" {
 			page += plugin.MarkdownText(description) + "\n\n"
 		}
 		page += plugin.MarkdownTable(parameters)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/abi/guest"
+	"github.com/paddock-run/paddock/abi/script"
 	"github.com/paddock-run/paddock/plugins/internal/hostdir"
 )
 
@@ -29,7 +30,7 @@ func (b *bwrap) Salvage(ctx context.Context, d abi.Download) (abi.Data, error) {
 	case err != nil:
 	case res.Canceled:
 		err = context.Canceled
-	case res.ExitCode == 71:
+	case res.ExitCode == script.ExitNotFound:
 		err = abi.Errorf(abi.NotFound, "%s: no such directory", d.Path)
 	case res.ExitCode != 0:
 		err = abi.Errorf(abi.Internal, "%s", guest.Excerpt(ctx, res.Stderr))

@@ -44,7 +44,7 @@ type box struct {
 
 	resolvers []netip.Addr        // nil until they have been read
 	accounts  map[string]account  // by Command.User
-	litter    map[string][]string // what past commands left, by the user who can remove it
+	leftovers map[string][]string // what past commands left, by the user who can remove it
 }
 
 // maxBoxes bounds the cache, which is not told of sandboxes that expire.
@@ -77,7 +77,7 @@ func (s *server) box(ctx context.Context, id string) (*box, error) {
 }
 
 func (s *server) connect(ctx context.Context, id, token string) (*box, error) {
-	b := &box{server: s, id: id, token: token, accounts: map[string]account{}, litter: map[string][]string{}}
+	b := &box{server: s, id: id, token: token, accounts: map[string]account{}, leftovers: map[string][]string{}}
 	var err error
 	if b.execd, err = b.endpoint(ctx, execdPort); err != nil {
 		return nil, err

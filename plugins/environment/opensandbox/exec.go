@@ -129,7 +129,7 @@ func (c *command) stage(ctx context.Context) (variables map[string]string, stdin
 // follow starts the command, once, and returns the last word on it.
 func (c *command) follow(ctx context.Context, variables map[string]string, stdin abi.Data) (string, error) {
 	s := c.box.server
-	variables["_litter"] = c.box.takeLitter(c.as.other)
+	variables["_leftovers"] = c.box.takeLeftovers(c.as.other)
 	held := s.holdStream()
 	if !held {
 		variables["_detach"] = "1"
@@ -228,22 +228,22 @@ func (s *server) releaseStream() {
 	s.streams--
 }
 
-// maxLitter bounds the paths that wait to be removed. Any more are left where they are.
-const maxLitter = 1000
+// maxLeftovers bounds the paths that wait to be removed. Any more are left where they are.
+const maxLeftovers = 1000
 
 // discard has a user's next command remove some files, which saves a request.
 func (b *box) discard(uid string, paths ...string) {
 	b.server.mu.Lock()
 	defer b.server.mu.Unlock()
-	if len(b.litter[uid]) < maxLitter {
-		b.litter[uid] = append(b.litter[uid], paths...)
+	if len(b.leftovers[uid]) < maxLeftovers {
+		b.leftovers[uid] = append(b.leftovers[uid], paths...)
 	}
 }
 
-func (b *box) takeLitter(uid string) string {
+func (b *box) takeLeftovers(uid string) string {
 	b.server.mu.Lock()
 	defer b.server.mu.Unlock()
-	paths := b.litter[uid]
-	delete(b.litter, uid)
+	paths := b.leftovers[uid]
+	delete(b.leftovers, uid)
 	return strings.Join(paths, " ")
 }

@@ -5,7 +5,7 @@
 #   _line     the line that becomes the command, then
 #   _stdin    its input in base64; without _line, both are in the file $_dir.in
 #   _segment  the least size of a full segment of output
-#   _litter   what earlier commands left
+#   _leftovers   what earlier commands left
 #   _detach   if set, return at once and leave the report to look.sh
 
 # Signals are for the command. Execd even hands on its own SIGPIPE, whenever any client hangs up.
@@ -15,13 +15,13 @@ _heard= _unignore=
 trap _heard=1 INT
 kill -INT $$
 trap '' INT
-set -- "$_line" "$_stdin" "$_cwd" "$_segment" "$_litter" "$_detach" "$_dir"
-unset _line _stdin _cwd _segment _litter _detach _dir EXECD_ACCESS_TOKEN EXECD_API_GRACE_SHUTDOWN
-_line=$1 _stdin=$2 _cwd=$3 _segment=$4 _litter=$5 _detach=$6 _dir=$7
+set -- "$_line" "$_stdin" "$_cwd" "$_segment" "$_leftovers" "$_detach" "$_dir"
+unset _line _stdin _cwd _segment _leftovers _detach _dir EXECD_ACCESS_TOKEN EXECD_API_GRACE_SHUTDOWN
+_line=$1 _stdin=$2 _cwd=$3 _segment=$4 _leftovers=$5 _detach=$6 _dir=$7
 
 mkdir -m 700 $_dir && mkfifo $_dir/out $_dir/err && echo $$ >$_dir/wrapper || exit 125
 exec 2>/dev/null
-[ -z "$_litter" ] || rm -rf $_litter &
+[ -z "$_leftovers" ] || rm -rf $_leftovers &
 cd "$_cwd" || { : >$_dir/nocwd; rm -f $_dir.in; _report; exit; }
 
 # Copies a stream to numbered segments, of which it keeps the first and the last

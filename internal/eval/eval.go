@@ -1,0 +1,49 @@
+// Package eval evaluates agents: it checks a request, plans its trials and carries them out,
+// alone or among those of a launch or a check. Of the other layers, it may import sandbox, model,
+// results and those below.
+package eval
+
+import (
+	"github.com/rs/zerolog"
+
+	"github.com/paddock-run/paddock/internal/config"
+	"github.com/paddock-run/paddock/internal/model"
+	"github.com/paddock-run/paddock/internal/plugin"
+	"github.com/paddock-run/paddock/internal/results"
+	"github.com/paddock-run/paddock/internal/sandbox"
+)
+
+// Evaluator is what one user's runs share. It is safe for concurrent use.
+type Evaluator struct {
+	Plugins   *plugin.Loader
+	Providers *sandbox.Providers
+	Models    *model.Clients
+	// Version is Paddock's, for run.json.
+	Version string
+	Log     zerolog.Logger
+}
+
+// Request describes a run.
+type Request struct {
+	// If Environment has no Ref and the run needs one, it is the first of the defaults that
+	// works here and can serve the run.
+	Benchmark, Harness, Environment config.Choice
+	// Model is the agent's, and Judge the one that grades. If Judge has no address, protocol
+	// or key, here or in a config file, it is reached as Model's layers say.
+	Model, Judge config.Choice
+	// MaxTokens and MaxCostUSD are the budget of the trials that are still to be made. Zero is no limit.
+	MaxTokens  int64
+	MaxCostUSD float64
+
+	// These are as for [runner.Job], but a Concurrency of zero is 4, or one for each core.
+	Attempts, Concurrency, Retries, Warm int
+	Shard                                results.Shard
+	Rerun                                []string
+	Keep                                 bool
+	// Out is the run directory. If it is empty, a new one is made under "runs".
+	Out string
+
+	// Started, if set, is told how many trials are due, and Recorded of each, perhaps of several at once.
+	Started  func(due int)
+	Recorded func(*results.Trial)
+}

@@ -1,0 +1,136 @@
+package eval
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"runtime"
+	"sync"
+
+	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/internal/base/text"
+	"github.com/paddock-run/paddock/internal/eval/runner"
+	"github.com/paddock-run/paddock/internal/plugin"
+	"github.com/paddock-run/paddock/internal/results"
+)
+
+// Prepared is a run that has passed every check, and has yet to touch anything.
+type Prepared struct {
+	Request
+	Description results.Run
+	Plan        *runner.Plan
+
+	evaluator *Evaluator
+	job       runner.Job
+}
+
+// Prepare validates a request, starts its plugins and plans its trials. Every
+// mistake that the schemas can find is reported at once. The caller closes the result.
+func (e *Evaluator) Prepare(ctx context.Context, req Request) (_ *Prepared, err error) {
+	if _, err := e.Plugins.Config(); err != nil {
+		return nil, err
+	}
+	if err := checkHoldsNoRuns(req.Out); err != nil {
+		return nil, err
+	}
+	p := &Prepared{Request: req, evaluator: e}
+	p.Description = results.Run{Paddock: e.Version, Shard: req.Shard, Identity: map[string]json.RawMessage{}}
+	p.job = runner.Job{
+		Attempts: req.Attempts, Concurrency: cmp.Or(req.Concurrency, max(4, runtime.NumCPU())), Retries: req.Retries,
+		Warm: req.Warm, Shard: req.Shard, Rerun: req.Rerun, Keep: req.Keep, Log: e.Log,
+	}
+	var env plugin.Configured
+	var envErr, modelErr error
+	benchmark, benchmarkErr := e.Plugins.Configure(abi.Benchmark, req.Benchmark)
+	harness, harnessErr := e.Plugins.Configure(abi.Harness, req.Harness)
+	if req.Environment.Ref != "" {
+		env, envErr = e.Plugins.Configure(abi.Environment, req.Environment)
+	}
+	if benchmarkErr == nil && harnessErr == nil {
+		p.job.Models, modelErr = e.configureModels(req, &benchmark, &harness, &p.Description)
+	}
+	if err := errors.Join(benchmarkErr, harnessErr, envErr, modelErr); err != nil {
+		return nil, err
+	}
+
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, p.Close())
+		}
+	}()
+	var loading sync.WaitGroup
+	loading.Go(func() { p.job.Benchmark, benchmarkErr = e.Plugins.Start(ctx, benchmark) })
+	loading.Go(func() { p.job.Harness, harnessErr = e.Plugins.Start(ctx, harness) })
+	if env.Plugin != nil {
+		p.job.Provider, envErr = e.Providers.Start(ctx, env)
+	}
+	loading.Wait()
+	if err := errors.Join(benchmarkErr, harnessErr, envErr); err != nil {
+		return nil, err
+	}
+	if p.Plan, err = p.job.Plan(ctx); errors.Is(err, runner.ErrCannotServe) && env.Plugin == nil {
+		err = p.chooseEnvironment(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	if err := errors.Join(p.checkCredentials(), p.checkUnused()); err != nil {
+		return nil, err
+	}
+
+	p.Description.Benchmark, p.Description.Harness = describe(benchmark), describe(harness)
+	p.Description.UsedSolution = harness.Asks(abi.CapSolution)
+	if p.job.Provider != nil {
+		p.Description.Environment = new(describe(p.job.Provider.Configured))
+		envErr = identify(p.Description.Identity, p.job.Provider.Configured)
+	}
+	if err := errors.Join(identify(p.Description.Identity, benchmark), identify(p.Description.Identity, harness), envErr); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// checkCredentials keeps a project's file from choosing, unapproved, what runs beside the user's keys.
+func (p *Prepared) checkCredentials() error {
+	env, harness := p.job.Provider, p.job.Harness
+	if env == nil {
+		return nil
+	}
+	if !harness.Server.Grant.Has(abi.CapReveal) && !harness.Settings.GivesCredential() && !env.Running.Settings.GivesCredential() {
+		return nil
+	}
+	c, _ := p.evaluator.Plugins.Config() // it has been read
+	return c.ApproveForCredentials(&p.job.Benchmark.Manifest, &harness.Manifest, &env.Manifest)
+}
+
+// describe returns a plugin as run.json has it.
+func describe(c plugin.Configured) results.Plugin {
+	return results.Plugin{ID: c.ID, Version: c.Version, ResultsVersion: c.ResultsVersion, Params: c.Settings.Stored()}
+}
+
+// Close frees the run's own plugins. Its Environment lasts as long as the Evaluator.
+func (p *Prepared) Close() error { return p.evaluator.Plugins.Stop(p.job.Benchmark, p.job.Harness) }
+
+// checkUnused tells of settings that were given for a run, and that its plan leaves with
+// no effect. It fails if that would send the prompts elsewhere than the user meant.
+func (p *Prepared) checkUnused() error {
+	if p.Environment.Layers != nil && p.job.Provider == nil {
+		p.job.Log.Warn().Msg("the run needs no Environment, so the parameters that were given for one are not used")
+	}
+	if image := p.job.OutrankedImage(p.Plan); image != "" {
+		p.job.Log.Warn().Msgf("a task's own image comes first, so %s is not used for %d of %s; "+
+			"to override theirs, set the Benchmark's image_template", image, p.Plan.OwnImages, text.Count(len(p.Plan.Tasks), "task"))
+	}
+	if m := p.job.Models; m.ForProgram && m.Agent != nil && len(m.Agent.Params)+len(m.Agent.Headers) > 0 {
+		p.job.Log.Warn().Msgf("the program of the %s makes its own requests, so the model's params and headers are not used; "+
+			"set them in the program's own settings", p.job.Harness)
+	}
+	agent := p.Model
+	if p.job.Models.ForProgram && agent.Ref == "" && agent.Layers != nil && p.Judge.Ref == "" {
+		return abi.Errorf(abi.BadSettings, "a model has settings but no name, so the program of the %s would call its own; "+
+			"name one after the harness, or as model in a launch file, where \"model: null\" means the program's own", p.job.Harness)
+	}
+	return nil
+}

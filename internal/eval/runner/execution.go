@@ -1,0 +1,170 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/rs/zerolog"
+
+	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/internal/base/machine"
+	"github.com/paddock-run/paddock/internal/base/text"
+	"github.com/paddock-run/paddock/internal/eval/blame"
+	"github.com/paddock-run/paddock/internal/results"
+	"github.com/paddock-run/paddock/internal/sandbox"
+)
+
+// Sandboxes is where trials get theirs: an owner in the ledger.
+type Sandboxes interface {
+	Create(context.Context, abi.SandboxSpec) (*sandbox.Box, error)
+	Destroy(context.Context, *sandbox.Box) error
+}
+
+// Execution is a Job under way in a directory.
+type Execution struct {
+	Job       *Job
+	Dir       *results.Dir
+	Sandboxes Sandboxes
+	// Pins are from [Job.CheckImages]. Trials add to them.
+	Pins results.Pins
+	// Recorded, if set, is told of each trial once it is recorded.
+	Recorded func(*results.Trial)
+
+	stop     context.CancelCauseFunc
+	controls controls
+	// turns holds warm trials back. It is nil if there are none.
+	turns   sandbox.Limiter
+	errored atomic.Int64
+
+	mu     sync.Mutex
+	leaked []string
+}
+
+// Run carries out the trials that are due. When it returns, none is under way.
+// The error is why it stopped early, if it did.
+func (e *Execution) Run(ctx context.Context, plan *Plan) error {
+	ctx, e.stop = context.WithCancelCause(ctx)
+	defer e.stop(nil)
+	var workers sync.WaitGroup
+	queue, idle := make(chan *trial), max(e.Job.Concurrency, 1)
+	if e.Job.Warm > 0 && e.Job.Provider != nil {
+		e.turns = make(sandbox.Limiter, idle)
+		idle += e.Job.Warm
+	}
+	err := e.each(ctx, plan, func(t *trial) error {
+		if err := e.Dir.Err(); err != nil {
+			return err
+		}
+		if err := e.Job.Models.exhausted(); err != nil {
+			return err
+		}
+		// Workers last, so that their stacks have grown only once.
+		if idle > 0 {
+			idle--
+			workers.Go(func() {
+				for t := range queue {
+					e.carryOut(ctx, t)
+				}
+			})
+		}
+		select {
+		case queue <- t:
+			return nil
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	})
+	close(queue)
+	workers.Wait()
+	if failure := e.Dir.Err(); failure != nil {
+		return fmt.Errorf("write to the run directory: %w", failure)
+	}
+	return cmp.Or(context.Cause(ctx), err, e.Job.Models.cutShort())
+}
+
+func (e *Execution) each(ctx context.Context, plan *Plan, start func(*trial) error) (err error) {
+	for i := range plan.pages {
+		pg := &plan.pages[i]
+		var tasks []abi.Task
+		for _, c := range pg.chosen {
+			for _, attempt := range e.Job.due(plan.Tasks[c.inPlan], e.Dir) {
+				if tasks == nil {
+					if tasks, err = e.Job.load(ctx, plan, pg); err != nil {
+						return err
+					}
+				}
+				if err := start(&trial{task: &tasks[c.inPage], index: pg.first + c.inPage, attempt: attempt, note: c.note}); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// carryOut makes one trial, with its retries, and records it.
+func (e *Execution) carryOut(ctx context.Context, t *trial) {
+	if e.Job.Provider != nil {
+		leave, err := e.Job.Provider.Trials.Enter(ctx)
+		if err != nil {
+			return
+		}
+		defer leave()
+	}
+	t.begin()
+	for ctx.Err() == nil && e.tryOnce(ctx, t) {
+		t.record.Retries++
+		sandbox.Backoff.Sleep(ctx, t.record.Retries+1)
+	}
+}
+
+// tryOnce records the trial, or leaves it to be run, or asks for another try.
+func (e *Execution) tryOnce(ctx context.Context, t *trial) (again bool) {
+	machine.AwaitRoom(ctx)
+	y := e.newTry(ctx, t)
+	defer y.awaitTurn(ctx)()
+	defer y.close()
+	switch failure := y.carryOut(ctx); {
+	case failure != nil && ctx.Err() != nil, errors.Is(failure, errUnfinished):
+	case blame.IsFatal(failure):
+		e.stop(fmt.Errorf("task %s, in %s: %w", t.task.ID, y.failedIn, failure))
+	case blame.IsTransient(failure) && t.record.Retries < e.Job.Retries:
+		y.logAt(zerolog.WarnLevel, y.failedIn).Msgf("trying again after an error: %v", failure)
+		return true
+	default:
+		// Before the sandboxes go, which can be slow: a finished trial must not be lost.
+		finished := y.conclude(failure)
+		e.record(finished)
+		if failure != nil && e.errored.Add(1) <= maxErrorsLogged {
+			cause := finished.Error
+			y.logAt(zerolog.ErrorLevel, cause.Phase).Msgf("%s: %s", cause.Code, text.Line(cause.Message))
+		}
+		e.watchModels(ctx, finished)
+	}
+	return false
+}
+
+// maxErrorsLogged keeps the log short. Every error is in the records.
+const maxErrorsLogged = 20
+
+// errUnfinished ends a trial that is neither graded nor an error, because the run is ending.
+var errUnfinished = errors.New("the run ended before the trial did")
+
+func (e *Execution) record(t *results.Trial) {
+	if err := e.Dir.Append(t); err != nil {
+		e.Job.Log.Error().Err(err).Interface("trial", t).Msg("could not record a finished trial")
+	} else if e.Recorded != nil {
+		e.Recorded(t)
+	}
+}
+
+// Leaked returns the handles of the sandboxes that trials could not destroy.
+func (e *Execution) Leaked() []string {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.leaked
+}

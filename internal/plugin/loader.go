@@ -1,0 +1,143 @@
+package plugin
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"sync"
+
+	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/internal/base/wait"
+	"github.com/paddock-run/paddock/internal/config"
+	"github.com/paddock-run/paddock/internal/plugin/capability"
+	"github.com/paddock-run/paddock/internal/plugin/wasm"
+	"github.com/paddock-run/paddock/internal/plugin/wire"
+)
+
+// Limits are the operator's, on one plugin.
+type Limits struct {
+	MemoryMiB    int     `json:"plugin_memory_mib"`
+	StepSeconds  float64 `json:"plugin_step_seconds"`
+	GraceSeconds float64 `json:"plugin_grace_seconds"`
+}
+
+// Configured is a plugin with valid settings and a grant, not yet loaded.
+type Configured struct {
+	*Plugin
+	Settings *config.Settings
+	// Secrets are those that the host lends it besides its parameters', by name.
+	Secrets map[string]string
+}
+
+// Guest is a plugin's code. [wasm.Module] says what its methods do.
+type Guest interface {
+	Call(ctx context.Context, method string, in, out any, extra wire.Mux) error
+	Close() error
+}
+
+// Running is a plugin that answers calls.
+type Running struct {
+	Configured
+	Guest
+	Server *capability.Server
+}
+
+// Loader starts one user's plugins. It is safe for concurrent use.
+type Loader struct {
+	Catalog *Catalog
+	// These are worked out on first use.
+	Config func() (*config.Config, error)
+	Host   func() (*capability.Host, error)
+	Limits func() (Limits, error)
+
+	started sync.Map // of *Running
+}
+
+// Configure finds a plugin, validates its settings and sees that it has a grant.
+// It runs none of its code.
+func (l *Loader) Configure(kind abi.Kind, choice config.Choice) (p Configured, err error) {
+	c, err := l.Config()
+	if err != nil {
+		return p, err
+	}
+	if p.Plugin, err = l.Catalog.Find(kind, choice.Ref); err != nil {
+		return p, err
+	}
+	if p.Settings, err = c.Plugin(&p.Manifest, choice.Layers...); err != nil {
+		return p, err
+	}
+	return p, l.Catalog.Authorize(p.Plugin)
+}
+
+// Stop frees plugins that Start returned. A nil one is passed over.
+func (l *Loader) Stop(plugins ...*Running) (err error) {
+	for _, r := range plugins {
+		if _, running := l.started.LoadAndDelete(r); running {
+			err = errors.Join(err, r.Close())
+		}
+	}
+	return err
+}
+
+// Close frees every plugin. It destroys no sandbox.
+func (l *Loader) Close() (err error) {
+	for r := range l.started.Range {
+		err = errors.Join(err, l.Stop(r.(*Running)))
+	}
+	return err
+}
+
+// Start loads a plugin, which lasts until it is stopped, and has it check its parameters.
+func (l *Loader) Start(ctx context.Context, p Configured) (*Running, error) {
+	host, hostErr := l.Host()
+	limits, err := l.Limits()
+	if err := errors.Join(hostErr, err); err != nil {
+		return nil, err
+	}
+	params, secrets := p.Settings.Params()
+	maps.Copy(secrets, p.Secrets)
+	grant, err := capability.Resolve(&p.Manifest, params)
+	if err != nil {
+		return nil, err
+	}
+	log := l.Catalog.Log.With().Str("plugin", p.ID).Logger()
+	server := &capability.Server{Name: p.stateName(), Grant: grant, Secrets: secrets, Log: log}
+	setup := wasm.Config{
+		Trusted: p.IsBuiltin(), MaxCalls: p.MaxCalls, Log: log, MemoryMiB: limits.MemoryMiB,
+		StepLimit: wait.Seconds(limits.StepSeconds), Grace: wait.Seconds(limits.GraceSeconds),
+	}
+	if setup.Setup.Params, err = json.Marshal(params); err != nil {
+		return nil, err
+	}
+	if setup.Setup.Scratch, setup.Requests, err = server.Start(host); err != nil {
+		return nil, err
+	}
+	module, key, err := l.Catalog.Module(ctx, p.Plugin)
+	if err != nil {
+		return nil, err
+	}
+	cache, err := l.Catalog.Home.Cache()
+	if err != nil {
+		return nil, err
+	}
+	setup.CacheDir = filepath.Join(cache, "compiled", key)
+	r := &Running{Configured: p, Server: server}
+	if r.Guest, err = wasm.Load(ctx, module, setup); err != nil {
+		return nil, fmt.Errorf("load the %s: %w", p, err)
+	}
+
+	var validation abi.Validation
+	if err = r.Call(ctx, abi.CallValidate, abi.Empty{}, &validation, nil); err == nil || errors.Is(err, abi.Unsupported) {
+		err = p.Settings.Explain(validation.Problems)
+	} else {
+		err = fmt.Errorf("%s: %w", p, err)
+	}
+	if err != nil {
+		return nil, errors.Join(err, r.Close())
+	}
+	l.started.Store(r, true)
+	return r, nil
+}
