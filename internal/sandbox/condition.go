@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	_ "embed"
 	"slices"
 	"strconv"
 	"strings"
@@ -38,9 +39,9 @@ func (b *Box) Works(ctx context.Context) bool {
 
 // readKills prints how many processes have been killed for the limit of the
 // sandbox's control group, in either version of those.
-const readKills = `for f in memory.events memory/memory.oom_control; do
-	[ -r /sys/fs/cgroup/$f ] && while read -r key n; do [ "$key" != oom_kill ] || echo "$n"; done </sys/fs/cgroup/$f
-done; true`
+//
+//go:embed sh/kills.sh
+var readKills string
 
 // RanOutOfMemory reports whether the sandbox shows that a process was killed for
 // its limit on memory.

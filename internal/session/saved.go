@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	_ "embed"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -139,8 +140,9 @@ func (s *Session) unpack(ctx context.Context, r *record) error {
 func (r *record) atRisk() bool { return r.holdsFiles() && r.Sandbox.ExpiresMS != 0 }
 
 // survey prints the workspace's size in KiB and, if that is at most $1, a digest of it.
-const survey = `cd "$WORKSPACE" || exit 0; set -- "$1" $(du -sk .); echo "$2"
-[ "$2" -gt "$1" ] || tar -cf - . | sha256sum || :`
+//
+//go:embed sh/survey.sh
+var survey string
 
 // insure sees that the end of a lease loses nothing. It copies a small workspace
 // if that has changed, and otherwise makes the lease last as long as a copy would.

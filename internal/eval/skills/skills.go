@@ -5,6 +5,7 @@ package skills
 import (
 	"cmp"
 	"context"
+	_ "embed"
 	"fmt"
 	"path"
 	"strings"
@@ -19,12 +20,9 @@ import (
 const maxListing = 4 << 20
 
 // listScript prints the path and the front matter of each skill in $1, each ended by a NUL.
-const listScript = `for f in "$1"/*/SKILL.md; do
-	[ -f "$f" ] || continue
-	printf '%s\0' "$f"
-	head -c 65536 "$f" | tr -d '\000\r' | sed -n '1{/---[[:space:]]*$/!q;d;};/^---[[:space:]]*$/q;p'
-	printf '\0'
-done`
+//
+//go:embed sh/list.sh
+var listScript string
 
 const introduction = "\n\nThese skills are in the sandbox. To use one, read the file at its location, and follow it.\n"
 

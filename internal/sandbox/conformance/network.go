@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"context"
+	_ "embed"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -22,9 +23,9 @@ import (
 type target struct{ url, host string }
 
 // fetch tries the URL $1 with whichever client the sandbox has.
-const fetch = `if command -v curl; then exec curl -sS --noproxy '*' -m 4 -o /dev/null "$1"; fi
-if command -v python3; then exec python3 -c 'import sys, urllib.request as r; r.build_opener(r.ProxyHandler({})).open(sys.argv[1], timeout=4)' "$1"; fi
-exec wget -q -O /dev/null "$1"`
+//
+//go:embed sh/fetch.sh
+var fetch string
 
 func reaches(ctx context.Context, box *sandbox.Box, url string) (bool, error) {
 	res, err := box.Exec(ctx, abi.Command{Argv: []string{"/bin/sh", "-c", fetch, "sh", url}, TimeoutMS: 8000})

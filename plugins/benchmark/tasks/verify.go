@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	_ "embed"
 	"fmt"
 	"strconv"
 
@@ -21,13 +22,9 @@ const (
 // clearPaths removes each path that it is given, since a link there would send the
 // hidden file elsewhere. In the workspace it also removes, and prints, a file
 // that is where one of their directories is needed.
-const clearPaths = `for p; do
-	case $p in /*) ;; *) d=$p; while [ "${d%/*}" != "$d" ]; do
-		d=${d%/*}
-		if [ -e "./$d" ] || [ -L "./$d" ] && [ ! -d "./$d" ]; then echo "$d"; rm -f "./$d" || exit; fi
-	done;; esac
-	rm -rf -- "$p" 2>/dev/null || { chmod u+rwx -- "$(dirname -- "$p")"; [ -L "$p" ] || chmod -R u+rwX -- "$p"; rm -rf -- "$p"; } || exit
-done`
+//
+//go:embed sh/clear.sh
+var clearPaths string
 
 func watch(fields map[string]abi.Data) grade.Watch {
 	return grade.Watch{Paths: append(dataset.Under(fields, "verify_files."), dataset.Under(fields, "from.verify_files.")...)}

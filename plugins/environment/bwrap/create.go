@@ -143,7 +143,7 @@ func (b *bwrap) start(ctx context.Context, handle string, spec *abi.SandboxSpec,
 	if err != nil {
 		return err
 	}
-	script := fmt.Sprintf(limits, b.MaxProcesses, b.MaxFileMB<<11) + launchBegin + covers + launchEnd
+	script := fmt.Sprintf("most=%d blocks=%d\n", b.MaxProcesses, b.MaxFileMB<<11) + limits + needBwrap + launchBegin + covers + launchEnd
 	_, err = host(ctx, handle, script, append([]string{handle, path.Join("/", b.Rootfs, "etc"), resolver, supervisor()}, args...)...)
 	return err
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	_ "embed"
 	"fmt"
 	"path"
 	"slices"
@@ -15,10 +16,9 @@ import (
 type window struct{ source, target string }
 
 // resolveLinks prints where each argument leads, or nothing if it does not exist, and then a NUL.
-const resolveLinks = `for name; do
-	if cd -P "$name" 2>/dev/null; then printf %s "$PWD"; elif [ -e "$name" ]; then printf %s "$(readlink -f "$name")"; fi
-	printf '\0'
-done`
+//
+//go:embed sh/links.sh
+var resolveLinks string
 
 // resolve notes in b.real where host paths lead.
 func (b *bwrap) resolve(ctx context.Context, names ...string) error {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	_ "embed"
 	"path"
 
 	"github.com/paddock-run/paddock/abi"
@@ -12,9 +13,9 @@ import (
 
 // pack prints an archive of the directory $2 under the root $1. The way there may
 // have no link in it, since a link would be read as one of the host's.
-const pack = `cd -P "$1" && root=$PWD && { [ -e ".$2" ] || [ -L ".$2" ]; } || exit 71
-cd -P ".$2" && [ "$PWD" = "$root$2" ] || { echo "$2 is a link, or cannot be entered" >&2; exit 1; }
-exec tar -cf - .`
+//
+//go:embed sh/pack.sh
+var pack string
 
 // Salvage reads the sandbox's files from the host, once nothing is left that could change them.
 func (b *bwrap) Salvage(ctx context.Context, d abi.Download) (abi.Data, error) {

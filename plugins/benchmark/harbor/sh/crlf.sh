@@ -1,3 +1,4 @@
+# shellcheck disable=SC2016 # the dollars are for sed
 # Functions that let scripts which were saved with CRLF run, and leave data alone.
 LC_ALL=C
 export LC_ALL

@@ -2,7 +2,7 @@
 # control group has counted: it was at that limit, and something in it was killed.
 exec 2>/dev/null
 cd /sys/fs/cgroup || exit
-_hits= _kills=
+_hits='' _kills=
 read -r _hits <memory/memory.failcnt
 # With swap accounted for, it is this limit that is hit.
 [ "$_hits" != 0 ] || read -r _hits <memory/memory.memsw.failcnt

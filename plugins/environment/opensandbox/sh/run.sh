@@ -11,7 +11,7 @@
 # Signals are for the command. Execd even hands on its own SIGPIPE, whenever any client hangs up.
 trap '' HUP QUIT PIPE TERM
 # It may also have started this shell with INT ignored, which no trap can undo.
-_heard= _unignore=
+_heard='' _unignore=
 trap _heard=1 INT
 kill -INT $$
 trap '' INT
@@ -55,6 +55,7 @@ _drained() {
 
 _feed() {
 	if [ -z "$_line" ]; then
+		# shellcheck disable=SC2094 # it is read once it is open
 		{ rm -f $_dir.in; cat; } <$_dir.in
 	else
 		printf %s "$_line"
@@ -74,6 +75,7 @@ _run() {
 		exec >$_dir/out 2>$_dir/err
 		trap - HUP INT QUIT PIPE TERM
 		PATH=$_path
+		# shellcheck disable=SC2016 # the inner shell expands them
 		exec $_unignore $_setsid /bin/sh -c 'IFS= read -r _pn && echo $$ >$1/leader && [ ! -e $1/stop ] && eval "$_pn"' sh $_dir
 	)
 	_status=$? _tries=0

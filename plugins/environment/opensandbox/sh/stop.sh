@@ -30,7 +30,7 @@ _search() {
 
 # The command notes its leader and then looks for this file, so one sees the other.
 true >$_dir/stop
-_leader= _group=
+_leader='' _group=
 read -r _leader <$_dir/leader
 read -r _group <$_dir/group
 [ -e $_dir/wrapper ] || _search
