@@ -3,7 +3,6 @@ module github.com/paddock-run/paddock
 go 1.26.0
 
 require (
-	github.com/bmatcuk/doublestar/v4 v4.10.7
 	github.com/extism/go-sdk v1.7.1
 	github.com/knadh/koanf/v2 v2.4.1
 	github.com/moby/patternmatcher v0.6.1

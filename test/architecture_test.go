@@ -4,10 +4,12 @@ import (
 	"go/ast"
 	"go/parser"
 	"go/token"
+	"go/types"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -35,26 +37,96 @@ func productFiles(t *testing.T, dirs ...string) map[string]*ast.File {
 	return files
 }
 
-func TestImportsPointOneWay(t *testing.T) {
-	// What each part may import of the others, and "*" for other modules.
-	allowed := map[string][]string{
-		"abi":      {"abi"},
-		"plugins":  {"abi", "plugins"},
-		"internal": {"abi", "internal", "schemas", "*"},
-		"host":     {"abi", "internal", "host", "plugins", "*"},
-		"cmd":      {"abi", "internal", "host", "plugins", "*"},
+// layers are in order. A part may import itself, and the parts of later layers.
+var layers = [][]string{
+	{"cmd"},
+	{"host"},
+	{"internal/app"},
+	{"internal/eval", "internal/session"},
+	{"internal/sandbox", "internal/model", "internal/results"},
+	{"internal/plugin"},
+	{"internal/config"},
+	{"internal/base"},
+	{"abi", "schemas"},
+}
+
+// placeOf returns the part that a path is in and its layer, which is -1 if there is none.
+func placeOf(name string) (part string, layer int) {
+	for layer, parts := range layers {
+		for _, part := range parts {
+			if strings.HasPrefix(name+"/", part+"/") {
+				return part, layer
+			}
+		}
 	}
+	return "", -1
+}
+
+// mayImport is the whole rule for the file name and the package imported.
+func mayImport(name, imported string) bool {
+	in := func(name string, dirs ...string) bool {
+		return slices.ContainsFunc(dirs, func(dir string) bool { return strings.HasPrefix(name+"/", dir+"/") })
+	}
+	within, ours := strings.CutPrefix(imported, plugin.ModulePath+"/")
+	top, _, _ := strings.Cut(within, "/")
+	switch {
+	case !ours && !strings.Contains(top, "."): // the standard library
+		return true
+	case in(name, "abi", "internal/plugin/template"):
+		return in(within, "abi")
+	case in(name, "plugins"):
+		return in(within, "abi", "plugins")
+	case strings.Contains(imported, "wazero"), strings.Contains(imported, "extism"):
+		return in(name, "internal/plugin/wasm")
+	case !ours:
+		return true
+	case within == "plugins":
+		return in(name, "cmd", "host")
+	case in(within, "abi/guest"):
+		return false
+	case onlyHost.MatchString(name):
+		return within == "host" || within == "abi" || within == "internal/base/text"
+	}
+	part, layer := placeOf(name)
+	other, otherLayer := placeOf(within)
+	return layer >= 0 && (part == other || layer < otherLayer)
+}
+
+// onlyHost matches the commands that are built on the public API.
+var onlyHost = regexp.MustCompile(`^cmd/paddock/(run|launch|progress|session.*)\.go$`)
+
+func TestImportsPointOneWay(t *testing.T) {
 	for name, file := range productFiles(t, "abi", "plugins", "internal", "host", "cmd") {
-		part, _, _ := strings.Cut(name, "/")
 		for _, spec := range file.Imports {
-			imported, _ := strconv.Unquote(spec.Path.Value)
-			within, ours := strings.CutPrefix(imported, plugin.ModulePath+"/")
-			top, _, _ := strings.Cut(within, "/")
-			switch {
-			case !ours && !strings.Contains(top, "."): // the standard library
-			case ours && !slices.Contains(allowed[part], top), !ours && !slices.Contains(allowed[part], "*"),
-				(strings.Contains(imported, "wazero") || strings.Contains(imported, "extism")) && path.Dir(name) != "internal/plugin/wasm":
+			if imported, _ := strconv.Unquote(spec.Path.Value); !mayImport(name, imported) {
 				t.Errorf("%s imports %s", name, imported)
+			}
+		}
+	}
+	for name, imported := range map[string]string{
+		"internal/base/blob/a.go": "internal/config", "internal/eval/a.go": "internal/session",
+		"internal/sandbox/a.go": "abi/guest/shell", "internal/app/a.go": "internal/testing/modeltest",
+		"internal/new/a.go": "abi", "cmd/paddock/run.go": "internal/eval", "plugins/a.go": "internal/base/text",
+	} {
+		if mayImport(name, plugin.ModulePath+"/"+imported) {
+			t.Errorf("%s would be allowed to import %s", name, imported)
+		}
+	}
+}
+
+// The linter bounds the length of lines, but has no rule for this.
+func TestNoConditionHidesAnUnrelatedCall(t *testing.T) {
+	for name, file := range productFiles(t, "abi", "plugins", "internal", "host", "cmd") {
+		for n := range ast.Preorder(file) {
+			var first ast.Stmt
+			switch statement := n.(type) {
+			case *ast.IfStmt:
+				first = statement.Init
+			case *ast.SwitchStmt:
+				first = statement.Init
+			}
+			if call, ok := first.(*ast.ExprStmt); ok {
+				t.Errorf("%s: give %s a line of its own", name, types.ExprString(call.X))
 			}
 		}
 	}

@@ -69,8 +69,10 @@ func (c *cli) examineEnvironments(ctx context.Context, env host.Choice, asJSON b
 			result["defaults"] = defaults
 		}
 		err = c.printJSON(result)
-	} else if err = c.printHealth(all); env.Name == "" {
-		err = errors.Join(err, c.printDefaults(defaults))
+	} else if env.Name == "" {
+		err = errors.Join(c.printHealth(all), c.printDefaults(defaults))
+	} else {
+		err = c.printHealth(all)
 	}
 	if err == nil && env.Name != "" && !all[0].Works {
 		err = exit{exitFailed, nil}

@@ -11,6 +11,8 @@ import (
 	"github.com/paddock-run/paddock/plugins"
 )
 
+const maxConcurrency = config.MaxConcurrency
+
 // defaultEnvironments are tried in order when none is named. One that isolates
 // nothing is listed only where no model's code is run, and the host then takes it
 // only for tasks that are part of Paddock.

@@ -158,7 +158,7 @@ func (c *cli) setUp(ctx context.Context) error {
 }
 
 // hosted makes a command of a function that uses the public API.
-func (c *cli) hosted(run func(cmd *cobra.Command, h *host.Host, args []string) error) func(*cobra.Command, []string) error {
+func (c *cli) hosted(run func(*cobra.Command, *host.Host, []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		h, err := c.open()
 		if err != nil {

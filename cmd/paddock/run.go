@@ -11,7 +11,6 @@ import (
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/host"
 	"github.com/paddock-run/paddock/internal/base/text"
-	"github.com/paddock-run/paddock/internal/config"
 )
 
 // runFlags are those of every command that runs trials.
@@ -36,8 +35,8 @@ func (f *runFlags) add(cmd *cobra.Command) {
 
 func (f *runFlags) check(cmd *cobra.Command) error {
 	switch {
-	case f.Concurrency < 1 && cmd.Flags().Changed("concurrency"), f.Concurrency > config.MaxConcurrency:
-		return usage("--concurrency must be from 1 to %d", config.MaxConcurrency)
+	case f.Concurrency < 1 && cmd.Flags().Changed("concurrency"), f.Concurrency > maxConcurrency:
+		return usage("--concurrency must be from 1 to %d", maxConcurrency)
 	case f.Attempts < 1 && cmd.Flags().Changed("attempts"):
 		return usage("--attempts must be at least 1")
 	case f.Retries < 0:

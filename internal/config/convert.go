@@ -24,7 +24,7 @@ type credential string
 func (r *resolver) convert(l Layer, n *document.Node, s Schema, path string) any {
 	r.origins[path] = l.Where(n)
 	if n.Kind == untyped {
-		n = typed(n, s)
+		n = r.typed(n, s, path)
 	}
 	if l.found && s.Text("x-trusted") == "true" {
 		r.needApproval(l, n, path)

@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -43,7 +44,7 @@ func (o Override) layer(given map[string][]*document.Node) (l Layer, err error) 
 		return l, abi.Errorf(abi.BadSettings, "%s %.80q: expected KEY=VALUE, with neither empty", o.Source, o.Key)
 	default:
 		given[o.Key] = append(given[o.Key], &document.Node{Kind: document.String, Plain: true, Text: o.Value})
-		l = Layer{Source: o.Source, Node: &document.Node{Kind: untyped, Items: given[o.Key]}}
+		l = Layer{Source: o.Source, Node: &document.Node{Kind: untyped, Text: o.Value, Items: given[o.Key]}}
 	}
 	for _, key := range slices.Backward(keys) {
 		l.Node = under(key, l.Node)
@@ -58,11 +59,12 @@ func under(key string, value *document.Node) *document.Node {
 }
 
 // untyped is the kind of a node whose items are the values that were typed for one key.
+// Its Text is the last.
 const untyped = document.Map + 1
 
 // typed returns what an untyped node means to a schema. Where that takes a list, the values
 // add up. Elsewhere the last one stands.
-func typed(n *document.Node, s Schema) *document.Node {
+func (r *resolver) typed(n *document.Node, s Schema, path string) *document.Node {
 	last := parseTyped(n.Items[len(n.Items)-1], s)
 	if !s.allows("array") || last.IsNull() || len(n.Items) == 1 && s.allows("string") {
 		return last
@@ -71,9 +73,12 @@ func typed(n *document.Node, s Schema) *document.Node {
 	for _, item := range n.Items {
 		if value := parseTyped(item, s); value.Kind == document.List {
 			list.Items = append(list.Items, value.Items...)
-		} else {
-			list.Items = append(list.Items, parseTyped(item, s.Items()))
+			continue
 		}
+		if strings.HasPrefix(item.Text, "[") && strings.HasSuffix(item.Text, "]") { // the shell took its quotes
+			r.refuse(path, fmt.Sprintf("%.60q is not valid JSON; to give a list, repeat the key for each item", item.Text))
+		}
+		list.Items = append(list.Items, parseTyped(item, s.Items()))
 	}
 	return list
 }

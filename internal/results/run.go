@@ -1,4 +1,6 @@
 // Package results reads and writes run directories.
+//
+// It knows nothing of how trials are made. Of the other layers, it may import plugin and those below.
 package results
 
 import (

@@ -131,8 +131,11 @@ func checkDestroyEndsProcesses(t *trial) {
 		v := t.volume()
 		dir, watcher = v.Path, t.mount(v)
 		t.mount(v)
-	} else if t.create(nil); !t.holds("test -d " + abi.Quote(dir)) {
-		t.skip("two sandboxes have no directory in common")
+	} else {
+		t.create(nil)
+		if !t.holds("test -d " + abi.Quote(dir)) {
+			t.skip("two sandboxes have no directory in common")
+		}
 	}
 	beat := abi.Quote(dir + "/beat")
 	t.sh(`(trap '' HUP TERM; while echo >>` + beat + `; do sleep 0.1; done) </dev/null >/dev/null 2>&1 &`)

@@ -6,8 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/bmatcuk/doublestar/v4"
-
 	"github.com/paddock-run/paddock/abi"
 )
 
@@ -80,22 +78,41 @@ func expandBraces(found []string, glob string) (_ []string, ok bool) {
 
 // match takes a file's path from the root of the search.
 func (p *pattern) match(name string) bool {
+	names := strings.Split(name, "/")
 	if !p.anchored {
-		name = path.Base(name)
+		names = names[len(names)-1:]
 	}
-	hidden := func(name string) int { return strings.Count("/"+name, "/.") }
-	return slices.ContainsFunc(p.alternatives, func(segments []string) bool {
-		glob := strings.Join(segments, "/")
-		if segments[len(segments)-1] == "**" {
-			glob += "/*" // it must match the file itself
-		}
-		// Each segment that starts with a dot takes one hidden name. Any more would fall to a wildcard.
-		return hidden(glob) == hidden(name) && doublestar.MatchUnvalidated(literalBraces(glob), name)
-	})
+	return slices.ContainsFunc(p.alternatives, func(segments []string) bool { return matchSegments(segments, names) })
 }
 
-// literalBraces escapes those that [expandBraces] has left.
-var literalBraces = strings.NewReplacer(`\\`, `\\`, `\{`, `\{`, `\}`, `\}`, "{", `\{`, "}", `\}`).Replace
+func matchSegments(segments, names []string) bool {
+	// reached[i] says that the segments so far can match names[:i].
+	reached := make([]bool, len(names)+1)
+	reached[0] = true
+	for n, segment := range segments {
+		// A last "**" must match the file itself, so it is "*" and then any more.
+		if segment != "**" || n == len(segments)-1 {
+			for i := len(names) - 1; i >= 0; i-- {
+				reached[i+1] = reached[i] && matchName(segment, names[i])
+			}
+			reached[0] = false
+		}
+		if segment == "**" {
+			for i, name := range names {
+				reached[i+1] = reached[i+1] || reached[i] && matchName("*", name)
+			}
+		}
+		if !slices.Contains(reached, true) {
+			return false
+		}
+	}
+	return reached[len(names)]
+}
+
+func matchName(segment, name string) bool {
+	matched, _ := path.Match(segment, name) // parsePattern has checked it
+	return matched && (segment[0] == '.' || !strings.HasPrefix(name, "."))
+}
 
 // find returns the start of a find command, run at the root of the search, that
 // reaches every match and as little else as is easy to say. Each path that it

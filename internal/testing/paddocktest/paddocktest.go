@@ -7,7 +7,9 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"log"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -99,12 +101,33 @@ func NewHome(t testing.TB) *Home {
 	t.Cleanup(func() { Must(t, disk.RemoveAll(base)) })
 	base, err = filepath.EvalSymlinks(base)
 	Must(t, err)
-	h := &Home{Dir: filepath.Join(base, "work"), t: t, Env: map[string]string{"XDG_CACHE_HOME": cacheDir()}}
+	h := &Home{Dir: filepath.Join(base, "work"), t: t, Env: directoriesIn(base)}
 	Must(t, os.Mkdir(h.Dir, 0o755))
-	for _, name := range []string{"CONFIG", "DATA", "STATE"} {
-		h.Env["XDG_"+name+"_HOME"] = filepath.Join(base, strings.ToLower(name))
-	}
 	return h
+}
+
+func directoriesIn(base string) map[string]string {
+	variables := map[string]string{"XDG_CACHE_HOME": cacheDir()}
+	for _, name := range []string{"CONFIG", "DATA", "STATE"} {
+		variables["XDG_"+name+"_HOME"] = filepath.Join(base, strings.ToLower(name))
+	}
+	return variables
+}
+
+// MainInHome runs a package's tests in an empty home, for examples, which cannot make one.
+func MainInHome(m *testing.M) {
+	base, err := os.MkdirTemp("", "paddock-test-")
+	err = errors.Join(err, os.Chdir(base), os.Setenv("GOCACHE", goCache()))
+	for name, value := range directoriesIn(base) {
+		err = errors.Join(err, os.Setenv(name, value))
+	}
+	if err == nil {
+		m.Run()
+		err = disk.RemoveAll(base)
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
 }
 
 // LookupEnv returns a variable as Paddock sees it in this home.
