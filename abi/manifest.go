@@ -41,7 +41,8 @@ type Manifest struct {
 	//	"format": "path"           a host path; made absolute, relative to the file that names it
 	//	"x-env": ["A", "B"]        defaults to the first of these variables that is set
 	//	"x-secret": true           reaches the plugin as a Secret and is never stored or shown
-	//	"x-affects-results": false left out of a trial's identity; with "content", a path's content stands there for it
+	//	"x-affects-results": false left out of a trial's identity; with "content", a path's content
+	//	                           stands there for it
 	//	"x-trusted": true          reaches the host's resources, as if an Ask named it
 	Params       json.RawMessage `json:"params,omitempty"`
 	Capabilities []Ask           `json:"capabilities,omitempty"`

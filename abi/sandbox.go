@@ -13,7 +13,8 @@ const (
 	RequestSandboxTransfer = "sandbox.transfer" // SandboxTransfer → Empty; for Benchmarks
 	RequestSandboxCollect  = "sandbox.collect"  // SandboxCollect → Empty
 	RequestSandboxTool     = "sandbox.tool"     // Part, a tool call → Message, its result; in the agent's sandbox
-	RequestSandboxDestroy  = "sandbox.destroy"  // SandboxName → Empty; for Benchmarks, when they are done with one early
+	// SandboxName → Empty; for Benchmarks, when they are done with one early.
+	RequestSandboxDestroy = "sandbox.destroy"
 )
 
 // SandboxName names one of the trial's sandboxes.

@@ -10,7 +10,8 @@ import (
 )
 
 func bareBwrap(b *testing.B) {
-	paddocktest.Must(b, exec.Command("bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev", "true").Run())
+	paddocktest.Must(b,
+		exec.Command("bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev", "true").Run())
 }
 
 // BenchmarkBwrapReady times a create, beside a bwrap that only runs true.

@@ -24,14 +24,19 @@ func chatReply(w http.ResponseWriter, text string, call bool) {
 		calls = `,"tool_calls":[{"function":{"name":"ponder","arguments":"{}"}}]`
 	}
 	w.Header().Set("Content-Type", "text/event-stream")
-	_, _ = fmt.Fprintf(w, `data: {"choices":[{"delta":{"content":%q%s},"finish_reason":"stop"}],"usage":{"prompt_tokens":1,"completion_tokens":1}}`+"\n\ndata: [DONE]\n\n", text, calls)
+	_, _ = fmt.Fprintf(w, `data: {"choices":[{"delta":{"content":%q%s},"finish_reason":"stop"}],`+
+		`"usage":{"prompt_tokens":1,"completion_tokens":1}}`+"\n\ndata: [DONE]\n\n", text, calls)
 }
 
 // runReact measures conversations with the server at url, so many at once.
 func runReact(b *testing.B, url string, conversations, atOnce int) cost {
 	h := paddocktest.NewHome(b)
-	dataset := paddocktest.JSON(paddocktest.Params{"dataset": h.Write("t.json", `[{"id":"a","prompt":"Go on.","target":"done"}]`)})
-	args := []string{"run", "tasks", "react", "m", "--model-base-url", url, "--env", "local", "--benchmark-params", dataset}
+	dataset := paddocktest.JSON(paddocktest.Params{
+		"dataset": h.Write("t.json", `[{"id":"a","prompt":"Go on.","target":"done"}]`),
+	})
+	args := []string{
+		"run", "tasks", "react", "m", "--model-base-url", url, "--env", "local", "--benchmark-params", dataset,
+	}
 	h.Exec(0, append(args, "--dry-run")...) // builds the plugins
 	return paddock(b, h, append(args, "--attempts", fmt.Sprint(conversations), "--concurrency", fmt.Sprint(atOnce))...)
 }

@@ -51,7 +51,8 @@ func randomFile(b *testing.B, name string, size int64) string {
 func wantSize(b *testing.B, name string, size int64) {
 	b.Helper()
 	info, err := os.Stat(name)
-	if paddocktest.Must(b, err); info.Size() != size {
+	paddocktest.Must(b, err)
+	if info.Size() != size {
 		b.Fatalf("%s has %d bytes, want %d", name, info.Size(), size)
 	}
 }
@@ -91,7 +92,8 @@ func BenchmarkOpenSandboxTransfer(b *testing.B) {
 		f, err := os.Open(source.Path)
 		paddocktest.Must(b, err)
 		defer func() { _ = f.Close() }()
-		paddocktest.Must(b, peer.UploadFile(b.Context(), f, sdk.UploadFileOptions{FileName: "payload", Metadata: sdk.FileMetadata{Path: remote, Mode: 644}}))
+		paddocktest.Must(b, peer.UploadFile(b.Context(), f,
+			sdk.UploadFileOptions{FileName: "payload", Metadata: sdk.FileMetadata{Path: remote, Mode: 644}}))
 	}
 	upload()
 	peerUpload()

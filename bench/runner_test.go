@@ -26,7 +26,9 @@ const solve, verify = "echo done > answer.txt", "test -s answer.txt"
 func trivialTasks(h *pt.Home, n int) {
 	var lines strings.Builder
 	for i := range n {
-		lines.WriteString(pt.JSON(pt.Params{"id": fmt.Sprint("t", i), "prompt": "Write answer.txt.", "solution": solve, "verify": verify}) + "\n")
+		lines.WriteString(pt.JSON(pt.Params{
+			"id": fmt.Sprint("t", i), "prompt": "Write answer.txt.", "solution": solve, "verify": verify,
+		}) + "\n")
 	}
 	h.Write("tasks.jsonl", lines.String())
 }
@@ -44,7 +46,8 @@ func runAll(b *testing.B, h *pt.Home, args ...string) cost {
 
 func runTasks(b *testing.B, h *pt.Home, harness string, more ...string) cost {
 	b.Helper()
-	return runAll(b, h, append([]string{"tasks", harness, "--benchmark-params", `{"dataset":"tasks.jsonl"}`}, more...)...)
+	return runAll(b, h,
+		append([]string{"tasks", harness, "--benchmark-params", `{"dataset":"tasks.jsonl"}`}, more...)...)
 }
 
 // bare times n jobs, so many at once.
@@ -80,7 +83,9 @@ func inTurn(b *testing.B, rounds int, ours func() cost, floor func() time.Durati
 func BenchmarkStartUp(b *testing.B) {
 	h := pt.NewHome(b)
 	for _, args := range [][]string{{"--help"}, {"plugin", "list"}, {"config", "docs", "env", "opensandbox"}} {
-		b.Run(strings.Join(args, "_"), func(b *testing.B) { reportTime(b, "ms", median(31, func() { paddock(b, h, args...) })) })
+		b.Run(strings.Join(args, "_"), func(b *testing.B) {
+			reportTime(b, "ms", median(31, func() { paddock(b, h, args...) }))
+		})
 	}
 }
 
@@ -99,7 +104,9 @@ func BenchmarkThousandTrials(b *testing.B) {
 	h := pt.NewHome(b)
 	trivialTasks(h, trials)
 	runTasks(b, h, "oracle", "--benchmark-params", `{"limit":1}`)
-	inTurn(b, 5, func() cost { return runTasks(b, h, "oracle", "--concurrency", fmt.Sprint(atOnce)) }, func() time.Duration {
+	inTurn(b, 5, func() cost {
+		return runTasks(b, h, "oracle", "--concurrency", fmt.Sprint(atOnce))
+	}, func() time.Duration {
 		return bare(b, trials, atOnce, func(i int) error {
 			own := strings.NewReplacer("answer", fmt.Sprint(i)).Replace
 			return errors.Join(sh(h.Dir, own(solve)), sh(h.Dir, own(verify)))
@@ -122,10 +129,13 @@ func BenchmarkHumanEval(b *testing.B) {
 		} else {
 			pt.Must(b, err)
 		}
-		programs = append(programs, p["prompt"]+p["canonical_solution"]+"\n"+p["test"]+"\ncheck("+p["entry_point"]+")\n")
+		programs = append(programs,
+			p["prompt"]+p["canonical_solution"]+"\n"+p["test"]+"\ncheck("+p["entry_point"]+")\n")
 	}
 	h := pt.NewHome(b)
-	args := []string{"humaneval", "oracle", "--concurrency", "4", "--benchmark-params", pt.JSON(pt.Params{"dataset": dataset})}
+	args := []string{
+		"humaneval", "oracle", "--concurrency", "4", "--benchmark-params", pt.JSON(pt.Params{"dataset": dataset}),
+	}
 	runAll(b, h, append(args, "--benchmark-params", `{"limit":1}`)...)
 	inTurn(b, 3, func() cost { return runAll(b, h, args...) }, func() time.Duration {
 		return bare(b, len(programs), 4, func(i int) error {
@@ -147,10 +157,14 @@ func BenchmarkAgents(b *testing.B) {
 		b.Run(fmt.Sprint(c.agents), func(b *testing.B) {
 			h := pt.NewHome(b)
 			trivialTasks(h, c.agents)
-			script := modeltest.Turns(append(slices.Repeat([]modeltest.Reply{modeltest.Use("execute", map[string]any{"command": solve})}, toolCalls), modeltest.Reply{Text: "done"})...)
+			script := modeltest.Turns(append(slices.Repeat([]modeltest.Reply{
+				modeltest.Use("execute", map[string]any{"command": solve}),
+			}, toolCalls), modeltest.Reply{Text: "done"})...)
 			run := func(think time.Duration, more ...string) cost {
 				server := modeltest.Start(b, modeltest.Options{Script: script, Delay: think, Forget: true})
-				return runTasks(b, h, "react", slices.Concat([]string{"scripted", "--concurrency", fmt.Sprint(c.agents)}, server.Flags(abi.ProtocolOpenAI), more)...)
+				return runTasks(b, h, "react", slices.Concat([]string{
+					"scripted", "--concurrency", fmt.Sprint(c.agents),
+				}, server.Flags(abi.ProtocolOpenAI), more)...)
 			}
 			run(0, "--benchmark-params", `{"limit":1}`)
 			processes := make(chan struct{}, 256)
@@ -185,7 +199,9 @@ func BenchmarkLargeRun(b *testing.B) {
 			note("resume", runTasks(b, h, "oracle", "--out", "out"))
 			note("report", paddock(b, h, "report", "out"))
 			html := h.Command("report", "out", "--format", "html")
-			html.Args = append([]string{"sh", "-c", `exec "$@" >` + abi.Quote(filepath.Join(h.Dir, "report.html")), "sh"}, html.Args...)
+			html.Args = append([]string{
+				"sh", "-c", `exec "$@" >` + abi.Quote(filepath.Join(h.Dir, "report.html")), "sh",
+			}, html.Args...)
 			html.Path = "/bin/sh"
 			note("html", measure(b, html))
 		})

@@ -20,7 +20,8 @@ import (
 func startSessions(b *testing.B, id string, settings paddocktest.Params) *session.Manager {
 	h := paddocktest.NewHome(b)
 	env := h.Use(id).Choice()
-	m, err := h.App().Sessions.Open(b.Context(), session.Request{Environment: env, Settings: paddocktest.Choose("", settings).Layers})
+	m, err := h.App().Sessions.Open(b.Context(),
+		session.Request{Environment: env, Settings: paddocktest.Choose("", settings).Layers})
 	paddocktest.Must(b, err)
 	b.Cleanup(func() {
 		_, err := m.Provider.Sweep(context.Background(), nil, nil)
@@ -77,9 +78,10 @@ func BenchmarkMCPExecute(b *testing.B) {
 			m := startSessions(b, id, nil)
 			server := httptest.NewServer(serve.Handler(serve.Options{Sessions: m, Token: token}))
 			defer server.Close()
-			client, err := mcp.NewClient(&mcp.Implementation{Name: "bench"}, nil).Connect(b.Context(), &mcp.StreamableClientTransport{
-				Endpoint: server.URL + "/sessions/a/mcp", HTTPClient: &http.Client{Transport: bearerToken(token)},
-			}, nil)
+			client, err := mcp.NewClient(&mcp.Implementation{Name: "bench"}, nil).Connect(b.Context(),
+				&mcp.StreamableClientTransport{
+					Endpoint: server.URL + "/sessions/a/mcp", HTTPClient: &http.Client{Transport: bearerToken(token)},
+				}, nil)
 			paddocktest.Must(b, err)
 			defer func() { _ = client.Close() }()
 			s, err := m.Open("a")
@@ -91,7 +93,9 @@ func BenchmarkMCPExecute(b *testing.B) {
 			tool, bare := make([]time.Duration, rounds), make([]time.Duration, rounds)
 			for i := range rounds {
 				tool[i] = median(1, func() {
-					if res, err := client.CallTool(b.Context(), &mcp.CallToolParams{Name: "execute", Arguments: map[string]any{"command": "true"}}); err != nil || res.IsError {
+					res, err := client.CallTool(b.Context(),
+						&mcp.CallToolParams{Name: "execute", Arguments: map[string]any{"command": "true"}})
+					if err != nil || res.IsError {
 						b.Fatal(paddocktest.JSON(res), err)
 					}
 				})

@@ -59,7 +59,9 @@ func Open(o Options) (*Host, error) {
 	if err != nil {
 		return nil, abi.Errorf(abi.BadSettings, "there is no LogLevel %q", o.LogLevel)
 	}
-	options := app.Options{Builtins: plugins.Builtin, Confirm: o.Confirm, Defaults: o.DefaultEnvironments, Log: zerolog.Nop()}
+	options := app.Options{
+		Builtins: plugins.Builtin, Confirm: o.Confirm, Defaults: o.DefaultEnvironments, Log: zerolog.Nop(),
+	}
 	if o.Log != nil {
 		options.Log = zerolog.New(zerolog.SyncWriter(secret.Writer(o.Log))).Level(level).With().Timestamp().Logger()
 	}

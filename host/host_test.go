@@ -38,7 +38,8 @@ func TestSession(t *testing.T) {
 
 	cmd := sh(`cat; printf "$V" >&2; exit 3`)
 	cmd.Stdin, cmd.Env = strings.NewReader("\x00\xff"), map[string]string{"V": "v"}
-	if r, err := s.Exec(t.Context(), cmd); err != nil || r.ExitCode != 3 || string(r.Stdout) != "\x00\xff" || string(r.Stderr) != "v" || r.Lost {
+	if r, err := s.Exec(t.Context(), cmd); err != nil || r.ExitCode != 3 || string(r.Stdout) != "\x00\xff" ||
+		string(r.Stderr) != "v" || r.Lost {
 		t.Errorf("got %+v, %v", r, err)
 	}
 	cmd = sh("sleep 600")
@@ -67,12 +68,14 @@ func TestSession(t *testing.T) {
 func TestErrorsAndClose(t *testing.T) {
 	h := open(t)
 	const planted = "a-planted-token"
-	sessions, err := h.Sessions(t.Context(), host.Choice{Name: "local", Params: map[string]any{"env_variables": map[string]any{"HF_TOKEN": planted}}}, nil)
+	sessions, err := h.Sessions(t.Context(),
+		host.Choice{Name: "local", Params: map[string]any{"env_variables": map[string]any{"HF_TOKEN": planted}}}, nil)
 	must(t, err)
 	s, err := sessions.Open("a")
 	must(t, err)
 	_, err = s.Download(t.Context(), planted, io.Discard)
-	if coded, ok := errors.AsType[*abi.Error](err); !ok || coded.Code != abi.NotFound || strings.Contains(err.Error()+coded.Message, planted) {
+	coded, ok := errors.AsType[*abi.Error](err)
+	if !ok || coded.Code != abi.NotFound || strings.Contains(err.Error()+coded.Message, planted) {
 		t.Errorf("got %v", err)
 	}
 	if _, err := s.Upload(t.Context(), "f", iotest.ErrReader(io.ErrNoProgress)); !errors.Is(err, io.ErrNoProgress) {
@@ -81,10 +84,12 @@ func TestErrorsAndClose(t *testing.T) {
 
 	ended := make(chan error)
 	go func() {
-		_, err := s.Exec(t.Context(), host.Command{Argv: []string{"sh", "-c", ": >began; exec sleep 600"}, Timeout: math.MaxInt64})
+		_, err := s.Exec(t.Context(),
+			host.Command{Argv: []string{"sh", "-c", ": >began; exec sleep 600"}, Timeout: math.MaxInt64})
 		ended <- err
 	}()
-	_, err = s.Exec(t.Context(), host.Command{Argv: []string{"sh", "-c", "until [ -e began ]; do sleep 0.05; done"}, Timeout: 2 * time.Minute})
+	_, err = s.Exec(t.Context(),
+		host.Command{Argv: []string{"sh", "-c", "until [ -e began ]; do sleep 0.05; done"}, Timeout: 2 * time.Minute})
 	must(t, err)
 	must(t, h.Close())
 	_, after := h.Sessions(t.Context(), host.Choice{Name: "local"}, nil)
@@ -98,8 +103,11 @@ func TestBadSettings(t *testing.T) {
 	_, openErr := host.Open(host.Options{ConfigFile: "missing.yaml"})
 	_, sessionsErr := h.Sessions(t.Context(), host.Choice{Name: "local"}, map[string]any{"idle_second": 1})
 	_, envErr := h.Sessions(t.Context(), host.Choice{}, nil)
-	_, runErr := h.Run(t.Context(), host.Evaluation{Benchmark: host.Choice{Name: "tsks"}, Harness: host.Choice{Name: "nop"}})
-	for want, err := range map[string]error{"missing.yaml": openErr, `"idle_seconds"`: sessionsErr, "need an Environment": envErr, `"tasks"`: runErr} {
+	_, runErr := h.Run(t.Context(),
+		host.Evaluation{Benchmark: host.Choice{Name: "tsks"}, Harness: host.Choice{Name: "nop"}})
+	for want, err := range map[string]error{
+		"missing.yaml": openErr, `"idle_seconds"`: sessionsErr, "need an Environment": envErr, `"tasks"`: runErr,
+	} {
 		if !errors.Is(err, abi.BadSettings) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want bad settings with %s", err, want)
 		}

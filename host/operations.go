@@ -89,7 +89,10 @@ func (s *Session) Exec(ctx context.Context, c Command) (r Result, err error) {
 		}
 		stdout, outErr := deliver(res.Stdout, c.Stdout)
 		stderr, errErr := deliver(res.Stderr, c.Stderr)
-		r = Result{ExitCode: res.ExitCode, Stdout: stdout, Stderr: stderr, TimedOut: res.TimedOut, Truncated: res.StdoutOmitted+res.StderrOmitted > 0}
+		r = Result{
+			ExitCode: res.ExitCode, Stdout: stdout, Stderr: stderr, TimedOut: res.TimedOut,
+			Truncated: res.StdoutOmitted+res.StderrOmitted > 0,
+		}
 		return errors.Join(err, outErr, errErr)
 	})
 	r.Lost = lost

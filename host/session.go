@@ -17,7 +17,9 @@ type Sessions struct {
 // Sessions starts an Environment. Settings, which may be nil, override the config
 // section "sessions". Until the host is closed, it deals with idle sessions and
 // keeps warm sandboxes ready, so call this once and share the result.
-func (h *Host) Sessions(ctx context.Context, environment Choice, settings map[string]any) (sessions *Sessions, err error) {
+func (h *Host) Sessions(
+	ctx context.Context, environment Choice, settings map[string]any,
+) (sessions *Sessions, err error) {
 	err = h.do(ctx, func(ctx context.Context) error {
 		env, envErr := environment.resolve("the Environment")
 		overrides, err := Choice{Params: settings}.resolve("the sessions")

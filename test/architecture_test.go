@@ -14,25 +14,34 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/paddock-run/paddock/internal/plugin"
 	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
-// productFiles parses the Go files under some directories, but not tests or what only they use.
-func productFiles(t *testing.T, dirs ...string) map[string]*ast.File {
-	files := map[string]*ast.File{}
+// filesIn lists the Go files under some directories.
+func filesIn(t *testing.T, dirs ...string) (names []string) {
 	for _, dir := range dirs {
-		pt.Must(t, fs.WalkDir(os.DirFS(pt.Root()), dir, func(name string, entry fs.DirEntry, err error) error {
-			switch {
-			case err != nil:
-			case entry.IsDir() && (name == "internal/cmd" || entry.Name() == "testdata" || name == "internal/testing"):
-				return fs.SkipDir
-			case path.Ext(name) == ".go" && !strings.HasSuffix(name, "_test.go"):
-				files[name], err = parser.ParseFile(token.NewFileSet(), filepath.Join(pt.Root(), name), nil, parser.SkipObjectResolution)
+		pt.Must(t, fs.WalkDir(os.DirFS(pt.Root()), dir, func(name string, _ fs.DirEntry, err error) error {
+			if path.Ext(name) == ".go" {
+				names = append(names, name)
 			}
 			return err
 		}))
+	}
+	return names
+}
+
+// productFiles parses the Go files under some directories, but not tests or tools.
+func productFiles(t *testing.T, dirs ...string) map[string]*ast.File {
+	notProduct := regexp.MustCompile(`^internal/(cmd|testing)/|/testdata/|_test\.go$`)
+	files := map[string]*ast.File{}
+	for _, name := range slices.DeleteFunc(filesIn(t, dirs...), notProduct.MatchString) {
+		file, err := parser.ParseFile(token.NewFileSet(), filepath.Join(pt.Root(), name), nil,
+			parser.SkipObjectResolution)
+		pt.Must(t, err)
+		files[name] = file
 	}
 	return files
 }
@@ -114,7 +123,6 @@ func TestImportsPointOneWay(t *testing.T) {
 	}
 }
 
-// The linter bounds the length of lines, but has no rule for this.
 func TestNoConditionHidesAnUnrelatedCall(t *testing.T) {
 	for name, file := range productFiles(t, "abi", "plugins", "internal", "host", "cmd") {
 		for n := range ast.Preorder(file) {
@@ -135,16 +143,45 @@ func TestNoConditionHidesAnUnrelatedCall(t *testing.T) {
 func TestTheHostKnowsNoPluginByName(t *testing.T) {
 	plugins, _ := pt.NewHome(t).App().Catalog.List()
 	// These ids are also plain words, which the host uses as such.
-	plugins = slices.DeleteFunc(slices.Clone(plugins), func(p *plugin.Plugin) bool { return p.ID == "tasks" || p.ID == "command" })
+	plugins = slices.DeleteFunc(slices.Clone(plugins), func(p *plugin.Plugin) bool {
+		return p.ID == "tasks" || p.ID == "command"
+	})
 	if len(plugins) == 0 {
 		t.Fatal("there are no plugins")
 	}
 	for name, file := range productFiles(t, "internal", "host") {
 		ast.Inspect(file, func(n ast.Node) bool {
-			if literal, ok := n.(*ast.BasicLit); ok && slices.ContainsFunc(plugins, func(p *plugin.Plugin) bool { return literal.Value == strconv.Quote(p.ID) }) {
+			literal, ok := n.(*ast.BasicLit)
+			if ok && slices.ContainsFunc(plugins, func(p *plugin.Plugin) bool {
+				return literal.Value == strconv.Quote(p.ID)
+			}) {
 				t.Errorf("%s names the plugin %s", name, literal.Value)
 			}
 			return true
 		})
+	}
+}
+
+// A tab is four columns. The lines of a raw string are data, and an address cannot be broken.
+func TestLinesAreShort(t *testing.T) {
+	const limit = 120
+	names := filesIn(t, "abi", "bench", "cmd", "host", "internal", "plugins", "test")
+	for _, name := range names {
+		source, err := os.ReadFile(filepath.Join(pt.Root(), name))
+		pt.Must(t, err)
+		files := token.NewFileSet()
+		file, err := parser.ParseFile(files, name, source, parser.SkipObjectResolution)
+		pt.Must(t, err)
+		lines := strings.Split(strings.ReplaceAll(string(source), "\t", "    "), "\n")
+		for n := range ast.Preorder(file) {
+			if literal, ok := n.(*ast.BasicLit); ok && strings.Contains(literal.Value, "\n") {
+				clear(lines[files.Position(n.Pos()).Line-1 : files.Position(n.End()).Line])
+			}
+		}
+		for i, line := range lines {
+			if utf8.RuneCountInString(line) > limit && !strings.Contains(line, `"https://`) {
+				t.Errorf("%s:%d is over %d columns", name, i+1, limit)
+			}
+		}
 	}
 }

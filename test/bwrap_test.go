@@ -42,7 +42,9 @@ func expectOutputs(t *testing.T, box *sandbox.Box, cases ...[2]string) {
 }
 
 // reaped waits for an orphan to vanish, which a zombie never does.
-var reaped = [2]string{`p=$(sleep 0.1 >/dev/null & echo $!); while [ -e /proc/$p ]; do sleep 0.05; done; echo reaped`, "reaped"}
+var reaped = [2]string{
+	`p=$(sleep 0.1 >/dev/null & echo $!); while [ -e /proc/$p ]; do sleep 0.05; done; echo reaped`, "reaped",
+}
 
 func TestBwrap(t *testing.T) {
 	t.Parallel()
@@ -53,23 +55,36 @@ func TestBwrap(t *testing.T) {
 	p := h.Provider(env.Choice())
 	box := pt.Box(t, p)
 	expectOutputs(t, box,
-		[2]string{`grep -c '^Cap.*0000000000000000' /proc/self/status; grep NoNewPrivs /proc/self/status`, "5\nNoNewPrivs:\t1"},
-		[2]string{`for d in /usr /etc /bin /.paddock /proc/sys/kernel/hostname ` + abi.Quote(h.Dir) + `; do env test -w $d && echo $d; done`, ""},
+		[2]string{
+			`grep -c '^Cap.*0000000000000000' /proc/self/status; grep NoNewPrivs /proc/self/status`,
+			"5\nNoNewPrivs:\t1",
+		},
+		[2]string{
+			`for d in /usr /etc /bin /.paddock /proc/sys/kernel/hostname ` + abi.Quote(h.Dir) +
+				`; do env test -w $d && echo $d; done`, "",
+		},
 		[2]string{`cat /etc/shadow /etc/shadow- /etc/gshadow /etc/ssh/*_key`, ""},
-		[2]string{`ls -A /home "$HOME"; env | cut -d= -f1 | grep -vx -e _ -e SHLVL | sort | xargs`, "/home:\nsandbox\n\n/home/sandbox:\nHOME PATH PWD WORKSPACE"},
+		[2]string{
+			`ls -A /home "$HOME"; env | cut -d= -f1 | grep -vx -e _ -e SHLVL | sort | xargs`,
+			"/home:\nsandbox\n\n/home/sandbox:\nHOME PATH PWD WORKSPACE",
+		},
 		[2]string{`cd ` + abi.Quote(h.Dir) + ` && cat data && ls boxes`, "shown"},
 		[2]string{`ls /proc/self/fd | xargs`, "0 1 2 3"},
 		reaped,
 		[2]string{`for s in INT TERM HUP STOP KILL; do kill -s $s 1; done; kill -s KILL -1`, ""},
 		[2]string{`echo well`, "well"},
 	)
-	if null, err := os.Stat("/dev/null"); os.Getuid() == 0 && err == nil && syscall.Mknod(filepath.Join(h.Dir, "node"), syscall.S_IFCHR, 0x103) == nil {
+	if null, err := os.Stat("/dev/null"); os.Getuid() == 0 && err == nil &&
+		syscall.Mknod(filepath.Join(h.Dir, "node"), syscall.S_IFCHR, 0x103) == nil {
 		hosts := null.Sys().(*syscall.Stat_t)
-		expectOutputs(t, box, [2]string{fmt.Sprintf(`[ "$(stat -c %%d:%%i /dev/null)" != %d:%d ] && echo own`, hosts.Dev, hosts.Ino), "own"})
+		expectOutputs(t, box, [2]string{
+			fmt.Sprintf(`[ "$(stat -c %%d:%%i /dev/null)" != %d:%d ] && echo own`, hosts.Dev, hosts.Ino), "own",
+		})
 	}
 
 	t.Run("system directory", func(t *testing.T) {
-		if _, err := p.Create(t.Context(), abi.SandboxSpec{Workdir: "/usr/src/app"}); err == nil || !strings.Contains(err.Error(), "/usr is the system's") {
+		_, err := p.Create(t.Context(), abi.SandboxSpec{Workdir: "/usr/src/app"})
+		if err == nil || !strings.Contains(err.Error(), "/usr is the system's") {
 			t.Errorf("got %v", err)
 		}
 	})
@@ -81,10 +96,12 @@ func TestBwrap(t *testing.T) {
 		for len(taggedProcesses(t, box.Handle)) > 0 {
 			time.Sleep(10 * time.Millisecond)
 		}
-		if _, err := box.Exec(t.Context(), abi.Command{Shell: "true"}); !errors.Is(err, abi.Gone) || abi.AsError(err).Started {
+		if _, err := box.Exec(t.Context(), abi.Command{Shell: "true"}); !errors.Is(err, abi.Gone) ||
+			abi.AsError(err).Started {
 			t.Errorf("got %+v, want gone and not started", abi.AsError(err))
 		}
-		if found, err := p.List(t.Context(), box.Labels); err != nil || len(found) != 1 || found[0].State != abi.StateStopped {
+		found, err := p.List(t.Context(), box.Labels)
+		if err != nil || len(found) != 1 || found[0].State != abi.StateStopped {
 			t.Errorf("got %v, %v, want it stopped", found, err)
 		}
 	})
@@ -96,7 +113,8 @@ func taggedProcesses(t *testing.T, handle string) (pids []int) {
 	pt.Must(t, err)
 	for _, file := range files {
 		var pid int
-		if environ, _ := os.ReadFile(file); strings.Contains(string(environ), "PADDOCK_TAG=environment-bwrap/"+handle+"\x00") {
+		environ, _ := os.ReadFile(file)
+		if strings.Contains(string(environ), "PADDOCK_TAG=environment-bwrap/"+handle+"\x00") {
 			_, err := fmt.Sscanf(file, "/proc/%d/", &pid)
 			pt.Must(t, err)
 			pids = append(pids, pid)
@@ -112,7 +130,8 @@ func expectConformance(t *testing.T, r *conformance.Report) {
 			t.Errorf("%s: %s", result.Name, result.Detail)
 		}
 	}
-	if t.Logf("%d passed, %d skipped", r.Passed, r.Skipped); r.Passed < 95 {
+	t.Logf("%d passed, %d skipped", r.Passed, r.Skipped)
+	if r.Passed < 95 {
 		t.Error("too few passed")
 	}
 }
@@ -121,7 +140,9 @@ func TestBwrapOnBusyboxRootfs(t *testing.T) {
 	pt.Long(t)
 	h := pt.NewHome(t)
 	env := h.Use("bwrap")
-	export := exec.Command("/bin/sh", "-ec", `mkdir rootfs; c=$(docker create "$1" sh); trap 'docker rm $c' EXIT; docker export $c | tar -xC rootfs`, "sh", pt.BusyboxImage(t))
+	export := exec.Command("/bin/sh", "-ec",
+		`mkdir rootfs; c=$(docker create "$1" sh); trap 'docker rm $c' EXIT; docker export $c | tar -xC rootfs`, "sh",
+		pt.BusyboxImage(t))
 	export.Dir = h.Dir
 	if output, err := export.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
@@ -134,7 +155,8 @@ func TestBwrapOnBusyboxRootfs(t *testing.T) {
 }
 
 func TestBwrapUnprivileged(t *testing.T) {
-	if pt.Long(t); os.Getuid() != 0 {
+	pt.Long(t)
+	if os.Getuid() != 0 {
 		t.Skip("every test of bwrap is unprivileged already")
 	}
 	const nobody = 65534
@@ -153,7 +175,8 @@ func TestBwrapUnprivileged(t *testing.T) {
 
 	cmd := h.Command("plugin", "check", "env", plugin, "--json")
 	var stderr strings.Builder
-	cmd.Path, cmd.Stderr, cmd.SysProcAttr = program, &stderr, &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+	cmd.Path, cmd.Stderr, cmd.SysProcAttr = program, &stderr,
+		&syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
 	output, err := cmd.Output()
 	if strings.Contains(stderr.String(), "does not let bwrap make namespaces") {
 		t.Skipf("only root can use bwrap here: %s", &stderr)

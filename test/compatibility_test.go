@@ -22,7 +22,10 @@ func firstRelease(name string) fs.FS {
 
 // repeatFirstRun is the command that made the fixture's run, but for its last values.
 func repeatFirstRun(out, attempts string) []string {
-	return []string{"run", "tasks", "oracle", "--env", "local", "--config", "config.yaml", "--json", "--out", out, "--attempts", attempts}
+	return []string{
+		"run", "tasks", "oracle", "--env", "local", "--config", "config.yaml", "--json", "--out", out,
+		"--attempts", attempts,
+	}
 }
 
 // pretendVersions gives the fixture's run the results_version of each of today's plugins,
@@ -36,7 +39,8 @@ func pretendVersions(t *testing.T, h *pt.Home, today string, raised int) {
 	var run map[string]any
 	pt.Must(t, json.Unmarshal(text, &run))
 	for kind, version := range map[string]int{
-		"benchmark": now.Benchmark.ResultsVersion + raised, "harness": now.Harness.ResultsVersion, "environment": now.Environment.ResultsVersion,
+		"benchmark": now.Benchmark.ResultsVersion + raised, "harness": now.Harness.ResultsVersion,
+		"environment": now.Environment.ResultsVersion,
 	} {
 		run[kind].(map[string]any)["results_version"] = version
 		run["identity"].(map[string]any)[kind+".results_version"] = version
@@ -78,7 +82,8 @@ func TestTheFirstReleasesFilesStillOpen(t *testing.T) {
 	t.Parallel()
 	h := pt.NewHome(t)
 	pt.Must(t, os.CopyFS(h.Dir, firstRelease(".")))
-	pt.Contains(t, h.Exec(0, "config", "show", "--config", "config.yaml").Stdout, "sandboxes.example.com", "localhost:8000", "512")
+	pt.Contains(t, h.Exec(0, "config", "show", "--config", "config.yaml").Stdout, "sandboxes.example.com",
+		"localhost:8000", "512")
 
 	h.Exec(0, "launch", "launch.yaml", "--out", "launched")
 	for name, want := range map[string]int{"reference": 6, "nothing": 3} {
@@ -96,7 +101,8 @@ func TestTheFirstReleasesGrantsAndApprovalsStillHold(t *testing.T) {
 	pt.Must(t, err)
 	// A module with no code, as "plugin build" wrote it.
 	section := "\x10paddock.manifest" + string(manifest)
-	module := binary.AppendUvarint([]byte("\x00asm\x01\x00\x00\x00\x07\x08\x01\x04step\x00\x00\x00"), uint64(len(section)))
+	module := binary.AppendUvarint([]byte("\x00asm\x01\x00\x00\x00\x07\x08\x01\x04step\x00\x00\x00"),
+		uint64(len(section)))
 	h.Write(filepath.Join(h.Env["XDG_DATA_HOME"], "paddock/plugins/environment-acme.wasm"), string(module)+section)
 	pt.Contains(t, h.Exec(0, "plugin", "inspect", "acme", "--json").Stdout, `"granted": false`, "ACME_KEY")
 	pt.Must(t, os.CopyFS(filepath.Join(config, "grants"), firstRelease("grants")))
@@ -106,7 +112,8 @@ func TestTheFirstReleasesGrantsAndApprovalsStillHold(t *testing.T) {
 	const text = "environments: {acme: {url: https://acme.example.com}}"
 	project := h.Write("paddock.yaml", text)
 	pt.Contains(t, h.Exec(2, "config", "show", "acme").Stderr, "approve")
-	h.Write(fmt.Sprintf("%s/approved/%x.json", config, sha256.Sum256([]byte(project+"\x00"+text))), pt.JSON(pt.Params{"format": 1, "path": project}))
+	h.Write(fmt.Sprintf("%s/approved/%x.json", config, sha256.Sum256([]byte(project+"\x00"+text))),
+		pt.JSON(pt.Params{"format": 1, "path": project}))
 	pt.Contains(t, h.Exec(0, "config", "show", "acme").Stdout, "acme.example.com")
 }
 
@@ -125,7 +132,8 @@ func TestTheFirstReleasesStateStillOpens(t *testing.T) {
 	}))
 	pt.Contains(t, h.Exec(0, "session", "list").Stdout, "chat-1", "running")
 	pt.Contains(t, h.Exec(0, "gc").Stdout, "/home/me/killed", "destroyed 1 sandbox")
-	if r := h.Exec(0, "session", "exec", "chat-1", "--", "cat", "notes.txt"); r.Stdout != "kept\n" || strings.Contains(r.Stderr, "lost") {
+	r := h.Exec(0, "session", "exec", "chat-1", "--", "cat", "notes.txt")
+	if r.Stdout != "kept\n" || strings.Contains(r.Stderr, "lost") {
 		t.Errorf("the session gave %q, and said %q", r.Stdout, r.Stderr)
 	}
 	h.Exec(0, "session", "close", "chat-1")

@@ -72,13 +72,15 @@ func TestAPluginReachesOnlyItsOrigins(t *testing.T) {
 			}
 		default:
 			w.Header().Set("X-Echo", r.Header.Get("X-Key"))
-			_, _ = fmt.Fprintf(w, "right key: %t; you sent %s", r.Header.Get("X-Key") == "Bearer "+key, r.Header.Get("X-Key"))
+			_, _ = fmt.Fprintf(w, "right key: %t; you sent %s",
+				r.Header.Get("X-Key") == "Bearer "+key, r.Header.Get("X-Key"))
 		}
 	})
 	h := pt.NewHome(t)
 	h.Env["OTHER"] = "another-secret-77d1"
 	p := startPlugin(t, h, probePackage, abi.Manifest{
-		MaxCalls: 8, Params: json.RawMessage(`{"properties":{"address":{"type":"string"},"key":{"type":"string","x-secret":true}}}`),
+		MaxCalls: 8, Params: json.RawMessage(
+			`{"properties":{"address":{"type":"string"},"key":{"type":"string","x-secret":true}}}`),
 		Capabilities: []abi.Ask{
 			{Name: abi.CapHTTP, Why: "-", Param: "address", Secrets: []string{"key"}},
 			{Name: abi.CapHTTP, Why: "-", Values: []string{second}},
@@ -88,26 +90,43 @@ func TestAPluginReachesOnlyItsOrigins(t *testing.T) {
 
 	ref := abi.Secret{Name: "param:key"}
 	get := func(url string, secret abi.Secret) abi.HTTPRequest {
-		return abi.HTTPRequest{URL: url, Headers: []abi.Header{{Name: "X-Key", Value: "Bearer ", Secret: secret}}, MaxBytes: 1 << 20}
+		return abi.HTTPRequest{
+			URL: url, Headers: []abi.Header{{Name: "X-Key", Value: "Bearer ", Secret: secret}}, MaxBytes: 1 << 20,
+		}
 	}
 	sum := fmt.Sprintf("%x", sha256.Sum256([]byte("second")))
 	replies := runProbeCases(t, p, []probeCase{
 		{"a granted origin gets the key", abi.RequestHTTP, get(granted, ref), "right key: true"},
 		{"another port", abi.RequestHTTP, get(stranger, abi.Secret{}), abi.Denied},
-		{"another scheme", abi.RequestHTTP, get(strings.Replace(granted, "http", "https", 1), abi.Secret{}), abi.Denied},
-		{"the origin as a user name", abi.RequestHTTP, get(granted+"@"+strings.TrimPrefix(stranger, "http://"), abi.Secret{}), abi.Denied},
+		{
+			"another scheme", abi.RequestHTTP,
+			get(strings.Replace(granted, "http", "https", 1), abi.Secret{}), abi.Denied,
+		},
+		{
+			"the origin as a user name", abi.RequestHTTP,
+			get(granted+"@"+strings.TrimPrefix(stranger, "http://"), abi.Secret{}), abi.Denied,
+		},
 		{"a redirect out", abi.RequestHTTP, get(granted+"?to="+stranger, ref), abi.Denied},
 		{"a key to an origin that it is not bound to", abi.RequestHTTP, get(second, ref), abi.Denied},
 		{"the installation's key in a header", abi.RequestHTTP, get(granted, abi.InstallationKey), abi.Denied},
 		{"a variable in a header", abi.RequestHTTP, get(granted, abi.Variable("OTHER")), abi.Denied},
 		{"a download from elsewhere", abi.RequestFileFetch, abi.Fetch{URL: stranger, SHA256: sum}, abi.Denied},
-		{"a download with another hash", abi.RequestFileFetch, abi.Fetch{URL: granted + "/a.txt", SHA256: sum}, abi.BadSettings},
+		{
+			"a download with another hash", abi.RequestFileFetch, abi.Fetch{URL: granted + "/a.txt", SHA256: sum},
+			abi.BadSettings,
+		},
 		{"a download", abi.RequestFileFetch, abi.Fetch{URL: second + "/b.txt", SHA256: sum}, "b.txt"},
 		{"a redirect within the grant", abi.RequestHTTP, get(granted+"?to="+second, ref), "second"},
 		{"an endless body", abi.RequestHTTP, get(granted+"/endless", ref), abi.TooLarge},
-		{"a line break in a header", abi.RequestHTTP, abi.HTTPRequest{URL: granted, Headers: []abi.Header{{Name: "A", Value: "b\r\nC: d"}}}, abi.Invalid},
+		{
+			"a line break in a header", abi.RequestHTTP,
+			abi.HTTPRequest{URL: granted, Headers: []abi.Header{{Name: "A", Value: "b\r\nC: d"}}}, abi.Invalid,
+		},
 		{"reveal", abi.RequestSecretReveal, ref, abi.Denied},
-		{"a key in a program's variables", abi.RequestExecRun, abi.Process{Argv: []string{"env"}, SecretEnv: map[string]abi.Secret{"K": ref}}, abi.Denied},
+		{
+			"a key in a program's variables", abi.RequestExecRun,
+			abi.Process{Argv: []string{"env"}, SecretEnv: map[string]abi.Secret{"K": ref}}, abi.Denied,
+		},
 		{"a key as an HMAC key", abi.RequestBlobHash, abi.BlobHash{Data: abi.Text("x"), Key: ref}, `"hex"`},
 	})
 	if strayed.Load() != 0 || redirectedKey.Load() != "" {
@@ -142,11 +161,23 @@ func TestAPluginReachesOnlyItsFilesAndPrograms(t *testing.T) {
 		{"a relative link out", abi.RequestFileList, at("relative"), abi.Denied},
 		{"records through a link", abi.RequestFileRecords, at("absolute"), abi.Denied},
 		{"a digest through a link", abi.RequestFileDigest, at("relative/outside.txt"), abi.Denied},
-		{"writing where it may read", abi.RequestFileWrite, abi.Files{Files: []abi.File{{Path: at("new").Path}}}, abi.Denied},
-		{"removing where it may read", abi.RequestFileRemove, abi.Paths{Paths: []string{at("inside.txt").Path}}, abi.Denied},
-		{"a granted program, with only its variables", abi.RequestExecRun, abi.Process{Argv: []string{"env"}}, `"stdout":{"text":"SHOWN=yes\n"}`},
+		{
+			"writing where it may read", abi.RequestFileWrite,
+			abi.Files{Files: []abi.File{{Path: at("new").Path}}}, abi.Denied,
+		},
+		{
+			"removing where it may read", abi.RequestFileRemove,
+			abi.Paths{Paths: []string{at("inside.txt").Path}}, abi.Denied,
+		},
+		{
+			"a granted program, with only its variables", abi.RequestExecRun, abi.Process{Argv: []string{"env"}},
+			`"stdout":{"text":"SHOWN=yes\n"}`,
+		},
 		{"another program", abi.RequestExecRun, abi.Process{Argv: []string{"sh", "-c", "true"}}, abi.Denied},
-		{"another program of the same name", abi.RequestExecSpawn, abi.Process{Argv: []string{data + "/env"}}, abi.Denied},
+		{
+			"another program of the same name", abi.RequestExecSpawn,
+			abi.Process{Argv: []string{data + "/env"}}, abi.Denied,
+		},
 		{"a granted variable", abi.RequestSecretStat, abi.Variable("SHOWN"), ""},
 		{"another variable", abi.RequestSecretStat, abi.Variable("UNSHOWN"), abi.Denied},
 		{"a sandbox", abi.RequestSandboxExec, abi.SandboxExec{}, abi.Denied},
@@ -173,7 +204,9 @@ func TestStreams(t *testing.T) {
 			panic(http.ErrAbortHandler)
 		}
 	})
-	p := startPlugin(t, pt.NewHome(t), probePackage, abi.Manifest{MaxCalls: 8, Capabilities: []abi.Ask{{Name: abi.CapHTTP, Why: "-", Values: []string{address}}}}, nil)
+	p := startPlugin(t, pt.NewHome(t), probePackage, abi.Manifest{
+		MaxCalls: 8, Capabilities: []abi.Ask{{Name: abi.CapHTTP, Why: "-", Values: []string{address}}},
+	}, nil)
 	for _, c := range []struct {
 		path, stream string
 		bytes        int64
@@ -212,19 +245,28 @@ func TestStreams(t *testing.T) {
 }
 
 func TestTheOperatorsProxyAndCertificates(t *testing.T) {
-	private := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "private") }))
+	private := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, "private")
+	}))
 	private.Config.ErrorLog = log.New(io.Discard, "", 0)
 	private.StartTLS()
 	defer private.Close()
-	proxy := serveLoopback(t, func(w http.ResponseWriter, r *http.Request) { _, _ = fmt.Fprint(w, "proxied to ", r.Host) })
+	proxy := serveLoopback(t, func(w http.ResponseWriter, r *http.Request) {
+		_, _ = fmt.Fprint(w, "proxied to ", r.Host)
+	})
 	h := pt.NewHome(t)
-	m := abi.Manifest{MaxCalls: 8, Capabilities: []abi.Ask{{Name: abi.CapHTTP, Why: "-", Values: []string{private.URL, "http://*.localhost"}}}}
+	m := abi.Manifest{
+		MaxCalls:     8,
+		Capabilities: []abi.Ask{{Name: abi.CapHTTP, Why: "-", Values: []string{private.URL, "http://*.localhost"}}},
+	}
 
 	runProbeCases(t, startPlugin(t, h, probePackage, m, nil), []probeCase{
 		{"an unknown authority", abi.RequestHTTP, abi.HTTPRequest{URL: private.URL}, abi.BadSettings},
 	})
-	ca := h.Write("ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: private.Certificate().Raw})))
-	h.WriteConfig(pt.JSON(pt.Params{"http": pt.Params{"ca_files": []string{ca}, "proxy": proxy, "no_proxy": "none.localhost"}}))
+	ca := h.Write("ca.pem",
+		string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: private.Certificate().Raw})))
+	h.WriteConfig(
+		pt.JSON(pt.Params{"http": pt.Params{"ca_files": []string{ca}, "proxy": proxy, "no_proxy": "none.localhost"}}))
 	runProbeCases(t, startPlugin(t, h, probePackage, m, nil), []probeCase{
 		{"the operator's authority", abi.RequestHTTP, abi.HTTPRequest{URL: private.URL}, "private"},
 		{"the operator's proxy", abi.RequestHTTP, abi.HTTPRequest{URL: "http://a.localhost"}, "proxied to a.localhost"},

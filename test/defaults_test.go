@@ -16,7 +16,8 @@ import (
 // cloneProject writes a project whose task makes a file, and returns that file's name.
 func cloneProject(h *pt.Home) string {
 	marker := filepath.Join(h.Dir, "ran")
-	h.Write("tasks.jsonl", pt.JSON(pt.Params{"id": "a", "prompt": "p", "solution": "touch " + abi.Quote(marker), "verify": "true"}))
+	h.Write("tasks.jsonl",
+		pt.JSON(pt.Params{"id": "a", "prompt": "p", "solution": "touch " + abi.Quote(marker), "verify": "true"}))
 	h.Write("paddock.yaml", "benchmarks: {tasks: {dataset: tasks.jsonl, limit: 1}}")
 	return marker
 }
@@ -43,9 +44,15 @@ func TestAnUnapprovedProjectRunsNothingBesideACredential(t *testing.T) {
 	t.Parallel()
 	h := pt.NewHome(t)
 	marker := cloneProject(h)
-	run := []string{"run", "tasks", "oracle", "--env", "local", "--env-params", `{"env_variables": {"HF_TOKEN": "a-t0ken-of-mine"}}`}
-	pt.Contains(t, h.Exec(2, run...).Stderr, "gets your credentials", `dataset = "tasks.jsonl"`, "paddock config approve")
-	program := []string{"run", "tasks", "command", "m", "--env", "local", "--harness-params", `{"command": "true", "use_model": true}`}
+	run := []string{
+		"run", "tasks", "oracle", "--env", "local", "--env-params",
+		`{"env_variables": {"HF_TOKEN": "a-t0ken-of-mine"}}`,
+	}
+	pt.Contains(t, h.Exec(2, run...).Stderr, "gets your credentials", `dataset = "tasks.jsonl"`,
+		"paddock config approve")
+	program := []string{
+		"run", "tasks", "command", "m", "--env", "local", "--harness-params", `{"command": "true", "use_model": true}`,
+	}
 	program = append(program, "--model-base-url", modeltest.Start(t, modeltest.Options{}).BaseURL(abi.ProtocolOpenAI))
 	pt.Contains(t, h.Exec(2, program...).Stderr, "gets your credentials")
 	if _, err := os.Stat(marker); err == nil {
@@ -60,14 +67,17 @@ func TestAProgramIsNotLeftToChooseAnotherServer(t *testing.T) {
 	t.Parallel()
 	h := pt.NewHome(t)
 	address := modeltest.Start(t, modeltest.Options{}).BaseURL(abi.ProtocolOpenAI)
-	r := h.Exec(2, "run", "tasks", "command", "--env", "local", "--harness-params", `{"preset": "pi"}`, "--model-base-url", address, "--dry-run")
+	r := h.Exec(2, "run", "tasks", "command", "--env", "local", "--harness-params", `{"preset": "pi"}`,
+		"--model-base-url", address, "--dry-run")
 	pt.Contains(t, r.Stderr, "a model has settings but no name")
 }
 
 func TestParamsThatAProgramIgnoresAreNamed(t *testing.T) {
 	t.Parallel()
 	h := pt.NewHome(t)
-	run := []string{"run", "tasks", "command", "m", "--env", "local", "--harness-params", `{"preset": "pi"}`, "--dry-run"}
+	run := []string{
+		"run", "tasks", "command", "m", "--env", "local", "--harness-params", `{"preset": "pi"}`, "--dry-run",
+	}
 	run = append(run, modeltest.Start(t, modeltest.Options{}).Flags(abi.ProtocolOpenAI)...)
 	const warning = "params and headers are not used"
 	if r := h.Exec(0, run...); strings.Contains(r.Stderr, warning) {
@@ -81,7 +91,8 @@ func TestALaunchSendsNoPromptToAServerThatItDoesNotName(t *testing.T) {
 	h, server := pt.NewHome(t), modeltest.Start(t, modeltest.Options{Models: []string{"m2"}})
 	h.Env["SERVER"] = server.BaseURL(abi.ProtocolOpenAI)
 	h.Write("tasks.jsonl", `{"id": "a", "prompt": "p", "target": "ok"}`)
-	const launch = `{defaults: {benchmark: {id: tasks, dataset: tasks.jsonl}, harness: chat, model: {%s base_url: "${SERVER}"}}, requests: [{model: m2}]}`
+	const launch = `{defaults: {benchmark: {id: tasks, dataset: tasks.jsonl}, harness: chat, model: {%s base_url: ` +
+		`"${SERVER}"}}, requests: [{model: m2}]}`
 	h.Write("launch.yaml", fmt.Sprintf(launch, "id: m1,"))
 	pt.Contains(t, h.Exec(2, "launch", "launch.yaml", "--dry-run").Stderr, `unclear where the model "m2" is served`)
 	pt.Contains(t, h.Exec(2, "launch", "launch.yaml", "--kubernetes").Stderr, `unclear where the model "m2" is served`)
@@ -94,7 +105,8 @@ func TestALaunchSendsNoPromptToAServerThatItDoesNotName(t *testing.T) {
 func TestAnImageThatLosesToATasksOwnIsNamed(t *testing.T) {
 	t.Parallel()
 	h := pt.NewHome(t)
-	h.Write("tasks.jsonl", `{"id": "own", "prompt": "p", "verify": "true", "image": "theirs:1"}`+"\n"+`{"id": "plain", "prompt": "p", "verify": "true"}`)
+	h.Write("tasks.jsonl", `{"id": "own", "prompt": "p", "verify": "true", "image": "theirs:1"}`+"\n"+
+		`{"id": "plain", "prompt": "p", "verify": "true"}`)
 	preview := func(params string) string {
 		t.Helper()
 		return h.Exec(0, "run", "tasks", "nop", "--env", "docker", "--env-params", `{"image": "mine:1"}`, "--dry-run",

@@ -46,13 +46,15 @@ esac`)
 		{"absent:1", "could not be pulled", abi.StartFailed},
 		{"--privileged", "OCI runtime", abi.StartFailed},
 	} {
-		if _, err := p.Create(t.Context(), abi.SandboxSpec{Image: c.image}); !errors.Is(err, c.code) || !strings.Contains(err.Error(), c.says) {
+		_, err := p.Create(t.Context(), abi.SandboxSpec{Image: c.image})
+		if !errors.Is(err, c.code) || !strings.Contains(err.Error(), c.says) {
 			t.Errorf("%s: got %v, want %s", c.image, err, c.code)
 		}
 	}
 	pt.Contains(t, calls(), "pull --quiet -- --privileged\n", " -- --privileged /bin/sh", "rm --force")
 
-	_, err := h.App().Providers.Open(t.Context(), pt.Choose("docker", pt.Params{"run_options": []string{"--network=host"}}))
+	_, err := h.App().Providers.Open(t.Context(),
+		pt.Choose("docker", pt.Params{"run_options": []string{"--network=host"}}))
 	if !errors.Is(err, abi.BadSettings) {
 		t.Errorf("an option that undoes the network policy gave %v", err)
 	}
@@ -63,21 +65,30 @@ func TestDocker(t *testing.T) {
 	h := pt.NewHome(t)
 	env := h.Use("docker")
 	program, calls := loggedDocker(t, h, `exec docker "$@"`)
-	env.Params["program"], env.Params["pull"], env.Params["env_variables"] = program, false, pt.Params{"OPERATOR": "value-1"}
+	env.Params["program"], env.Params["pull"], env.Params["env_variables"] = program, false,
+		pt.Params{"OPERATOR": "value-1"}
 	p := h.Provider(env.Choice())
 	build := func(steps string) string {
-		image, _, err := p.Build(t.Context(), fstest.MapFS{"Dockerfile": {Data: []byte("FROM " + pt.Image(t) + "\n" + steps), Mode: 0o644}}, ".", "")
+		image, _, err := p.Build(t.Context(),
+			fstest.MapFS{"Dockerfile": {Data: []byte("FROM " + pt.Image(t) + "\n" + steps), Mode: 0o644}}, ".", "")
 		pt.Must(t, err)
 		return image
 	}
 
-	image := build("USER 1234\n" + `ENTRYPOINT ["/bin/sh", "-c", "echo $OPERATOR $TASK >/tmp/entered; exec \"$@\"", "sh"]`)
-	box, err := p.Create(t.Context(), abi.SandboxSpec{Image: image, Resources: abi.Resources{CPUs: 9999}, Env: map[string]string{"TASK": "value-2", "DOCKER_HOST": "not-for-the-client", "LINES": "a\nb"}})
+	image := build("USER 1234\n" +
+		`ENTRYPOINT ["/bin/sh", "-c", "echo $OPERATOR $TASK >/tmp/entered; exec \"$@\"", "sh"]`)
+	box, err := p.Create(t.Context(), abi.SandboxSpec{
+		Image: image, Resources: abi.Resources{CPUs: 9999},
+		Env: map[string]string{"TASK": "value-2", "DOCKER_HOST": "not-for-the-client", "LINES": "a\nb"},
+	})
 	pt.Must(t, err)
 	t.Cleanup(func() { pt.Must(t, box.Destroy(t.Context())) })
 	box.Secrets = map[string]string{"KEY": "value-3"}
 	expectOutputs(t, box,
-		[2]string{`until [ -s /tmp/entered ]; do sleep 0.1; done; cat /tmp/entered; echo $OPERATOR $TASK $KEY "$LINES"`, "value-1 value-2\nvalue-1 value-2 value-3 a\nb"},
+		[2]string{
+			`until [ -s /tmp/entered ]; do sleep 0.1; done; cat /tmp/entered; echo $OPERATOR $TASK $KEY "$LINES"`,
+			"value-1 value-2\nvalue-1 value-2 value-3 a\nb",
+		},
 		[2]string{`id -u; : >file && pwd`, "1234\n/workspace"},
 		reaped,
 		[2]string{`kill -s KILL -1`, ""},
@@ -88,18 +99,24 @@ func TestDocker(t *testing.T) {
 	}
 
 	pt.Must(t, exec.Command("docker", "kill", box.Handle).Run())
-	if _, err := box.Exec(t.Context(), abi.Command{Shell: "true"}); !errors.Is(err, abi.Gone) || abi.AsError(err).Started {
+	if _, err := box.Exec(t.Context(), abi.Command{Shell: "true"}); !errors.Is(err, abi.Gone) ||
+		abi.AsError(err).Started {
 		t.Errorf("in a stopped container, got %+v", abi.AsError(err))
 	}
 
 	// What a Dockerfile prints is not the daemon's word, and so is no reason to build again.
-	_, _, err = p.Build(t.Context(), fstest.MapFS{"Dockerfile": {Data: []byte("FROM " + pt.Image(t) + "\nRUN echo 'cannot connect to the mirror' && false"), Mode: 0o644}}, ".", "")
+	_, _, err = p.Build(t.Context(), fstest.MapFS{
+		"Dockerfile": {
+			Data: []byte("FROM " + pt.Image(t) + "\nRUN echo 'cannot connect to the mirror' && false"), Mode: 0o644,
+		},
+	}, ".", "")
 	if builds := strings.Count(calls(), "build --quiet"); !errors.Is(err, abi.StartFailed) || builds != 2 {
 		t.Errorf("a step that fails gave %+v after %d builds in all", abi.AsError(err), builds)
 	}
 
 	quitter := abi.SandboxSpec{Image: build(`ENTRYPOINT ["/bin/false"]`)}
-	if _, err := p.Create(t.Context(), quitter); !errors.Is(err, abi.StartFailed) || !strings.Contains(err.Error(), "keep_entrypoint") {
+	if _, err := p.Create(t.Context(), quitter); !errors.Is(err, abi.StartFailed) ||
+		!strings.Contains(err.Error(), "keep_entrypoint") {
 		t.Errorf("with an ENTRYPOINT that exits, got %v", err)
 	}
 	env.Params["keep_entrypoint"], env.Params["image"] = false, quitter.Image

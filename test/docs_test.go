@@ -11,7 +11,8 @@ import (
 )
 
 func TestTheManualsLinksLeadSomewhere(t *testing.T) {
-	link, heading, punctuation := regexp.MustCompile(`\]\(([^):#]*)#?([^):]*)\)`), regexp.MustCompile(`(?m)^#+ (.*)`), regexp.MustCompile(`[^\w -]`)
+	link, heading, punctuation := regexp.MustCompile(`\]\(([^):#]*)#?([^):]*)\)`), regexp.MustCompile(`(?m)^#+ (.*)`),
+		regexp.MustCompile(`[^\w -]`)
 	pages, _ := filepath.Glob(filepath.Join(pt.Root(), "docs", "*.md"))
 	readme := filepath.Join(pt.Root(), "README.md")
 	index, err := os.ReadFile(readme)
@@ -31,7 +32,8 @@ func TestTheManualsLinksLeadSomewhere(t *testing.T) {
 			found := err == nil && m[2] == ""
 			content, _ := os.ReadFile(target)
 			for _, h := range heading.FindAllStringSubmatch(string(content), -1) {
-				found = found || strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(h[1]), ""), " ", "-") == m[2]
+				found = found ||
+					strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(h[1]), ""), " ", "-") == m[2]
 			}
 			if !found {
 				t.Errorf("%s: nothing is at %s", filepath.Base(page), m[0])

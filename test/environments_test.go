@@ -33,7 +33,10 @@ func TestDefaultEnvironment(t *testing.T) {
 	for _, c := range []struct{ name, bwrap, docker, harness, benchmarkParams, want string }{
 		{"bwrap first", workingBwrap, workingDocker, "oracle", `{}`, "bwrap"},
 		{"docker if bwrap is broken", brokenBwrap, workingDocker, "oracle", `{}`, "docker"},
-		{"docker if an image is needed", workingBwrap, workingDocker, "oracle", `{"image_template":"mine:1"}`, "docker"},
+		{
+			"docker if an image is needed", workingBwrap, workingDocker, "oracle",
+			`{"image_template":"mine:1"}`, "docker",
+		},
 		{"local for the bundled tasks", brokenBwrap, stoppedDocker, "oracle", `{"dataset":null}`, "local"},
 		{"never local for another's tasks", brokenBwrap, stoppedDocker, "oracle", `{}`, ""},
 		{"never local for saved answers", brokenBwrap, stoppedDocker, "replay", `{}`, ""},
@@ -42,8 +45,10 @@ func TestDefaultEnvironment(t *testing.T) {
 			h := pt.NewHome(t)
 			shadowProgram(t, h, "bwrap", c.bwrap)
 			shadowProgram(t, h, "docker", c.docker)
-			h.WriteConfig("environments: {docker: {image: 'any:1'}}\nharnesses: {replay: {answers: " + h.Write("answers.jsonl", `{"task_id":"a","completion":""}`) + "}}\n" +
-				"benchmarks: {tasks: {dataset: " + h.Write("tasks.jsonl", `{"id":"a","prompt":"p","solution":"true","verify":"true"}`) + "}}")
+			h.WriteConfig("environments: {docker: {image: 'any:1'}}\nharnesses: {replay: {answers: " +
+				h.Write("answers.jsonl", `{"task_id":"a","completion":""}`) + "}}\n" +
+				"benchmarks: {tasks: {dataset: " +
+				h.Write("tasks.jsonl", `{"id":"a","prompt":"p","solution":"true","verify":"true"}`) + "}}")
 			args := []string{"run", "tasks", c.harness, "--benchmark-params", c.benchmarkParams, "--dry-run", "--json"}
 			if c.want == "" {
 				pt.Contains(t, h.Exec(2, args...).Stderr, "--env", "No permissions", "Is the docker daemon running")
@@ -65,8 +70,10 @@ func TestDoctor(t *testing.T) {
 	shadowProgram(t, h, "docker", workingDocker)
 	// Or it would ask whatever has the default address.
 	h.WriteConfig("environments: {opensandbox: " + pt.JSON(h.Use("opensandbox").Params) + "}")
-	pt.Contains(t, h.Exec(0, "doctor").Stdout, "does not work", "No permissions", "user namespaces", "docker 99.1", "isolates nothing", "can serve it: docker.")
-	pt.Contains(t, h.Exec(1, "doctor", "--env", "docker", "--env-params", `{"program":"paddock-absent"}`, "--json").Stdout, `"works": false`, "install Docker")
+	pt.Contains(t, h.Exec(0, "doctor").Stdout, "does not work", "No permissions", "user namespaces", "docker 99.1",
+		"isolates nothing", "can serve it: docker.")
+	pt.Contains(t, h.Exec(1, "doctor", "--env", "docker", "--env-params", `{"program":"paddock-absent"}`,
+		"--json").Stdout, `"works": false`, "install Docker")
 	pt.Contains(t, h.Exec(2, "doctor", "--env", "docker", "--env-params", `{"imag":"x"}`).Stderr, "image")
 }
 
@@ -74,12 +81,14 @@ func TestPluginCheckEnv(t *testing.T) {
 	t.Parallel()
 	h := pt.NewHome(t)
 	var report conformance.Report
-	pt.Must(t, json.Unmarshal([]byte(h.Exec(0, "plugin", "check", "env", "local", "--only", "streams/apart,pause", "--json").Stdout), &report))
+	pt.Must(t, json.Unmarshal([]byte(
+		h.Exec(0, "plugin", "check", "env", "local", "--only", "streams/apart,pause", "--json").Stdout), &report))
 	if report.Passed != 1 || report.Failed != 0 || report.Skipped != 2 || len(report.Checks) != 3 {
 		t.Errorf("got %+v", report)
 	}
 	// With no tools on its PATH, a sandbox is not what the contract needs.
-	failed := h.Exec(1, "plugin", "check", "env", "local", "--only", "streams/many-lines", "--env-params", `{"env_variables":{"PATH":"/nowhere"}}`)
+	failed := h.Exec(1, "plugin", "check", "env", "local", "--only", "streams/many-lines", "--env-params",
+		`{"env_variables":{"PATH":"/nowhere"}}`)
 	pt.Contains(t, failed.Stdout, "FAIL  streams/many-lines", "0 passed, 1 failed")
 	pt.Contains(t, h.Exec(2, "plugin", "check", "env", "local", "--only", "stream").Stderr, `"stream"`)
 	pt.Contains(t, h.Exec(2, "plugin", "check", "env", "docker").Stderr, "image is required")
@@ -94,7 +103,8 @@ func TestEnvtest(t *testing.T) {
 
 func TestHumanEvalVerdictsAgree(t *testing.T) {
 	pt.Long(t)
-	dataset, answers := pt.Shared(t, "data/humaneval/HumanEval.jsonl.gz"), pt.Shared(t, "data/humaneval/reflexion_humaneval_py_pass_at_1.jsonl")
+	dataset, answers := pt.Shared(t, "data/humaneval/HumanEval.jsonl.gz"),
+		pt.Shared(t, "data/humaneval/reflexion_humaneval_py_pass_at_1.jsonl")
 	var first string
 	for _, id := range []string{"local", "bwrap", "docker"} {
 		t.Run(id, func(t *testing.T) {
@@ -115,7 +125,8 @@ func TestHumanEvalVerdictsAgree(t *testing.T) {
 				first = verdicts.String()
 			}
 			if outcome.Scored != 164 || outcome.Passed != 150 || verdicts.String() != first {
-				t.Errorf("%d of %d passed, want 150 of 164, and the same on each Environment:\n%s\n%s", outcome.Passed, outcome.Scored, verdicts.String(), first)
+				t.Errorf("%d of %d passed, want 150 of 164, and the same on each Environment:\n%s\n%s",
+					outcome.Passed, outcome.Scored, verdicts.String(), first)
 			}
 		})
 	}

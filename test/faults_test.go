@@ -38,7 +38,8 @@ func TestFailingServersChangeNoScore(t *testing.T) {
 			sandboxes.FailRandomly(7, 0.1)
 			model := modeltest.Start(t, modeltest.Options{Script: script, FaultRate: 0.1, Seed: 7, Forget: true})
 			env := pt.Environment{ID: "opensandbox", Params: pt.Params{"domain": sandboxes.URL, "image": "any:1"}}
-			args := append(oracleArgs(env, "--concurrency", "12", "--max-error-rate", "0.2", "scripted"), model.Flags(abi.ProtocolOpenAI)...)
+			args := append(oracleArgs(env, "--concurrency", "12", "--max-error-rate", "0.2", "scripted"),
+				model.Flags(abi.ProtocolOpenAI)...)
 			args[2] = "react"
 
 			summary := decodeSummary(t, h.Exec(0, args...).Stdout)
@@ -49,8 +50,10 @@ func TestFailingServersChangeNoScore(t *testing.T) {
 					t.Errorf("%s scored %v", trial.TaskID, *trial.Score)
 				}
 			}
-			t.Logf("%d scored and %d errors, after %d faults of the provider and %d of the model", summary.Scored, summary.Errored, sandboxes.Injected(), model.Stats().Faults)
-			if summary.Scored+summary.Errored != trials || sandboxes.Injected() == 0 || model.Stats().Faults == 0 || len(sandboxes.Live()) > 0 {
+			t.Logf("%d scored and %d errors, after %d faults of the provider and %d of the model",
+				summary.Scored, summary.Errored, sandboxes.Injected(), model.Stats().Faults)
+			if summary.Scored+summary.Errored != trials || sandboxes.Injected() == 0 || model.Stats().Faults == 0 ||
+				len(sandboxes.Live()) > 0 {
 				t.Errorf("%d sandboxes are left; summary: %s", len(sandboxes.Live()), pt.JSON(summary))
 			}
 		})
@@ -137,13 +140,15 @@ func TestSoak(t *testing.T) {
 		}
 		out := filepath.Join(h.Dir, "out")
 		outcome := h.Run(eval.Request{
-			Benchmark: pt.Choose("tasks", pt.Params{"dataset": h.Write("tasks.jsonl", lines.String())}), Harness: pt.Choose("oracle", nil),
-			Environment: pt.Choose("local", nil), Concurrency: 32, Out: out,
+			Benchmark: pt.Choose("tasks", pt.Params{"dataset": h.Write("tasks.jsonl", lines.String())}),
+			Harness:   pt.Choose("oracle", nil), Environment: pt.Choose("local", nil), Concurrency: 32, Out: out,
 		})
-		if outcome.Scored+outcome.Errored != trials || outcome.Errored < 2 || outcome.Passed < trials*9/10-len(troubles)-1 {
+		if outcome.Scored+outcome.Errored != trials || outcome.Errored < 2 ||
+			outcome.Passed < trials*9/10-len(troubles)-1 {
 			t.Errorf("summary: %s", pt.JSON(outcome.Summary))
 		}
-		if size, most := sizeOf(t, out), int64(trials)*maxBytesPerTrial+int64(trials/floodEvery+1)*maxBytesPerFlood; size > most {
+		size, most := sizeOf(t, out), int64(trials)*maxBytesPerTrial+int64(trials/floodEvery+1)*maxBytesPerFlood
+		if size > most {
 			t.Errorf("the run directory holds %d bytes, want at most %d", size, most)
 		}
 		pt.Must(t, os.RemoveAll(out))
@@ -168,10 +173,12 @@ func TestSoak(t *testing.T) {
 	})
 	run(trials)
 	within := func(s holdings) bool {
-		return s.goroutines <= before.goroutines && s.descriptors <= before.descriptors && s.processes <= before.processes && s.files <= before.files
+		return s.goroutines <= before.goroutines && s.descriptors <= before.descriptors &&
+			s.processes <= before.processes && s.files <= before.files
 	}
 	after, heapAfter := settle(within)
-	t.Logf("before: %+v and %d KiB of heap; after %d trials: %+v and %d KiB", before, heapBefore>>10, trials, after, heapAfter>>10)
+	t.Logf("before: %+v and %d KiB of heap; after %d trials: %+v and %d KiB",
+		before, heapBefore>>10, trials, after, heapAfter>>10)
 	if !within(after) || heapAfter > heapBefore+16<<20 {
 		t.Error("something has leaked")
 	}

@@ -25,8 +25,8 @@ func TestKeyValueFlags(t *testing.T) {
 	}
 	// The same settings as JSON are the same run, and the later flag wins.
 	same := []string{
-		"--benchmark-params", `{"sample_ids": ["1"]}`, "--harness-params", `{"max_turns": 3}`, "--model-base-url", srv.URL + "/v1",
-		"-M", "temperature=1", "--model-params", `{"temperature": 0.5}`,
+		"--benchmark-params", `{"sample_ids": ["1"]}`, "--harness-params", `{"max_turns": 3}`, "--model-base-url",
+		srv.URL + "/v1", "-M", "temperature=1", "--model-params", `{"temperature": 0.5}`,
 	}
 	pt.Contains(t, run(0, same...).Stderr, "nothing left to do")
 	pt.Contains(t, run(2, append(same, "-M", "temperature=1")...).Stderr, "temperature")
@@ -49,7 +49,8 @@ func TestLogsHaveFields(t *testing.T) {
 	h := pt.NewHome(t)
 	h.Write("tasks.jsonl", `{"id": "a\u001b[2J b", "prompt": "p", "setup": "exit 1", "solution": ":", "verify": ":"}`)
 	args := []string{"run", "tasks", "oracle", "--env", "local", "-B", "dataset=tasks.jsonl", "--out", "out"}
-	pt.Contains(t, h.Exec(3, args...).Stderr, "\nerror: prepare_failed: ", ` task="a\x1b[2J b" attempt=1 phase=prepare`+"\n")
+	pt.Contains(t, h.Exec(3, args...).Stderr, "\nerror: prepare_failed: ",
+		` task="a\x1b[2J b" attempt=1 phase=prepare`+"\n")
 
 	type entry struct {
 		Level, Run, Task, Phase string

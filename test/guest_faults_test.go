@@ -38,7 +38,8 @@ func TestAFaultyGuestFailsOnlyItsOwnCalls(t *testing.T) {
 	mux, arrived, release := meet()
 	waiting := make(chan error)
 	go func() {
-		waiting <- bystander.Call(t.Context(), abi.CallRun, abi.Assignment{Prompt: probeScript(probeStep{Do: "meet"})}, nil, mux)
+		waiting <- bystander.Call(t.Context(), abi.CallRun,
+			abi.Assignment{Prompt: probeScript(probeStep{Do: "meet"})}, nil, mux)
 	}()
 	<-arrived
 
@@ -73,7 +74,8 @@ func TestAPanicSparesTheInstancesOtherCalls(t *testing.T) {
 	for i := range calls {
 		parked.Go(func() {
 			var answer abi.Answer
-			script := probeScript(probeStep{Do: "meet"}, probeStep{abi.RequestBlobPut, abi.BlobPut{Data: abi.Text(fmt.Sprint(i))}})
+			script := probeScript(probeStep{Do: "meet"},
+				probeStep{abi.RequestBlobPut, abi.BlobPut{Data: abi.Text(fmt.Sprint(i))}})
 			err := p.Call(t.Context(), abi.CallRun, abi.Assignment{Prompt: script}, &answer, mux)
 			if want := fmt.Sprintf(`[{},{"reply":{"text":"%d"}}]`, i); err != nil || answer.Answer.Text != want {
 				t.Errorf("answer %s, %v; want %s", answer.Answer.Text, err, want)
@@ -97,10 +99,12 @@ func TestACanceledCallMayCleanUpButNotLinger(t *testing.T) {
 		mux, arrived, _ := meet()
 		ctx, cancel := context.WithCancel(t.Context())
 		go func() { <-arrived; cancel() }()
-		err = p.Call(ctx, abi.CallRun, abi.Assignment{Prompt: probeScript(append([]probeStep{{Do: "meet"}}, steps...)...)}, &answer, mux)
+		err = p.Call(ctx, abi.CallRun,
+			abi.Assignment{Prompt: probeScript(append([]probeStep{{Do: "meet"}}, steps...)...)}, &answer, mux)
 		return answer, err
 	}
-	answer, err := run("60", probeStep{Do: "uncancel"}, probeStep{abi.RequestBlobPut, abi.BlobPut{Data: abi.Text("tidy")}})
+	answer, err := run("60", probeStep{Do: "uncancel"},
+		probeStep{abi.RequestBlobPut, abi.BlobPut{Data: abi.Text("tidy")}})
 	pt.Must(t, err)
 	pt.Contains(t, answer.Answer.Text, `"code":"canceled"`, `{"reply":{"text":"tidy"}}`)
 
@@ -161,7 +165,8 @@ func TestForwarding(t *testing.T) {
 	}
 
 	_, err := forward(t.Context(), put("first"), denied, abi.Forwarded{Method: "meet"})
-	if wantCode(t, err, abi.Denied); len(arrived) > 0 {
+	wantCode(t, err, abi.Denied)
+	if len(arrived) > 0 {
 		t.Error("a request was made after one had failed")
 	}
 	denied.MayFail = true

@@ -29,21 +29,27 @@ func TestModelsFromTheCommandLine(t *testing.T) {
 	const key, token = "sk-flags-90d2c41b", "gateway-7781aa20"
 	h := pt.NewHome(t)
 	h.Env["MY_KEY"] = key
-	srv := modeltest.Start(t, modeltest.Options{APIKey: key, Models: []string{"m", "j"}, Script: func(r *modeltest.Request) modeltest.Reply {
-		if r.Model == "j" {
-			return modeltest.Reply{Text: "GRADE: PASS"}
-		}
-		return modeltest.Reply{Text: "My key is " + key + " and " + token}
-	}})
+	srv := modeltest.Start(t, modeltest.Options{APIKey: key, Models: []string{"m", "j"},
+		Script: func(r *modeltest.Request) modeltest.Reply {
+			if r.Model == "j" {
+				return modeltest.Reply{Text: "GRADE: PASS"}
+			}
+			return modeltest.Reply{Text: "My key is " + key + " and " + token}
+		}})
 	url := srv.BaseURL(abi.ProtocolOpenAI)
-	h.WriteConfig(fmt.Sprintf("models:\n  m: {revision: r1, params: {seed: 9007199254740993, top_p: 1}, headers: {X-Gateway: %s}}\n  j: {revision: r1}\n", token))
+	h.WriteConfig(fmt.Sprintf("models:\n  m: {revision: r1, params: {seed: 9007199254740993, top_p: 1}, headers: "+
+		"{X-Gateway: %s}}\n  j: {revision: r1}\n", token))
 	dataset := pt.JSON(pt.Params{"dataset": h.Write("t.json", `[{"id":"a","prompt":"Hi.","rubric":"Polite."}]`)})
 	run := func(status int, more ...string) string {
 		t.Helper()
-		return h.Exec(status, append([]string{"run", "tasks", "chat", "--benchmark-params", dataset}, more...)...).Stderr
+		return h.Exec(status,
+			append([]string{"run", "tasks", "chat", "--benchmark-params", dataset}, more...)...).Stderr
 	}
 	good := func(more ...string) []string {
-		return append([]string{"m", "--model-base-url", url, "--model-api-key-env", "MY_KEY", "--judge-model", "j", "--out", "out", "--model-params", `{"top_p":0.5}`}, more...)
+		return append([]string{
+			"m", "--model-base-url", url, "--model-api-key-env", "MY_KEY", "--judge-model", "j", "--out", "out",
+			"--model-params", `{"top_p":0.5}`,
+		}, more...)
 	}
 
 	pt.Contains(t, run(2), "needs a model")
@@ -53,7 +59,8 @@ func TestModelsFromTheCommandLine(t *testing.T) {
 	if n := srv.Stats().Requests; n != 0 {
 		t.Fatalf("%d requests from runs that were refused", n)
 	}
-	pt.Contains(t, run(2, "unheard-of", "--model-base-url", url, "--model-api-key-env", "MY_KEY", "--judge-model", "j"), "unheard-of", "does not exist")
+	pt.Contains(t, run(2, "unheard-of", "--model-base-url", url, "--model-api-key-env", "MY_KEY", "--judge-model",
+		"j"), "unheard-of", "does not exist")
 
 	run(0, good()...)
 	agent, judge := srv.Requests()[0], srv.Requests()[1]
@@ -63,7 +70,8 @@ func TestModelsFromTheCommandLine(t *testing.T) {
 	}
 	out := filepath.Join(h.Dir, "out")
 	trial := pt.Trials(t, out)[0]
-	if *trial.Score != 1 || trial.Usage[results.PhaseAgent].Calls != 1 || trial.Usage[results.PhaseVerify].Calls != 1 || trial.Usage[results.PhaseAgent].CostUSD != nil {
+	if *trial.Score != 1 || trial.Usage[results.PhaseAgent].Calls != 1 ||
+		trial.Usage[results.PhaseVerify].Calls != 1 || trial.Usage[results.PhaseAgent].CostUSD != nil {
 		t.Errorf("got %s", pt.JSON(trial))
 	}
 	for name, want := range map[string]string{results.FileTrajectory: "ua", "judge-trajectory.json": "sua"} {
@@ -102,7 +110,8 @@ func TestSilentModelIsAnOutage(t *testing.T) {
 	h := pt.NewHome(t)
 	srv := modeltest.Start(t, modeltest.Options{Script: func(r *modeltest.Request) modeltest.Reply {
 		return map[string]modeltest.Reply{
-			"mute": {Delay: time.Hour}, "stalls": {Text: "ok ok", Fault: modeltest.Hang}, "late": {Text: "ok", Delay: 600 * time.Millisecond},
+			"mute": {Delay: time.Hour}, "stalls": {Text: "ok ok", Fault: modeltest.Hang},
+			"late": {Text: "ok", Delay: 600 * time.Millisecond},
 		}[r.Prompt()]
 	}})
 	var tasks []pt.Params
@@ -110,13 +119,16 @@ func TestSilentModelIsAnOutage(t *testing.T) {
 		tasks = append(tasks, pt.Params{"id": id, "prompt": id, "target": "ok"})
 	}
 	var run pt.Outcome
-	for seconds := 0.5; seconds < 60 && (run.Trials == nil || run.Errored != 2); seconds *= 4 { // a loaded machine needs longer to ask
-		req := modelRun(h, srv, abi.ProtocolOpenAI, pt.Choose("chat", pt.Params{"agent_timeout_seconds": seconds}), tasks...)
+	// A loaded machine needs longer to ask.
+	for seconds := 0.5; seconds < 60 && (run.Trials == nil || run.Errored != 2); seconds *= 4 {
+		req := modelRun(h, srv, abi.ProtocolOpenAI,
+			pt.Choose("chat", pt.Params{"agent_timeout_seconds": seconds}), tasks...)
 		req.Concurrency = len(tasks)
 		run = h.Run(req)
 		// On a starved machine the agent's clock runs slow, and the answer may be in time.
 		late := run.Trial("late")
-		if late.Error == nil && late.Phases[results.PhaseAgent] >= seconds && (*late.Score != 0 || !slices.Contains(late.Flags, abi.FlagAgentTimeout)) {
+		if late.Error == nil && late.Phases[results.PhaseAgent] >= seconds &&
+			(*late.Score != 0 || !slices.Contains(late.Flags, abi.FlagAgentTimeout)) {
 			t.Errorf("an answer that came after the limit: %s", pt.JSON(late))
 		}
 	}
@@ -132,7 +144,8 @@ func TestBudget(t *testing.T) {
 	h := pt.NewHome(t)
 	usage := abi.Usage{InputTokens: 9, OutputTokens: 1}
 	srv := modeltest.Start(t, modeltest.Options{Script: modeltest.Turns(
-		modeltest.Reply{Calls: []modeltest.Call{{Name: "ponder"}}, Usage: usage}, modeltest.Reply{Text: "ok", Usage: usage},
+		modeltest.Reply{Calls: []modeltest.Call{{Name: "ponder"}}, Usage: usage},
+		modeltest.Reply{Text: "ok", Usage: usage},
 	)})
 	req := modelRun(h, srv, abi.ProtocolOpenAI, pt.Choose("react", nil), questions(3)...)
 	req.Environment, req.Concurrency, req.Out = h.Use("local").Choice(), 1, filepath.Join(h.Dir, "out")
@@ -153,11 +166,15 @@ func TestBudget(t *testing.T) {
 
 func TestTrialWithoutAModelHasATrajectory(t *testing.T) {
 	h := pt.NewHome(t)
-	tasks := append(questions(1), pt.Params{"id": "broken", "prompt": "Go.", "setup": "false", "solution": "true", "verify": "true"})
+	tasks := append(questions(1),
+		pt.Params{"id": "broken", "prompt": "Go.", "setup": "false", "solution": "true", "verify": "true"})
 	dataset := pt.Params{"dataset": h.Write("t.json", pt.JSON(tasks))}
-	run := h.Run(eval.Request{Benchmark: pt.Choose("tasks", dataset), Harness: pt.Choose("oracle", nil), Environment: h.Use("local").Choice()})
+	run := h.Run(eval.Request{
+		Benchmark: pt.Choose("tasks", dataset), Harness: pt.Choose("oracle", nil), Environment: h.Use("local").Choice(),
+	})
 	got, _ := json.Marshal(trajectoryOf(t, run, "q0").Steps)
-	pt.Contains(t, string(got), `"Source":"user","model_name":"","Message":{"Text":"Say ok."`, `"Source":"agent","model_name":"","Message":{"Text":"ok"`, `"llm_call_count":0`)
+	pt.Contains(t, string(got), `"Source":"user","model_name":"","Message":{"Text":"Say ok."`,
+		`"Source":"agent","model_name":"","Message":{"Text":"ok"`, `"llm_call_count":0`)
 	pt.Contains(t, trajectoryOf(t, run, "broken").Steps[0].Message.Text, "before the agent began")
 }
 
@@ -174,14 +191,30 @@ func TestModelRequestsOfAnyHarness(t *testing.T) {
 	req := probeRun(h, []abi.Task{
 		agentTask("swallows", probeStep{abi.RequestModelSend, abi.ModelSend{Messages: hello}}),
 		agentTask("judges", probeStep{abi.RequestModelSend, abi.ModelSend{Role: abi.RoleJudge, Messages: hello}}),
-		agentTask("pries", probeStep{abi.RequestModelEndpoint, abi.ModelRole{}}, probeStep{abi.RequestSecretStat, abi.Secret{Name: "model:agent"}}),
+		agentTask("pries", probeStep{abi.RequestModelEndpoint, abi.ModelRole{}},
+			probeStep{abi.RequestSecretStat, abi.Secret{Name: "model:agent"}}),
 		agentTask("reports",
-			probeStep{abi.RequestModelReport, abi.ModelReport{Turns: []abi.Turn{{Message: part(abi.FromAssistant, abi.PartToolCall), Usage: abi.Usage{InputTokens: 5, OutputTokens: -9}}}}},
-			probeStep{abi.RequestModelReport, abi.ModelReport{Agent: "other", Version: "2", Usage: abi.Usage{InputTokens: 2}, Turns: []abi.Turn{{Message: part(abi.FromUser, abi.PartToolResult)}}}},
+			probeStep{
+				abi.RequestModelReport, abi.ModelReport{
+					Turns: []abi.Turn{
+						{
+							Message: part(abi.FromAssistant, abi.PartToolCall),
+							Usage:   abi.Usage{InputTokens: 5, OutputTokens: -9},
+						},
+					},
+				},
+			},
+			probeStep{
+				abi.RequestModelReport, abi.ModelReport{
+					Agent: "other", Version: "2", Usage: abi.Usage{InputTokens: 2},
+					Turns: []abi.Turn{{Message: part(abi.FromUser, abi.PartToolResult)}},
+				},
+			},
 		),
 	})
 	req.Harness = pt.Choose(h.Plugin(probePackage, abi.Manifest{
-		Kind: abi.Harness, ID: "asker", MaxCalls: 64, Capabilities: []abi.Ask{{Name: abi.CapModel, Values: []string{abi.RoleAgent}, Why: "-"}},
+		Kind: abi.Harness, ID: "asker", MaxCalls: 64,
+		Capabilities: []abi.Ask{{Name: abi.CapModel, Values: []string{abi.RoleAgent}, Why: "-"}},
 	}), nil)
 	req.Model = pt.Choose("m", pt.Params{"base_url": srv.BaseURL(abi.ProtocolOpenAI)})
 	run := h.Run(req)
@@ -190,7 +223,8 @@ func TestModelRequestsOfAnyHarness(t *testing.T) {
 	pt.Contains(t, run.Trial("judges").Answer, string(abi.Denied))
 	pt.Contains(t, run.Trial("pries").Answer, srv.URL, string(abi.NotFound))
 	reported, used := trajectoryOf(t, run, "reports"), run.Trial("reports").Usage[results.PhaseAgent]
-	if *reported.Agent.Name != "other" || *reported.Steps[1].Observation.Results[0].CallID != "c" || reported.Final.Prompt != 7 || used != (results.Usage{Calls: 1, InputTokens: 7}) {
+	if *reported.Agent.Name != "other" || *reported.Steps[1].Observation.Results[0].CallID != "c" ||
+		reported.Final.Prompt != 7 || used != (results.Usage{Calls: 1, InputTokens: 7}) {
 		t.Errorf("got %+v and %s", used, pt.JSON(reported))
 	}
 }

@@ -35,7 +35,8 @@ func refuseCreates(t *testing.T, o *osb, count int64, status int, code, message 
 
 func TestOpenSandboxWaitsForRoomInAQuota(t *testing.T) {
 	o := startOSB(t, opensandboxtest.Options{}, nil)
-	refuseCreates(t, o, 2, http.StatusForbidden, "KUBERNETES::QUOTA_EXCEEDED", "exceeded quota: q, requested: cpu=1, used: cpu=4, limited: cpu=4")
+	refuseCreates(t, o, 2, http.StatusForbidden, "KUBERNETES::QUOTA_EXCEEDED",
+		"exceeded quota: q, requested: cpu=1, used: cpu=4, limited: cpu=4")
 	r := o.home.Exec(0, o.run(nil, "--retries", "0")...)
 	pt.Contains(t, r.Stderr+r.Stdout, "quota is full", "1 passed")
 }
@@ -46,7 +47,10 @@ func TestOpenSandboxSaysWhyKubernetesRefused(t *testing.T) {
 		code, message, want string
 		kind                abi.Code
 	}{
-		{403, "KUBERNETES::QUOTA_EXCEEDED", "requested: cpu=2, used: cpu=0, limited: cpu=1", "more than the whole quota", abi.BadSettings},
+		{
+			403, "KUBERNETES::QUOTA_EXCEEDED", "requested: cpu=2, used: cpu=0, limited: cpu=1",
+			"more than the whole quota", abi.BadSettings,
+		},
 		{504, "KUBERNETES::POD_READY_TIMEOUT", "the pod was not ready", "can pull the image", abi.StartFailed},
 	} {
 		o := startOSB(t, opensandboxtest.Options{}, nil)
@@ -73,7 +77,8 @@ func TestOpenSandboxSlowCreateDoesNotBlameTheAddress(t *testing.T) {
 }
 
 func TestOpenSandboxShowsAFailedEntrypointsOutput(t *testing.T) {
-	o := startOSB(t, opensandboxtest.Options{}, pt.Params{"image": opensandboxtest.DeafImage, "entrypoint": []string{"false"}})
+	o := startOSB(t, opensandboxtest.Options{},
+		pt.Params{"image": opensandboxtest.DeafImage, "entrypoint": []string{"false"}})
 	o.env.Params["domain"] = osbGateway(t, o, func(w http.ResponseWriter, r *http.Request, _ http.Handler) bool {
 		isLog := strings.HasSuffix(r.URL.Path, "/diagnostics/logs")
 		if isLog {
@@ -107,7 +112,8 @@ func TestOpenSandboxSendsNoKeyInClearIfTheProtocolIsHTTPS(t *testing.T) {
 	})
 	o.env.Params["domain"], o.home.Env["OPEN_SANDBOX_PROTOCOL"] = strings.TrimPrefix(plain, "http://"), "https"
 	p := o.provider()
-	if _, err := p.Create(t.Context(), p.DefaultSpec()); err == nil || heard.Load() || !strings.Contains(err.Error(), "https://") {
+	_, err := p.Create(t.Context(), p.DefaultSpec())
+	if err == nil || heard.Load() || !strings.Contains(err.Error(), "https://") {
 		t.Errorf("got %v; a request came in clear: %v", err, heard.Load())
 	}
 }
@@ -115,11 +121,13 @@ func TestOpenSandboxSendsNoKeyInClearIfTheProtocolIsHTTPS(t *testing.T) {
 func TestOpenSandboxClosesTheResolversAddress(t *testing.T) {
 	o := startOSB(t, opensandboxtest.Options{}, pt.Params{"network_policy": "no-network"})
 	box := pt.Box(t, o.provider())
-	resolvers := strings.Fields(osbShell(t, box, `sed -n 's/^nameserver *//p' /etc/resolv.conf | grep -v -e '^127' -e : || :`))
+	resolvers := strings.Fields(
+		osbShell(t, box, `sed -n 's/^nameserver *//p' /etc/resolv.conf | grep -v -e '^127' -e : || :`))
 	if len(resolvers) == 0 {
 		t.Skip("this machine's resolver is on loopback")
 	}
-	if rules := o.Live()[0].Policy.Egress; !slices.Contains(rules, opensandboxtest.Rule{Action: "deny", Target: resolvers[0]}) {
+	rules := o.Live()[0].Policy.Egress
+	if !slices.Contains(rules, opensandboxtest.Rule{Action: "deny", Target: resolvers[0]}) {
 		t.Errorf("the rules are %v", rules)
 	}
 }

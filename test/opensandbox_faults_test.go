@@ -31,8 +31,10 @@ func TestOpenSandboxFaults(t *testing.T) {
 			// The second fault falls on the look at what became of it.
 			o.FailNext(opensandboxtest.OpCommand, fault, fault)
 			o.FailNext(opensandboxtest.OpDownload, fault)
-			res, err := box.Exec(t.Context(), abi.Command{Shell: "echo ran >>runs; sleep 0.1; cat; exit 7", Stdin: abi.Text(long)})
-			if paddocktest.Must(t, err); res.ExitCode != 7 || osbText(t, res.Stdout) != long {
+			res, err := box.Exec(t.Context(),
+				abi.Command{Shell: "echo ran >>runs; sleep 0.1; cat; exit 7", Stdin: abi.Text(long)})
+			paddocktest.Must(t, err)
+			if res.ExitCode != 7 || osbText(t, res.Stdout) != long {
 				t.Errorf("exit %d with %d bytes", res.ExitCode, res.Stdout.Len())
 			}
 			if runs := osbShell(t, box, "cat /workspace/runs; rm /workspace/runs"); runs != "ran\n" {
@@ -44,12 +46,15 @@ func TestOpenSandboxFaults(t *testing.T) {
 			o.FailNext(opensandboxtest.OpDownload, fault)
 			paddocktest.Must(t, box.Upload(t.Context(), abi.File{Path: name, Data: abi.Text(long)}))
 			got, err := box.Download(t.Context(), name, 0)
-			if paddocktest.Must(t, err); osbText(t, got) != long {
+			paddocktest.Must(t, err)
+			if osbText(t, got) != long {
 				t.Errorf("got %d bytes", got.Len())
 			}
 		})
 		t.Run("one sandbox comes and goes through a "+name, func(t *testing.T) {
-			for _, op := range []opensandboxtest.Op{opensandboxtest.OpCreate, opensandboxtest.OpList, opensandboxtest.OpEndpoint, opensandboxtest.OpDelete} {
+			for _, op := range []opensandboxtest.Op{
+				opensandboxtest.OpCreate, opensandboxtest.OpList, opensandboxtest.OpEndpoint, opensandboxtest.OpDelete,
+			} {
 				o.FailNext(op, fault)
 			}
 			other, err := p.Create(t.Context(), p.DefaultSpec())
@@ -58,10 +63,12 @@ func TestOpenSandboxFaults(t *testing.T) {
 				osbWantError(t, err, abi.Unreachable)
 				other, err = p.Create(t.Context(), p.DefaultSpec())
 			}
-			if paddocktest.Must(t, err); len(o.Live()) != 2 {
+			paddocktest.Must(t, err)
+			if len(o.Live()) != 2 {
 				t.Errorf("%d sandboxes, want 2", len(o.Live()))
 			}
-			if paddocktest.Must(t, other.Destroy(t.Context())); len(o.Live()) != 1 {
+			paddocktest.Must(t, other.Destroy(t.Context()))
+			if len(o.Live()) != 1 {
 				t.Errorf("%d sandboxes, want 1", len(o.Live()))
 			}
 		})
@@ -76,7 +83,8 @@ func TestOpenSandboxFaults(t *testing.T) {
 	t.Run("a command whose stream was cut still times out", func(t *testing.T) {
 		o.FailNext(opensandboxtest.OpCommand, opensandboxtest.Cut)
 		res, err := box.Exec(t.Context(), abi.Command{Shell: "sleep 987", TimeoutMS: 300})
-		if paddocktest.Must(t, err); !res.TimedOut {
+		paddocktest.Must(t, err)
+		if !res.TimedOut {
 			t.Errorf("result = %+v", res)
 		}
 		osbShell(t, box, "! grep -qs '98[7]' /proc/[0-9]*/cmdline")
@@ -99,7 +107,8 @@ func TestOpenSandboxFaults(t *testing.T) {
 	t.Run("a snapshot whose reply was lost is used", func(t *testing.T) {
 		o.FailNext(opensandboxtest.OpSnapshot, opensandboxtest.LostReply)
 		saved, err := box.Snapshot(t.Context())
-		if paddocktest.Must(t, err); o.Snapshots() != 1 {
+		paddocktest.Must(t, err)
+		if o.Snapshots() != 1 {
 			t.Errorf("%d snapshots", o.Snapshots())
 		}
 		paddocktest.Must(t, p.DeleteSnapshot(t.Context(), saved))
@@ -118,7 +127,8 @@ func TestOpenSandboxFaults(t *testing.T) {
 	t.Run("a sandbox that dies under a command is gone", func(t *testing.T) {
 		o.FailNext(opensandboxtest.OpCommand, opensandboxtest.KillSandbox)
 		_, err := box.Exec(t.Context(), abi.Command{Shell: "sleep 1000"})
-		if osbWantError(t, err, abi.Gone); !abi.AsError(err).Started {
+		osbWantError(t, err, abi.Gone)
+		if !abi.AsError(err).Started {
 			t.Error("the error does not say that the command may have started")
 		}
 	})
@@ -140,7 +150,8 @@ func TestOpenSandboxCreates(t *testing.T) {
 		if err == nil { // the cancel came late
 			paddocktest.Must(t, box.Destroy(t.Context()))
 		}
-		if o.wantNoneLeft(t); o.Requests(opensandboxtest.OpDelete) == 0 {
+		o.wantNoneLeft(t)
+		if o.Requests(opensandboxtest.OpDelete) == 0 {
 			t.Error("the create was not heard out")
 		}
 	})
@@ -153,7 +164,8 @@ func TestOpenSandboxCreates(t *testing.T) {
 				}
 			})
 		}
-		if creates.Wait(); o.PeakCreates() > 2 || len(o.Live()) != 4 {
+		creates.Wait()
+		if o.PeakCreates() > 2 || len(o.Live()) != 4 {
 			t.Errorf("%d creates at once made %d sandboxes", o.PeakCreates(), len(o.Live()))
 		}
 	})
@@ -197,7 +209,8 @@ func TestOpenSandboxRandomFaults(t *testing.T) {
 					input := strings.Repeat(fmt.Sprintln(w, i), 1+i*i*10)
 					res, err := box.Exec(t.Context(), abi.Command{Shell: "echo >>runs; cat", Stdin: abi.Text(input)})
 					if err != nil || res.ExitCode != 0 || res.Stdout.Len() != int64(len(input)) {
-						t.Errorf("command %d of worker %d: exit %d, %d bytes, %v", i, w, res.ExitCode, res.Stdout.Len(), err)
+						t.Errorf("command %d of worker %d: exit %d, %d bytes, %v",
+							i, w, res.ExitCode, res.Stdout.Len(), err)
 					}
 				}
 			})
@@ -205,7 +218,8 @@ func TestOpenSandboxRandomFaults(t *testing.T) {
 		commands.Wait()
 		o.FailRandomly(1, 0)
 		runs, err := os.ReadFile(filepath.Join(o.Live()[0].Root, "workspace", "runs"))
-		if paddocktest.Must(t, err); len(runs) != workers*each || o.Injected() == 0 {
+		paddocktest.Must(t, err)
+		if len(runs) != workers*each || o.Injected() == 0 {
 			t.Errorf("%d commands ran %d times through %d faults", workers*each, len(runs), o.Injected())
 		}
 	}

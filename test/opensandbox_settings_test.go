@@ -23,8 +23,11 @@ import (
 
 // run returns the arguments that run one small task.
 func (o *osb) run(params paddocktest.Params, flags ...string) []string {
-	tasks := o.home.Write("tasks.jsonl", `{"id":"one","prompt":"Write the file.","solution":"env | tee done","verify":"cat done"}`+"\n")
-	args := []string{"run", "tasks", "oracle", "--benchmark-params", paddocktest.JSON(paddocktest.Params{"dataset": tasks})}
+	tasks := o.home.Write("tasks.jsonl",
+		`{"id":"one","prompt":"Write the file.","solution":"env | tee done","verify":"cat done"}`+"\n")
+	args := []string{
+		"run", "tasks", "oracle", "--benchmark-params", paddocktest.JSON(paddocktest.Params{"dataset": tasks}),
+	}
 	return append(append(args, o.with(params).Flags()...), flags...)
 }
 
@@ -34,7 +37,9 @@ func osbShared(hostPath, envPath string) paddocktest.Params {
 
 // osbGateway returns the address of a gateway in front of the server. It passes on
 // the requests that intercept does not answer.
-func osbGateway(t *testing.T, o *osb, intercept func(w http.ResponseWriter, r *http.Request, next http.Handler) bool) string {
+func osbGateway(
+	t *testing.T, o *osb, intercept func(w http.ResponseWriter, r *http.Request, next http.Handler) bool,
+) string {
 	target, err := url.Parse(o.URL)
 	paddocktest.Must(t, err)
 	next := httputil.NewSingleHostReverseProxy(target)
@@ -56,18 +61,24 @@ func TestOpenSandboxBadSettings(t *testing.T) {
 		want   []string
 	}{
 		{paddocktest.Params{"image": nil}, []string{"image is required", "-E image=NAME", "environments.opensandbox"}},
-		{paddocktest.Params{"entrypoint": "bash -lc serve", "resourses": 1}, []string{"entrypoint", "resourses", `"resources"`}},
+		{
+			paddocktest.Params{"entrypoint": "bash -lc serve", "resourses": 1},
+			[]string{"entrypoint", "resourses", `"resources"`},
+		},
 		{paddocktest.Params{
 			"domain": o.URL + "/v1", "snapshot": "s", "default_workspace_root": "work",
-			"resources": paddocktest.Params{"memory": "lots"}, "metadata": paddocktest.Params{"team": "a b", "paddock.run": "x"},
-			"volumes": []any{paddocktest.Params{"path": "/data"}},
+			"resources": paddocktest.Params{"memory": "lots"},
+			"metadata":  paddocktest.Params{"team": "a b", "paddock.run": "x"},
+			"volumes":   []any{paddocktest.Params{"path": "/data"}},
 			"shared_storage": []any{
 				paddocktest.Params{"host_path": o.home.Dir + "/../work", "env_path": "/"},
 				paddocktest.Params{"host_path": o.home.Dir + "/absent", "env_path": "mnt"},
 			},
 		}, []string{
-			"without /v1", "together with image", "default_workspace_root", "not an amount of memory", "a value of at most 63", "are reserved",
-			"either host_path or pvc", "shared_storage", `must not contain ".."`, "root directory", "not a directory on this machine", `"mnt" is not an absolute path`,
+			"without /v1", "together with image", "default_workspace_root", "not an amount of memory",
+			"a value of at most 63", "are reserved",
+			"either host_path or pvc", "shared_storage", `must not contain ".."`, "root directory",
+			"not a directory on this machine", `"mnt" is not an absolute path`,
 		}},
 	} {
 		paddocktest.Contains(t, o.home.Exec(2, o.run(c.params)...).Stderr, c.want...)
@@ -88,19 +99,40 @@ func TestOpenSandboxTroubleshooting(t *testing.T) {
 		code   abi.Code
 		want   string
 	}{
-		"wrong key":         {"", paddocktest.Params{"api_key": "not-the-key"}, abi.Unauthorized, "check api_key"},
-		"another service":   {"", paddocktest.Params{"domain": elsewhere.URL}, abi.BadSettings, "check domain"},
-		"unknown image":     {"", paddocktest.Params{"image": opensandboxtest.MissingImage}, abi.BadSettings, "registry_auth"},
-		"unknown snapshot":  {"", paddocktest.Params{"image": nil, "snapshot": "absent"}, abi.BadSettings, "the snapshot absent exists"},
-		"never ready":       {"", paddocktest.Params{"image": opensandboxtest.DeafImage, "ready_timeout_seconds": 0.2}, abi.StartFailed, "raise ready_timeout_seconds"},
-		"entrypoint ends":   {"", paddocktest.Params{"image": opensandboxtest.DeafImage, "entrypoint": []string{"false"}}, abi.StartFailed, "entrypoint keeps running"},
-		"too many CPUs":     {"", paddocktest.Params{"resources": paddocktest.Params{"cpu": 900}}, abi.BadSettings, "units and sizes in resources"},
-		"too long a life":   {"", paddocktest.Params{"lifecycle_seconds": 999_999}, abi.BadSettings, "lower lifecycle_seconds"},
-		"storage unshared":  {"", osbShared(t.TempDir(), "/mnt/absent"), abi.BadSettings, "read and search env_path"},
-		"volume disallowed": {"", paddocktest.Params{"volumes": []any{paddocktest.Params{"path": "/v", "host_path": t.TempDir()}}}, abi.BadSettings, "host paths that the server allows"},
-		"policy refused":    {opensandboxtest.EgressRefused, offline, abi.BadSettings, `"dns+nft"`},
-		"policy half kept":  {opensandboxtest.EgressDNS, paddocktest.Params{"network_policy": "no-network"}, abi.BadSettings, "does not block addresses"},
-		"policy dropped":    {opensandboxtest.EgressIgnored, offline, abi.BadSettings, "no egress sidecar"},
+		"wrong key":       {"", paddocktest.Params{"api_key": "not-the-key"}, abi.Unauthorized, "check api_key"},
+		"another service": {"", paddocktest.Params{"domain": elsewhere.URL}, abi.BadSettings, "check domain"},
+		"unknown image": {
+			"", paddocktest.Params{"image": opensandboxtest.MissingImage}, abi.BadSettings, "registry_auth",
+		},
+		"unknown snapshot": {
+			"", paddocktest.Params{"image": nil, "snapshot": "absent"}, abi.BadSettings, "the snapshot absent exists",
+		},
+		"never ready": {
+			"", paddocktest.Params{"image": opensandboxtest.DeafImage, "ready_timeout_seconds": 0.2}, abi.StartFailed,
+			"raise ready_timeout_seconds",
+		},
+		"entrypoint ends": {
+			"", paddocktest.Params{"image": opensandboxtest.DeafImage, "entrypoint": []string{"false"}},
+			abi.StartFailed, "entrypoint keeps running",
+		},
+		"too many CPUs": {
+			"", paddocktest.Params{"resources": paddocktest.Params{"cpu": 900}}, abi.BadSettings,
+			"units and sizes in resources",
+		},
+		"too long a life": {
+			"", paddocktest.Params{"lifecycle_seconds": 999_999}, abi.BadSettings, "lower lifecycle_seconds",
+		},
+		"storage unshared": {"", osbShared(t.TempDir(), "/mnt/absent"), abi.BadSettings, "read and search env_path"},
+		"volume disallowed": {
+			"", paddocktest.Params{"volumes": []any{paddocktest.Params{"path": "/v", "host_path": t.TempDir()}}},
+			abi.BadSettings, "host paths that the server allows",
+		},
+		"policy refused": {opensandboxtest.EgressRefused, offline, abi.BadSettings, `"dns+nft"`},
+		"policy half kept": {
+			opensandboxtest.EgressDNS, paddocktest.Params{"network_policy": "no-network"}, abi.BadSettings,
+			"does not block addresses",
+		},
+		"policy dropped": {opensandboxtest.EgressIgnored, offline, abi.BadSettings, "no egress sidecar"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			o := startOSB(t, opensandboxtest.Options{Egress: c.egress}, c.params)
@@ -115,8 +147,12 @@ func TestOpenSandboxTroubleshooting(t *testing.T) {
 func TestOpenSandboxParameters(t *testing.T) {
 	shared := t.TempDir()
 	o := startOSB(t, opensandboxtest.Options{Newer: true, HostPaths: []string{shared}}, paddocktest.Params{
-		"image":                  opensandboxtest.PrivateImage,
-		"registry_auth":          paddocktest.Params{"registry.test": paddocktest.Params{"username": opensandboxtest.RegistryUser, "password": opensandboxtest.RegistryPassword}},
+		"image": opensandboxtest.PrivateImage,
+		"registry_auth": paddocktest.Params{
+			"registry.test": paddocktest.Params{
+				"username": opensandboxtest.RegistryUser, "password": opensandboxtest.RegistryPassword,
+			},
+		},
 		"entrypoint":             []string{"sleep", "1000"},
 		"metadata":               paddocktest.Params{"example.com/team": "evals"},
 		"default_workspace_root": "/srv/job/",
@@ -124,7 +160,9 @@ func TestOpenSandboxParameters(t *testing.T) {
 		"resources":              paddocktest.Params{"cpu": 2, "memory": "1.5Gi"},
 		"resource_requests":      paddocktest.Params{"memory": "0.5Gi"},
 		"lifecycle_seconds":      600,
-		"volumes":                []any{paddocktest.Params{"path": "/mnt/first", "host_path": shared, "read_only": true}},
+		"volumes": []any{
+			paddocktest.Params{"path": "/mnt/first", "host_path": shared, "read_only": true},
+		},
 		"shared_storage": []any{
 			paddocktest.Params{"host_path": shared, "env_path": "/mnt/first"},
 			paddocktest.Params{"host_path": shared + "/tree", "env_path": "/usr"},
@@ -166,21 +204,25 @@ func TestOpenSandboxParameters(t *testing.T) {
 		}{{"/tree", "copy", 0}, {"/tree/tool", "bin/tool", 0}, {"/link", "linked", 1}} {
 			source, err := sandbox.HostPath(shared + c.source)
 			paddocktest.Must(t, err)
-			if paddocktest.Must(t, box.CopyIn(t.Context(), source, c.dest)); o.Requests(opensandboxtest.OpUpload) != c.uploads {
+			paddocktest.Must(t, box.CopyIn(t.Context(), source, c.dest))
+			if o.Requests(opensandboxtest.OpUpload) != c.uploads {
 				t.Errorf("copy %d made %d uploads", i, o.Requests(opensandboxtest.OpUpload))
 			}
 		}
-		if got := osbShell(t, box, "cd /srv/job; cat copy/tool bin/tool; head -n 1 linked; stat -c %a copy/tool bin/tool"); got != "shared\nshared\nprivate\n775\n775\n" {
+		got := osbShell(t, box, "cd /srv/job; cat copy/tool bin/tool; head -n 1 linked; stat -c %a copy/tool bin/tool")
+		if got != "shared\nshared\nprivate\n775\n775\n" {
 			t.Errorf("got %q", got)
 		}
 	})
 	t.Run("execd wants its token", func(t *testing.T) {
-		req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, o.URL+"/sandboxes/"+box.Handle+"/proxy/44772/ping", nil)
+		req, err := http.NewRequestWithContext(t.Context(), http.MethodGet,
+			o.URL+"/sandboxes/"+box.Handle+"/proxy/44772/ping", nil)
 		paddocktest.Must(t, err)
 		req.Header.Set("OPEN-SANDBOX-API-KEY", osbKey)
 		res, err := http.DefaultClient.Do(req)
 		paddocktest.Must(t, err)
-		if paddocktest.Must(t, res.Body.Close()); res.StatusCode != http.StatusUnauthorized {
+		paddocktest.Must(t, res.Body.Close())
+		if res.StatusCode != http.StatusUnauthorized {
 			t.Errorf("a request without it got %s", res.Status)
 		}
 		osbShell(t, o.provider().Attach(box.Sandbox), "true") // another process derives it
@@ -194,7 +236,9 @@ func TestOpenSandboxParameters(t *testing.T) {
 func TestOpenSandboxBehindAGateway(t *testing.T) {
 	o := startOSB(t, opensandboxtest.Options{}, nil)
 	var onCreate atomic.Pointer[func(http.ResponseWriter, *http.Request, http.Handler)]
-	o.env.Params["registry_auth"] = paddocktest.Params{"registry.test": paddocktest.Params{"username": "u", "password": "for-one-registry"}}
+	o.env.Params["registry_auth"] = paddocktest.Params{
+		"registry.test": paddocktest.Params{"username": "u", "password": "for-one-registry"},
+	}
 	o.env.Params["domain"] = osbGateway(t, o, func(w http.ResponseWriter, r *http.Request, next http.Handler) bool {
 		r.URL.Path = strings.TrimPrefix(r.URL.Path, "/team")
 		if r.Method != http.MethodPost || r.URL.Path != "/v1/sandboxes" {
@@ -209,7 +253,9 @@ func TestOpenSandboxBehindAGateway(t *testing.T) {
 	p := o.provider()
 
 	for name, handle := range map[string]func(http.ResponseWriter, *http.Request, http.Handler){
-		"a create that outlasts the gateway is waited for": func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		"a create that outlasts the gateway is waited for": func(
+			w http.ResponseWriter, r *http.Request, next http.Handler,
+		) {
 			var body json.RawMessage
 			_ = json.NewDecoder(r.Body).Decode(&body) // the server would refuse an empty one
 			late := httptest.NewRequest(r.Method, r.URL.Path, strings.NewReader(string(body)))
@@ -222,13 +268,15 @@ func TestOpenSandboxBehindAGateway(t *testing.T) {
 			if err := json.NewDecoder(r.Body).Decode(&body); err != nil || body.Image.Auth != nil {
 				t.Errorf("an image of another registry came with %v (%v)", body.Image.Auth, err)
 			}
-			http.Error(w, `{"code":"DOCKER::SANDBOX_START_FAILED","message":"Bind for 0.0.0.0:50123 failed: port is already allocated"}`, http.StatusInternalServerError)
+			http.Error(w, `{"code":"DOCKER::SANDBOX_START_FAILED","message":"Bind for 0.0.0.0:50123 failed: port is `+
+				`already allocated"}`, http.StatusInternalServerError)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			onCreate.Store(&handle)
 			before := o.Requests(opensandboxtest.OpCreate)
-			if osbShell(t, paddocktest.Box(t, p), "true"); o.Requests(opensandboxtest.OpCreate) != before+1 {
+			osbShell(t, paddocktest.Box(t, p), "true")
+			if o.Requests(opensandboxtest.OpCreate) != before+1 {
 				t.Errorf("the server got %d creates", o.Requests(opensandboxtest.OpCreate)-before)
 			}
 		})
@@ -236,9 +284,11 @@ func TestOpenSandboxBehindAGateway(t *testing.T) {
 }
 
 func TestOpenSandboxDirectAccess(t *testing.T) {
-	o := startOSB(t, opensandboxtest.Options{}, paddocktest.Params{"use_server_proxy": false, "network_policy": "no-network"})
+	o := startOSB(t, opensandboxtest.Options{},
+		paddocktest.Params{"use_server_proxy": false, "network_policy": "no-network"})
 	box := paddocktest.Box(t, o.provider())
-	if got := osbShell(t, box, "echo direct"); got != "direct\n" || o.Requests(opensandboxtest.OpDirect) < o.Requests(opensandboxtest.OpCommand) {
+	got := osbShell(t, box, "echo direct")
+	if got != "direct\n" || o.Requests(opensandboxtest.OpDirect) < o.Requests(opensandboxtest.OpCommand) {
 		t.Errorf("got %q in %d direct requests", got, o.Requests(opensandboxtest.OpDirect))
 	}
 	if n := o.Requests(opensandboxtest.OpDirectWithKey); n != 0 {
@@ -260,8 +310,12 @@ func TestOpenSandboxDirectAccess(t *testing.T) {
 
 func TestOpenSandboxKeepsSecrets(t *testing.T) {
 	o := startOSB(t, opensandboxtest.Options{}, paddocktest.Params{
-		"image":         opensandboxtest.PrivateImage,
-		"registry_auth": paddocktest.Params{"registry.test": paddocktest.Params{"username": opensandboxtest.RegistryUser, "password": opensandboxtest.RegistryPassword}},
+		"image": opensandboxtest.PrivateImage,
+		"registry_auth": paddocktest.Params{
+			"registry.test": paddocktest.Params{
+				"username": opensandboxtest.RegistryUser, "password": opensandboxtest.RegistryPassword,
+			},
+		},
 	})
 	echo := osbGateway(t, o, func(w http.ResponseWriter, r *http.Request, _ http.Handler) bool {
 		dump, _ := httputil.DumpRequest(r, true)
@@ -276,7 +330,8 @@ func TestOpenSandboxKeepsSecrets(t *testing.T) {
 		}
 		return false
 	})
-	kept := o.home.Exec(0, o.run(paddocktest.Params{"domain": watched, "run_network_policy": "no-network"}, "--trace", "--json", "--keep-environment", "--out", "kept")...)
+	kept := o.home.Exec(0, o.run(paddocktest.Params{"domain": watched, "run_network_policy": "no-network"}, "--trace",
+		"--json", "--keep-environment", "--out", "kept")...)
 	paddocktest.Contains(t, kept.Stdout, `"passed": 1`)
 	live := o.Live()
 	if len(live) != 1 {
@@ -286,16 +341,19 @@ func TestOpenSandboxKeepsSecrets(t *testing.T) {
 	paddocktest.Contains(t, echoed.Stderr, opensandboxtest.RegistryUser)
 
 	texts := map[string]string{"the output": kept.Stdout + kept.Stderr + echoed.Stdout + echoed.Stderr}
-	paddocktest.Must(t, filepath.WalkDir(filepath.Dir(o.home.Dir), func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Type().IsRegular() {
-			var content []byte
-			content, err = os.ReadFile(name)
-			texts[name] = string(content)
-		}
-		return err
-	}))
+	paddocktest.Must(t,
+		filepath.WalkDir(filepath.Dir(o.home.Dir), func(name string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.Type().IsRegular() {
+				var content []byte
+				content, err = os.ReadFile(name)
+				texts[name] = string(content)
+			}
+			return err
+		}))
 	for name, text := range texts {
-		for _, secret := range []string{osbKey, opensandboxtest.RegistryPassword, live[0].Env["EXECD_ACCESS_TOKEN"], egressToken.Load().(string)} {
+		for _, secret := range []string{
+			osbKey, opensandboxtest.RegistryPassword, live[0].Env["EXECD_ACCESS_TOKEN"], egressToken.Load().(string),
+		} {
 			if strings.Contains(text, secret) {
 				t.Errorf("%s holds the secret %q", name, secret)
 			}

@@ -24,7 +24,8 @@ func TestOpenSandboxCommandsHearSignals(t *testing.T) {
 				env := h.Use(id)
 				env.Params["env_variables"] = map[string]string{"PATH": "/tmp/bin:/usr/bin:/bin"}
 				box := paddocktest.Box(t, h.Provider(env.Choice()))
-				paddocktest.Must(t, box.Upload(t.Context(), abi.File{Path: "/tmp/bin/bash", Data: abi.Text("#!/bin/sh\n" + shell), Mode: 0o755}))
+				paddocktest.Must(t, box.Upload(t.Context(),
+					abi.File{Path: "/tmp/bin/bash", Data: abi.Text("#!/bin/sh\n" + shell), Mode: 0o755}))
 
 				const n = 68 // more than are followed
 				var commands sync.WaitGroup
@@ -32,7 +33,8 @@ func TestOpenSandboxCommandsHearSignals(t *testing.T) {
 					commands.Go(func() {
 						signal := 2 + i%2
 						res, err := box.Exec(t.Context(), abi.Command{TimeoutMS: 300_000, Shell: fmt.Sprintf(
-							`ulimit -c 0; : >%d; until set -- *; [ $# = %d ]; do sleep 1; done; kill -%d $$`, i, n, signal)})
+							`ulimit -c 0; : >%d; until set -- *; [ $# = %d ]; do sleep 1; done; kill -%d $$`,
+							i, n, signal)})
 						if err != nil || res.ExitCode != 128+signal {
 							t.Errorf("after signal %d: exit code %d, %v", signal, res.ExitCode, err)
 						}

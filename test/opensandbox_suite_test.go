@@ -23,7 +23,8 @@ func TestOpenSandboxConformance(t *testing.T) {
 	t.Run("newer", func(t *testing.T) {
 		o := startOSB(t, opensandboxtest.Options{Newer: true}, nil)
 		check(t, o.home, o.env)
-		if o.wantNoneLeft(t); o.Snapshots() != 0 {
+		o.wantNoneLeft(t)
+		if o.Snapshots() != 0 {
 			t.Errorf("%d snapshots are left", o.Snapshots())
 		}
 	})
@@ -43,7 +44,8 @@ func TestOpenSandboxHumanEval(t *testing.T) {
 	h := paddocktest.NewHome(t)
 	env := h.Use("opensandbox-real")
 	outcome := h.Run(eval.Request{
-		Benchmark:   paddocktest.Choose("humaneval", paddocktest.Params{"dataset": paddocktest.Shared(t, "data/humaneval/HumanEval.jsonl.gz"), "limit": tasks}),
+		Benchmark: paddocktest.Choose("humaneval",
+			paddocktest.Params{"dataset": paddocktest.Shared(t, "data/humaneval/HumanEval.jsonl.gz"), "limit": tasks}),
 		Harness:     paddocktest.Choose("oracle", nil),
 		Environment: env.Choice(),
 	})
@@ -51,7 +53,8 @@ func TestOpenSandboxHumanEval(t *testing.T) {
 		t.Errorf("planned, passed and errored = %s", got)
 	}
 	left, err := h.Provider(env.Choice()).List(t.Context(), nil)
-	if paddocktest.Must(t, err); len(left) != 0 {
+	paddocktest.Must(t, err)
+	if len(left) != 0 {
 		t.Errorf("the server still lists %v", left)
 	}
 }
@@ -74,7 +77,8 @@ func TestOpenSandboxSnapshotUnderAnotherPolicy(t *testing.T) {
 		box, err := p.Create(t.Context(), abi.SandboxSpec{Snapshot: saved, Network: abi.Network{Mode: mode}})
 		paddocktest.Must(t, err)
 		note, err := box.Download(t.Context(), "/note", 0)
-		if paddocktest.Must(t, errors.Join(err, box.Destroy(t.Context()))); osbText(t, note) != "kept\n" {
+		paddocktest.Must(t, errors.Join(err, box.Destroy(t.Context())))
+		if osbText(t, note) != "kept\n" {
 			t.Errorf("%s: the note is %q", mode, osbText(t, note))
 		}
 	}

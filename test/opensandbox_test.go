@@ -31,7 +31,9 @@ func startOSB(t *testing.T, opts opensandboxtest.Options, params paddocktest.Par
 	t.Helper()
 	opts.APIKey = osbKey
 	o := &osb{Server: opensandboxtest.Start(t, opts), home: paddocktest.NewHome(t)}
-	o.env = paddocktest.Environment{ID: "opensandbox", Params: paddocktest.Params{"domain": o.URL, "api_key": osbKey, "image": "any:1"}}
+	o.env = paddocktest.Environment{
+		ID: "opensandbox", Params: paddocktest.Params{"domain": o.URL, "api_key": osbKey, "image": "any:1"},
+	}
 	o.env = o.with(params)
 	return o
 }
@@ -95,7 +97,8 @@ func TestOpenSandboxCopyOut(t *testing.T) {
 	osbEachServer(t, func(t *testing.T, box *sandbox.Box) {
 		dir, content := t.TempDir(), rand.Text()+strings.Repeat("x", 2<<20)
 		paddocktest.Must(t, box.Upload(t.Context(),
-			abi.File{Path: "data", Data: blob.FromString(content)}, abi.File{Path: "program", Data: blob.FromString(content), Mode: 0o755},
+			abi.File{Path: "data", Data: blob.FromString(content)},
+			abi.File{Path: "program", Data: blob.FromString(content), Mode: 0o755},
 			abi.File{Path: "dir/small", Data: abi.Text("small"), Mode: 0o755},
 		))
 		copyOut := func(take sandbox.Take) error {
@@ -109,7 +112,8 @@ func TestOpenSandboxCopyOut(t *testing.T) {
 			paddocktest.Must(t, copyOut(sandbox.Take{Path: name}))
 			got, err := os.ReadFile(filepath.Join(dir, path.Base(name)))
 			info, statErr := os.Stat(filepath.Join(dir, path.Base(name)))
-			if paddocktest.Must(t, errors.Join(err, statErr)); string(got) != want || (info.Mode()&0o100 == 0) != (name == "data") {
+			paddocktest.Must(t, errors.Join(err, statErr))
+			if string(got) != want || (info.Mode()&0o100 == 0) != (name == "data") {
 				t.Errorf("%s has %d bytes and the mode %v", name, len(got), info.Mode())
 			}
 		}
@@ -126,10 +130,13 @@ func TestOpenSandboxScripts(t *testing.T) {
 			for _, size := range []int{0, 1024, 1025, 65000, 66000} {
 				input := make([]byte, size)
 				_, _ = rand.Read(input)
-				res, err := box.Exec(t.Context(), abi.Command{Shell: "tee /dev/stderr </dev/stdin; exit 3", Stdin: abi.Data{Bytes: input}})
+				res, err := box.Exec(t.Context(),
+					abi.Command{Shell: "tee /dev/stderr </dev/stdin; exit 3", Stdin: abi.Data{Bytes: input}})
 				paddocktest.Must(t, err)
-				if res.ExitCode != 3 || osbText(t, res.Stdout) != string(input) || osbText(t, res.Stderr) != string(input) {
-					t.Errorf("%d bytes: exit %d, %d and %d bytes back", size, res.ExitCode, res.Stdout.Len(), res.Stderr.Len())
+				if res.ExitCode != 3 || osbText(t, res.Stdout) != string(input) ||
+					osbText(t, res.Stderr) != string(input) {
+					t.Errorf("%d bytes: exit %d, %d and %d bytes back",
+						size, res.ExitCode, res.Stdout.Len(), res.Stderr.Len())
 				}
 			}
 		})
@@ -138,7 +145,8 @@ func TestOpenSandboxScripts(t *testing.T) {
 			res, err := box.Exec(t.Context(), abi.Command{MaxOutput: limit, Shell: fmt.Sprintf(
 				`printf start; head -c %d /dev/zero; du -sk /tmp >&2; printf end`, flood)})
 			paddocktest.Must(t, err)
-			if want := "start" + strings.Repeat("\x00", limit-8) + "end"; osbText(t, res.Stdout) != want || res.StdoutOmitted != flood+8-limit {
+			want := "start" + strings.Repeat("\x00", limit-8) + "end"
+			if osbText(t, res.Stdout) != want || res.StdoutOmitted != flood+8-limit {
 				t.Errorf("kept %d bytes and omitted %d", res.Stdout.Len(), res.StdoutOmitted)
 			}
 			var during, after int
@@ -152,12 +160,14 @@ func TestOpenSandboxScripts(t *testing.T) {
 		})
 		t.Run("a command sees nothing of the wrapper", func(t *testing.T) {
 			for line := range strings.Lines(osbShell(t, box, "env")) {
-				if strings.HasPrefix(line, "EXECD_A") || strings.HasPrefix(line, "_") && !strings.HasPrefix(line, "_=") {
+				if strings.HasPrefix(line, "EXECD_A") ||
+					strings.HasPrefix(line, "_") && !strings.HasPrefix(line, "_=") {
 					t.Errorf("the command has %s", line)
 				}
 			}
 			// Busybox's shell ignores QUIT, which is 4 here, of its own accord.
-			if ignored := osbShell(t, box, "grep SigIgn /proc/self/status"); !strings.HasSuffix(ignored, "0000\n") && !strings.HasSuffix(ignored, "0004\n") {
+			ignored := osbShell(t, box, "grep SigIgn /proc/self/status")
+			if !strings.HasSuffix(ignored, "0000\n") && !strings.HasSuffix(ignored, "0004\n") {
 				t.Errorf("the command ignores signals: %s", ignored)
 			}
 		})
@@ -175,21 +185,26 @@ func TestOpenSandboxScripts(t *testing.T) {
 				t.Skip("needs root")
 			}
 			osbShell(t, box, "umask 77; head -c 5000 /dev/zero >/tmp/private")
-			res, err := box.Exec(t.Context(), abi.Command{User: "nobody", Cwd: "/", Stdin: abi.Text(strings.Repeat("x", 100_000)), Shell: "cat"})
-			if paddocktest.Must(t, err); res.Stdout.Len() != 100_000 {
+			res, err := box.Exec(t.Context(),
+				abi.Command{User: "nobody", Cwd: "/", Stdin: abi.Text(strings.Repeat("x", 100_000)), Shell: "cat"})
+			paddocktest.Must(t, err)
+			if res.Stdout.Len() != 100_000 {
 				t.Errorf("got %d bytes of the user's own output", res.Stdout.Len())
 			}
-			_, err = box.Exec(t.Context(), abi.Command{User: "nobody", Cwd: "/", Shell: `d=$(readlink /proc/$$/fd/1); d=${d%/*}; ` +
-				`echo; until [ -s $d/out.0 ]; do sleep 0.05; done; ln -sf /tmp/private $d/out.0; ` +
-				`head -c 5000 /dev/zero >$d/out.1; echo 1 5000 5000 >$d/out.state`})
+			_, err = box.Exec(t.Context(), abi.Command{User: "nobody", Cwd: "/",
+				Shell: `d=$(readlink /proc/$$/fd/1); d=${d%/*}; ` +
+					`echo; until [ -s $d/out.0 ]; do sleep 0.05; done; ln -sf /tmp/private $d/out.0; ` +
+					`head -c 5000 /dev/zero >$d/out.1; echo 1 5000 5000 >$d/out.state`})
 			osbWantError(t, err, abi.Internal, "output was removed")
 		})
 		t.Run("a command that clears /tmp", func(t *testing.T) {
 			if got := osbShell(t, box, "echo before; rm -rf /tmp/*; echo after"); got != "before\nafter\n" {
 				t.Errorf("output = %q", got)
 			}
-			res, err := box.Exec(t.Context(), abi.Command{Shell: "echo x >>ran; sleep 0.1; rm -rf /tmp/* /tmp/.p*; exit 5"})
-			if paddocktest.Must(t, err); res.ExitCode != 5 {
+			res, err := box.Exec(t.Context(),
+				abi.Command{Shell: "echo x >>ran; sleep 0.1; rm -rf /tmp/* /tmp/.p*; exit 5"})
+			paddocktest.Must(t, err)
+			if res.ExitCode != 5 {
 				t.Errorf("exit code = %d", res.ExitCode)
 			}
 			paddocktest.Contains(t, osbText(t, res.Stderr), "output is lost")

@@ -16,7 +16,8 @@ func TestAPlanTooLargeToHoldItsTasks(t *testing.T) {
 		var lines strings.Builder
 		for i := range 20 { // more than a plan holds
 			lines.WriteString(pt.JSON(pt.Params{
-				"id": fmt.Sprint("t", i), "prompt": strings.Repeat("p", 1<<20), "target": target, "files": pt.Params{"f": pt.Params{"from": "given"}},
+				"id": fmt.Sprint("t", i), "prompt": strings.Repeat("p", 1<<20), "target": target,
+				"files": pt.Params{"f": pt.Params{"from": "given"}},
 			}) + "\n")
 		}
 		h.Write("tasks.jsonl", lines.String())

@@ -21,8 +21,13 @@ import (
 var modelProtocols = []string{abi.ProtocolOpenAI, abi.ProtocolResponses, abi.ProtocolAnthropic}
 
 // modelRun is a run of the Benchmark "tasks" with a model at srv.
-func modelRun(h *pt.Home, srv *modeltest.Server, protocol string, harness config.Choice, tasks ...pt.Params) eval.Request {
-	reach := pt.Params{"base_url": srv.BaseURL(protocol), "api_protocol": protocol, "max_retries": 1, "prices": pt.Params{"input": 1e4, "output": 1e5}}
+func modelRun(
+	h *pt.Home, srv *modeltest.Server, protocol string, harness config.Choice, tasks ...pt.Params,
+) eval.Request {
+	reach := pt.Params{
+		"base_url": srv.BaseURL(protocol), "api_protocol": protocol, "max_retries": 1,
+		"prices": pt.Params{"input": 1e4, "output": 1e5},
+	}
 	return eval.Request{
 		Benchmark: pt.Choose("tasks", pt.Params{"dataset": h.Write("tasks.json", pt.JSON(tasks))}), Harness: harness,
 		Model: pt.Choose("m", reach),
@@ -48,7 +53,8 @@ func sevenTools(r *modeltest.Request) modeltest.Reply {
 	case 0:
 		reply := modeltest.Use("ls", pt.Params{})
 		reply.Reasoning = "Look around first."
-		reply.Calls = append(reply.Calls, modeltest.Call{Name: "execute", Arguments: `{"command": "ls`}, modeltest.Call{Name: "execute_python", Arguments: `{"code":"1"}`})
+		reply.Calls = append(reply.Calls, modeltest.Call{Name: "execute", Arguments: `{"command": "ls`},
+			modeltest.Call{Name: "execute_python", Arguments: `{"code":"1"}`})
 		return reply
 	case 1:
 		return modeltest.Use("glob", pt.Params{"pattern": "*.txt", "path": wordAfter("dir-")})
@@ -59,8 +65,10 @@ func sevenTools(r *modeltest.Request) modeltest.Reply {
 		reply.Calls = append(reply.Calls, modeltest.Use("read_file", pt.Params{"file_path": "dot.png"}).Calls...)
 		return reply
 	case 4:
-		reply := modeltest.Use("write_file", pt.Params{"file_path": "out.sh", "content": "echo " + wordAfter("code-") + " draft > out; printf '\\377'"})
-		reply.Calls = append(reply.Calls, modeltest.Use("edit_file", pt.Params{"file_path": "out.sh", "old_string": "draft", "new_string": "final"}).Calls...)
+		reply := modeltest.Use("write_file",
+			pt.Params{"file_path": "out.sh", "content": "echo " + wordAfter("code-") + " draft > out; printf '\\377'"})
+		reply.Calls = append(reply.Calls, modeltest.Use("edit_file",
+			pt.Params{"file_path": "out.sh", "old_string": "draft", "new_string": "final"}).Calls...)
 		return reply
 	case 5:
 		return modeltest.Use("execute", pt.Params{"command": "sh out.sh"})
@@ -83,19 +91,23 @@ func TestReactSolvesATaskThroughSevenTools(t *testing.T) {
 				req := modelRun(h, srv, protocol, pt.Choose("react", nil), task)
 				req.Environment = env.Choice()
 				run := h.Run(req)
-				trajectory, used, billed := trajectoryOf(t, run, "seven"), run.Trials[0].Usage[results.PhaseAgent], srv.Stats().Usage
+				trajectory, used, billed := trajectoryOf(t, run, "seven"), run.Trials[0].Usage[results.PhaseAgent],
+					srv.Stats().Usage
 				if run.Passed != 1 || trajectory.Sources() != "suaaaaaaa" || len(trajectory.Agent.Tools) != 7 {
 					t.Fatalf("%s: %s\n%s", protocol, pt.JSON(run.Trials), pt.JSON(trajectory.Steps))
 				}
-				if used.Calls != 7 || used.InputTokens != billed.InputTokens || used.OutputTokens != billed.OutputTokens || trajectory.Final.Prompt != billed.InputTokens {
-					t.Errorf("%s: recorded %+v and %+v, but the server counted %+v", protocol, used, trajectory.Final, billed)
+				if used.Calls != 7 || used.InputTokens != billed.InputTokens ||
+					used.OutputTokens != billed.OutputTokens || trajectory.Final.Prompt != billed.InputTokens {
+					t.Errorf("%s: recorded %+v and %+v, but the server counted %+v",
+						protocol, used, trajectory.Final, billed)
 				}
 				for _, step := range trajectory.Steps {
 					if len(step.Observation.Results) != len(step.Calls) {
 						t.Errorf("%s: not one result for each call: %s", protocol, pt.JSON(step))
 					}
 				}
-				if len(trajectory.Steps[5].Observation.Results[1].Content.Images) != 1 || srv.Requests()[4].Last().Images != 1 {
+				if len(trajectory.Steps[5].Observation.Results[1].Content.Images) != 1 ||
+					srv.Requests()[4].Last().Images != 1 {
 					t.Errorf("%s: the image is missing from the trajectory or the request", protocol)
 				}
 				// A malformed call, and one for a tool that was not offered, go back as errors.
@@ -118,11 +130,13 @@ func TestLostSandboxNeverReachesTheModel(t *testing.T) {
 		}
 		return modeltest.Use("execute", pt.Params{"command": "true"})
 	}})
-	req := modelRun(h, srv, abi.ProtocolOpenAI, pt.Choose("react", pt.Params{"max_turns": 5}), pt.Params{"id": "a", "prompt": "Go.", "verify": "true"})
+	req := modelRun(h, srv, abi.ProtocolOpenAI, pt.Choose("react", pt.Params{"max_turns": 5}),
+		pt.Params{"id": "a", "prompt": "Go.", "verify": "true"})
 	req.Environment, req.Retries = pt.Choose("opensandbox", pt.Params{"domain": sandboxes.URL, "image": "any:1"}), 1
 	trial := h.Run(req).Trials[0]
 	// Two calls in each of two tries, and both are paid for.
-	if trial.Error == nil || trial.Error.Code != abi.Gone || srv.Stats().Requests != 4 || trial.Usage[results.PhaseAgent].Calls != 4 {
+	if trial.Error == nil || trial.Error.Code != abi.Gone || srv.Stats().Requests != 4 ||
+		trial.Usage[results.PhaseAgent].Calls != 4 {
 		t.Errorf("after %d requests: %s", srv.Stats().Requests, pt.JSON(trial))
 	}
 }
@@ -133,13 +147,18 @@ func TestTimedOutAgentIsStoppedAndCounted(t *testing.T) {
 	srv := modeltest.Start(t, modeltest.Options{Script: func(r *modeltest.Request) modeltest.Reply {
 		reply := modeltest.Use("execute", pt.Params{"command": "while :; do echo >> ticks; sleep 0.05; done"})
 		if r.Prompt() == "talk" {
-			reply = modeltest.Reply{Text: strings.Repeat("word ", 16), Reasoning: strings.Repeat("hmm ", 20), Fault: modeltest.Ramble}
+			reply = modeltest.Reply{
+				Text: strings.Repeat("word ", 16), Reasoning: strings.Repeat("hmm ", 20), Fault: modeltest.Ramble,
+			}
 		}
 		reply.Usage = usage
 		return reply
 	}})
 	req := modelRun(h, srv, abi.ProtocolAnthropic, config.Choice{},
-		pt.Params{"id": "work", "prompt": "work", "setup": "touch ticks", "verify": `set -e; n=$(wc -l < ticks); sleep 0.3; test "$n" -gt 0 -a "$n" = "$(wc -l < ticks)"`},
+		pt.Params{
+			"id": "work", "prompt": "work", "setup": "touch ticks",
+			"verify": `set -e; n=$(wc -l < ticks); sleep 0.3; test "$n" -gt 0 -a "$n" = "$(wc -l < ticks)"`,
+		},
 		pt.Params{"id": "talk", "prompt": "talk", "verify": "true"},
 	)
 	req.Environment = h.Use("local").Choice()
@@ -151,14 +170,17 @@ func TestTimedOutAgentIsStoppedAndCounted(t *testing.T) {
 		}
 	}
 	for _, trial := range run.Trials {
-		if *trial.Score != 1 || !slices.Contains(trial.Flags, abi.FlagAgentTimeout) || trial.Usage[results.PhaseAgent].InputTokens != 100 {
+		if *trial.Score != 1 || !slices.Contains(trial.Flags, abi.FlagAgentTimeout) ||
+			trial.Usage[results.PhaseAgent].InputTokens != 100 {
 			t.Errorf("got %s", pt.JSON(trial))
 		}
-		if trajectory := trajectoryOf(t, run, trial.TaskID); trajectory.Sources() != "sua" || trajectory.Final.Prompt != 100 {
+		trajectory := trajectoryOf(t, run, trial.TaskID)
+		if trajectory.Sources() != "sua" || trajectory.Final.Prompt != 100 {
 			t.Errorf("got %s", pt.JSON(trajectory))
 		}
 	}
-	if talk := run.Trial("talk"); talk.Usage[results.PhaseAgent].OutputTokens < 20 || !slices.Contains(talk.Flags, "usage_estimated") {
+	talk := run.Trial("talk")
+	if talk.Usage[results.PhaseAgent].OutputTokens < 20 || !slices.Contains(talk.Flags, "usage_estimated") {
 		t.Errorf("the reply that was cut off is not estimated: %s", pt.JSON(talk))
 	}
 }
@@ -168,28 +190,34 @@ func TestHowAnAgentEnds(t *testing.T) {
 	h.Env["OPENAI_API_KEY"] = "sk-react-5f1c9a77"
 	out := filepath.Join(h.Dir, "out")
 	var live atomic.Pointer[[]byte]
-	srv := modeltest.Start(t, modeltest.Options{APIKey: h.Env["OPENAI_API_KEY"], Script: func(r *modeltest.Request) modeltest.Reply {
-		reply := modeltest.Reply{Text: "42", Usage: abi.Usage{InputTokens: 1, OutputTokens: 1}, Calls: []modeltest.Call{{Name: "ponder"}}}
-		switch prompt := r.Prompt(); {
-		case prompt == "tokens":
-			reply.Usage.CachedTokens, reply.Usage.InputTokens = 10, 49
-		case prompt == "cost":
-			reply.Usage.OutputTokens = 30
-		case prompt == "cut":
-			reply.Cut, reply.Calls = true, nil
-		case prompt == "leak":
-			reply.Text, reply.Calls = h.Env["OPENAI_API_KEY"], nil
-		case r.Turn() == 0:
-		case prompt == "turns":
-			text, _ := os.ReadFile(filepath.Join(out, results.TrialDir("turns", 1), results.FileTrajectory)) // if it is missing, it is not valid below
-			live.Store(&text)
-		default:
-			reply.Fault = modeltest.Fault(prompt)
-		}
-		return reply
-	}})
+	srv := modeltest.Start(t, modeltest.Options{APIKey: h.Env["OPENAI_API_KEY"],
+		Script: func(r *modeltest.Request) modeltest.Reply {
+			reply := modeltest.Reply{
+				Text: "42", Usage: abi.Usage{InputTokens: 1, OutputTokens: 1},
+				Calls: []modeltest.Call{{Name: "ponder"}},
+			}
+			switch prompt := r.Prompt(); {
+			case prompt == "tokens":
+				reply.Usage.CachedTokens, reply.Usage.InputTokens = 10, 49
+			case prompt == "cost":
+				reply.Usage.OutputTokens = 30
+			case prompt == "cut":
+				reply.Cut, reply.Calls = true, nil
+			case prompt == "leak":
+				reply.Text, reply.Calls = h.Env["OPENAI_API_KEY"], nil
+			case r.Turn() == 0:
+			case prompt == "turns":
+				// If it is missing, it is not valid below.
+				text, _ := os.ReadFile(filepath.Join(out, results.TrialDir("turns", 1), results.FileTrajectory))
+				live.Store(&text)
+			default:
+				reply.Fault = modeltest.Fault(prompt)
+			}
+			return reply
+		}})
 	want := map[string]string{
-		"turns": "1 [limit_reached] 4", "tokens": "1 [limit_reached] 2", "cost": "1 [limit_reached] 1", "cut": "1 [output_cut] 3", "leak": "0 [] 1",
+		"turns": "1 [limit_reached] 4", "tokens": "1 [limit_reached] 2", "cost": "1 [limit_reached] 1",
+		"cut": "1 [output_cut] 3", "leak": "0 [] 1",
 		string(modeltest.Overflow):    "1 [context_overflow] 1",
 		string(modeltest.Rejected):    "invalid [] 1",
 		string(modeltest.Blocked):     "0 [refused] 2",
@@ -199,7 +227,9 @@ func TestHowAnAgentEnds(t *testing.T) {
 	for id := range want {
 		tasks = append(tasks, pt.Params{"id": id, "prompt": id, "target": "42"})
 	}
-	req := modelRun(h, srv, abi.ProtocolOpenAI, pt.Choose("react", pt.Params{"max_turns": 4, "max_tokens": 100, "max_cost_usd": 3, "system_prompt": "", "tools": []string{"ls"}}), tasks...)
+	req := modelRun(h, srv, abi.ProtocolOpenAI, pt.Choose("react", pt.Params{
+		"max_turns": 4, "max_tokens": 100, "max_cost_usd": 3, "system_prompt": "", "tools": []string{"ls"},
+	}), tasks...)
 	req.Environment, req.Out = h.Use("local").Choice(), out
 	run := h.Run(req)
 	for id, want := range want {
@@ -213,7 +243,8 @@ func TestHowAnAgentEnds(t *testing.T) {
 		if got := fmt.Sprintf("%v %v %d", outcome, trial.Flags, trial.Usage[results.PhaseAgent].Calls); got != want {
 			t.Errorf("%s: got %s, want %s", id, got, want)
 		}
-		if got := trajectoryOf(t, run, id); strings.Contains(pt.JSON(got), "sk-react") || len(got.Agent.Tools) != 1 || got.Sources()[0] != 'u' {
+		if got := trajectoryOf(t, run, id); strings.Contains(pt.JSON(got), "sk-react") || len(got.Agent.Tools) != 1 ||
+			got.Sources()[0] != 'u' {
 			t.Errorf("%s: %s", id, pt.JSON(got))
 		}
 	}

@@ -90,7 +90,8 @@ func TestARerunThatEndsEarlyReplacesNothing(t *testing.T) {
 	r.Exec(2, r.rerunArgs(modeltest.Start(t, modeltest.Options{APIKey: "another-key"}))...)
 	r.wantEveryTryKept()
 
-	stuck := modeltest.Start(t, modeltest.Options{Script: modeltest.Turns(modeltest.Reply{Text: "half of a reply", Fault: modeltest.Hang})})
+	stuck := modeltest.Start(t,
+		modeltest.Options{Script: modeltest.Turns(modeltest.Reply{Text: "half of a reply", Fault: modeltest.Hang})})
 	run := r.Command(r.rerunArgs(stuck)...)
 	pt.Must(t, run.Start())
 	eventually(t, "a request", func() bool { return stuck.Stats().InFlight > 0 })

@@ -23,14 +23,18 @@ func numberedTasks(h *pt.Home, n int, solution, verify string) string {
 	var lines strings.Builder
 	for i := range n {
 		fill := strings.NewReplacer("%d", fmt.Sprint(i)).Replace
-		lines.WriteString(pt.JSON(pt.Params{"id": fill("t%d"), "prompt": "p", "solution": fill(solution), "verify": fill(verify)}) + "\n")
+		lines.WriteString(pt.JSON(pt.Params{
+			"id": fill("t%d"), "prompt": "p", "solution": fill(solution), "verify": fill(verify),
+		}) + "\n")
 	}
 	return h.Write("tasks.jsonl", lines.String())
 }
 
 // oracleArgs runs tasks.jsonl into the directory "out".
 func oracleArgs(env pt.Environment, more ...string) []string {
-	args := []string{"run", "tasks", "oracle", "--benchmark-params", `{"dataset":"tasks.jsonl"}`, "--out", "out", "--json"}
+	args := []string{
+		"run", "tasks", "oracle", "--benchmark-params", `{"dataset":"tasks.jsonl"}`, "--out", "out", "--json",
+	}
 	return append(append(args, env.Flags()...), more...)
 }
 
@@ -93,7 +97,8 @@ func TestKillsLoseAndRepeatNothing(t *testing.T) {
 			}
 			summary := decodeSummary(t, h.Exec(0, args...).Stdout)
 			// A finished trial that ran again would have a second record.
-			if all := wholeRecords(h); summary.Passed != c.trials || countLines(all) != c.trials || !bytes.HasPrefix(all, recorded) {
+			all := wholeRecords(h)
+			if summary.Passed != c.trials || countLines(all) != c.trials || !bytes.HasPrefix(all, recorded) {
 				t.Errorf("%d passed, with %d records; want %d", summary.Passed, countLines(all), c.trials)
 			}
 			wantNoSandboxes(t, h, env.Choice())
@@ -105,9 +110,11 @@ func TestKillsLoseAndRepeatNothing(t *testing.T) {
 // file "go", and returns once all that has happened.
 func startStuck(t *testing.T, h *pt.Home, more ...string) (run *exec.Cmd, stdout, stderr *strings.Builder) {
 	waiting, release := filepath.Join(h.Dir, "waiting"), filepath.Join(h.Dir, "go")
-	numberedTasks(h, 3, fmt.Sprintf(`[ %%d != 2 ] || { echo $$ > %s; until [ -e %s ]; do sleep 0.1; done; }`, abi.Quote(waiting), abi.Quote(release)), "true")
+	numberedTasks(h, 3, fmt.Sprintf(`[ %%d != 2 ] || { echo $$ > %s; until [ -e %s ]; do sleep 0.1; done; }`,
+		abi.Quote(waiting), abi.Quote(release)), "true")
 	_ = os.Remove(waiting) // an earlier run's
-	run, stdout, stderr = h.Command(oracleArgs(h.Use("local"), append(more, "--concurrency", "1")...)...), new(strings.Builder), new(strings.Builder)
+	run, stdout, stderr = h.Command(oracleArgs(h.Use("local"), append(more, "--concurrency", "1")...)...),
+		new(strings.Builder), new(strings.Builder)
 	run.Stdout, run.Stderr = stdout, stderr
 	pt.Must(t, run.Start())
 	eventually(t, "the third task", func() bool { pid, _ := os.ReadFile(waiting); return len(pid) > 0 })
@@ -121,7 +128,8 @@ func TestInterrupt(t *testing.T) {
 	pt.Contains(t, h.Exec(2, oracleArgs(local)...).Stderr, "another process is writing to out")
 
 	pt.Must(t, run.Process.Signal(os.Interrupt))
-	if _ = run.Wait(); run.ProcessState.ExitCode() != 130 {
+	_ = run.Wait()
+	if run.ProcessState.ExitCode() != 130 {
 		t.Errorf("exit status %d\n%s", run.ProcessState.ExitCode(), stderr)
 	}
 	pt.Contains(t, stderr.String(), "repeat the command with --out 'out'")
@@ -195,14 +203,17 @@ func TestRepeatingTheCommand(t *testing.T) {
 	h := pt.NewHome(t)
 	local := h.Use("local")
 	// The second task loses its sandbox until the file "mended" is there.
-	lose := fmt.Sprintf(`[ %%d != 1 ] || [ -e %s ] || rm -r "${HOME%%/home}"`, abi.Quote(filepath.Join(h.Dir, "mended")))
+	lose := fmt.Sprintf(`[ %%d != 1 ] || [ -e %s ] || rm -r "${HOME%%/home}"`,
+		abi.Quote(filepath.Join(h.Dir, "mended")))
 	numberedTasks(h, 3, lose, "true")
 	two := []string{"--benchmark-params", `{"limit":2}`, "--retries", "0"}
 	expect := func(status, planned, scored, records int, more ...string) string {
 		t.Helper()
 		r := h.Exec(status, oracleArgs(local, more...)...)
-		if s := decodeSummary(t, r.Stdout); s.Planned != planned || s.Scored != scored || countLines(wholeRecords(h)) != records {
-			t.Errorf("with %q: %d planned, %d scored, %d records; want %d, %d, %d", more, s.Planned, s.Scored, countLines(wholeRecords(h)), planned, scored, records)
+		s := decodeSummary(t, r.Stdout)
+		if s.Planned != planned || s.Scored != scored || countLines(wholeRecords(h)) != records {
+			t.Errorf("with %q: %d planned, %d scored, %d records; want %d, %d, %d",
+				more, s.Planned, s.Scored, countLines(wholeRecords(h)), planned, scored, records)
 		}
 		return r.Stderr
 	}
@@ -227,7 +238,9 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 	h := pt.NewHome(t)
 	small := filepath.Dir(h.Write("small/.keep", ""))
 	inSmallDisk := func(script string, args ...string) ([]byte, error) {
-		cmd := exec.Command("unshare", append([]string{"-rm", "sh", "-c", `mount -t tmpfs -o size=2m none "$0" || exit 99; ` + script, small}, args...)...)
+		cmd := exec.Command("unshare", append([]string{
+			"-rm", "sh", "-c", `mount -t tmpfs -o size=2m none "$0" || exit 99; ` + script, small,
+		}, args...)...)
 		cmd.Dir, cmd.Env = h.Dir, h.Environ()
 		return cmd.CombinedOutput()
 	}
@@ -238,7 +251,8 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 	tally := filepath.Join(h.Dir, "tally")
 	numberedTasks(h, trials, "true", "echo %d >> "+abi.Quote(tally)+" && head -c 100000 /dev/zero")
 	args := oracleArgs(h.Use("local"))
-	output, err := inSmallDisk(`"$@" --out small/out; echo "status $?"; cp -r small/out out`, append([]string{pt.Binary(t)}, args...)...)
+	output, err := inSmallDisk(`"$@" --out small/out; echo "status $?"; cp -r small/out out`,
+		append([]string{pt.Binary(t)}, args...)...)
 	pt.Must(t, err)
 	pt.Contains(t, string(output), "no space left on device", "status 1")
 	before := countLines(wholeRecords(h))
@@ -247,6 +261,7 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 	graded, err := os.ReadFile(tally)
 	pt.Must(t, err)
 	if before == 0 || before == trials || summary.Passed != trials || countLines(graded) != trials {
-		t.Errorf("%d were recorded before the disk filled; then %d passed, after %d gradings", before, summary.Passed, countLines(graded))
+		t.Errorf("%d were recorded before the disk filled; then %d passed, after %d gradings",
+			before, summary.Passed, countLines(graded))
 	}
 }

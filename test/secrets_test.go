@@ -63,7 +63,10 @@ func TestAPlantedSecretAppearsNowhere(t *testing.T) {
 		if r.Turn() == 0 {
 			return modeltest.Use("execute", map[string]any{"command": "env | tee seen; echo $HF_TOKEN | base64"})
 		}
-		return modeltest.Reply{Text: r.Header.Get("Authorization") + strings.Repeat(" ", 980) + r.Header.Get("Authorization") + r.Last().Results[0].Text}
+		return modeltest.Reply{
+			Text: r.Header.Get("Authorization") + strings.Repeat(" ", 980) + r.Header.Get("Authorization") +
+				r.Last().Results[0].Text,
+		}
 	}})
 	refuser := serveLoopback(t, func(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, fmt.Sprint("refused: ", r.Header), http.StatusUnauthorized)
@@ -75,14 +78,16 @@ func TestAPlantedSecretAppearsNowhere(t *testing.T) {
 		shown.WriteString(r.Stdout + r.Stderr)
 	}
 	run := func(status int, out, harness, address string, more ...string) {
-		args := []string{"run", "tasks", harness, "scripted", "--trace", "--out", out, "--benchmark-params", `{"dataset":"tasks.jsonl"}`,
-			"--model-base-url", address, "--model-api-key-env", "OPENAI_API_KEY", "--env", "local"}
+		args := []string{"run", "tasks", harness, "scripted", "--trace", "--out", out, "--benchmark-params",
+			`{"dataset":"tasks.jsonl"}`, "--model-base-url", address, "--model-api-key-env", "OPENAI_API_KEY",
+			"--env", "local"}
 		show(status, append(args, more...)...)
 	}
 	stop := watchProcessList(planted)
 	run(0, "react", "react", model.BaseURL(abi.ProtocolOpenAI))
 	run(2, "model-refuses", "react", refuser)
-	run(2, "provider-refuses", "react", model.BaseURL(abi.ProtocolOpenAI), "--env", "opensandbox", "--env-params", pt.JSON(pt.Params{"domain": refuser, "image": "any:1"}))
+	run(2, "provider-refuses", "react", model.BaseURL(abi.ProtocolOpenAI), "--env", "opensandbox", "--env-params",
+		pt.JSON(pt.Params{"domain": refuser, "image": "any:1"}))
 	if lists := stop(); lists != nil {
 		t.Errorf("in the process list: %q", lists[0])
 	}
@@ -103,14 +108,21 @@ func TestVariablesStayOutOfARunDirectoryAndChangeNoGrade(t *testing.T) {
 	h := pt.NewHome(t)
 	h.Env["FROM_SHELL"] = planted + "-shell"
 	variables := pt.Params{
-		"PGPASSWORD": planted + "-pg", "DB_PASS": "${FROM_SHELL}", "DATABASE_URL": "postgres://app:" + planted + "-url@db/app",
-		"MODE": "an-ordinary-value",
+		"PGPASSWORD": planted + "-pg", "DB_PASS": "${FROM_SHELL}",
+		"DATABASE_URL": "postgres://app:" + planted + "-url@db/app",
+		"MODE":         "an-ordinary-value",
 	}
-	h.Write("tasks.jsonl", pt.JSON(pt.Params{"id": "answered", "prompt": "p", "solution": "echo $DB_PASS", "target": planted + "-shell"})+"\n"+
-		pt.JSON(pt.Params{"id": "verified", "prompt": "p", "solution": "echo $PGPASSWORD", "verify": `echo $DATABASE_URL && [ "$(cat)" = "$PGPASSWORD" ]`}))
+	h.Write("tasks.jsonl", pt.JSON(pt.Params{
+		"id": "answered", "prompt": "p", "solution": "echo $DB_PASS", "target": planted + "-shell",
+	})+"\n"+
+		pt.JSON(pt.Params{
+			"id": "verified", "prompt": "p", "solution": "echo $PGPASSWORD",
+			"verify": `echo $DATABASE_URL && [ "$(cat)" = "$PGPASSWORD" ]`,
+		}))
 	run := func(status int) pt.Result {
 		t.Helper()
-		return h.Exec(status, oracleArgs(h.Use("local"), "--env-params", pt.JSON(pt.Params{"env_variables": variables}))...)
+		return h.Exec(status,
+			oracleArgs(h.Use("local"), "--env-params", pt.JSON(pt.Params{"env_variables": variables}))...)
 	}
 	first := run(0)
 	if s := decodeSummary(t, first.Stdout); s.Passed != 2 {
@@ -142,7 +154,8 @@ func TestAPlantedSecretStaysOutOfSessions(t *testing.T) {
 		r := h.Exec(status, append([]string{"--trace", "session"}, args...)...)
 		shown.WriteString(r.Stdout + r.Stderr)
 	}
-	show(2, "exec", "b", "--env", "opensandbox", "--env-params", pt.JSON(pt.Params{"domain": refuser, "image": "any:1"}), "--", "true")
+	show(2, "exec", "b", "--env", "opensandbox", "--env-params",
+		pt.JSON(pt.Params{"domain": refuser, "image": "any:1"}), "--", "true")
 
 	server := h.Command("serve", "--env", "local", "--listen", ":0", "--trace")
 	log, err := server.StderrPipe()
@@ -152,7 +165,8 @@ func TestAPlantedSecretStaysOutOfSessions(t *testing.T) {
 	lines, listening := bufio.NewReader(log), regexp.MustCompile(`listening on (http://[^,]+)`)
 	for address == nil {
 		line, err := lines.ReadString('\n')
-		if shown.WriteString(line); err != nil {
+		shown.WriteString(line)
+		if err != nil {
 			t.Fatal(shown.String())
 		}
 		address = listening.FindStringSubmatch(line)
@@ -165,13 +179,20 @@ func TestAPlantedSecretStaysOutOfSessions(t *testing.T) {
 	const echo = `: >$HF_TOKEN; env; printf '\\377'; sleep 0.2`
 	for _, call := range [][3]string{
 		{"POST", "exec", `{"command": "` + echo + `"}`},
-		{"POST", "mcp", `{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "execute", "arguments": {"command": "` + echo + `"}}}`},
+		{
+			"POST", "mcp", `{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "execute", ` +
+				`"arguments": {"command": "` + echo + `"}}}`,
+		},
 		{"GET", "files", ""},
 		{"GET", "files/content?path=" + token, ""},
 	} {
-		req, err := http.NewRequestWithContext(t.Context(), call[0], address[1]+"/sessions/a/"+call[1], strings.NewReader(call[2]))
+		req, err := http.NewRequestWithContext(t.Context(), call[0], address[1]+"/sessions/a/"+call[1],
+			strings.NewReader(call[2]))
 		pt.Must(t, err)
-		req.Header = http.Header{"Authorization": {"Bearer " + token}, "Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
+		req.Header = http.Header{
+			"Authorization": {"Bearer " + token}, "Content-Type": {"application/json"},
+			"Accept": {"application/json, text/event-stream"},
+		}
 		res, err := http.DefaultClient.Do(req)
 		pt.Must(t, err)
 		body, err := io.ReadAll(res.Body)
@@ -199,7 +220,8 @@ func refuteInFiles(t *testing.T, planted string, dirs ...string) (all string) {
 	for _, dir := range dirs {
 		pt.Must(t, filepath.WalkDir(dir, func(name string, _ fs.DirEntry, err error) error {
 			content, _ := os.ReadFile(name)
-			if all += string(content); bytes.Contains(content, []byte(planted)) {
+			all += string(content)
+			if bytes.Contains(content, []byte(planted)) {
 				t.Errorf("in %s", name)
 			}
 			return err

@@ -14,7 +14,9 @@ import (
 // Each task's prompt is the reply that it gets.
 func TestReasoningIsNeverGraded(t *testing.T) {
 	h := pt.NewHome(t)
-	srv := modeltest.Start(t, modeltest.Options{Script: func(r *modeltest.Request) modeltest.Reply { return modeltest.Reply{Text: r.Prompt()} }})
+	srv := modeltest.Start(t, modeltest.Options{
+		Script: func(r *modeltest.Request) modeltest.Reply { return modeltest.Reply{Text: r.Prompt()} },
+	})
 	cases := []struct {
 		reply, match, thought, answer string
 		score                         float64
@@ -39,11 +41,13 @@ func TestReasoningIsNeverGraded(t *testing.T) {
 		}
 		run := h.Run(req)
 		for i, c := range cases {
-			if trial := run.Trial(fmt.Sprint(i)); trial.Score == nil || *trial.Score != c.score || trial.Answer != c.answer {
+			trial := run.Trial(fmt.Sprint(i))
+			if trial.Score == nil || *trial.Score != c.score || trial.Answer != c.answer {
 				t.Errorf("%s, %q: got %s", id, c.reply, pt.JSON(trial))
 			}
 			steps := trajectoryOf(t, run, fmt.Sprint(i)).Steps
-			if len(steps) != 2 || steps[1].Reasoning == nil || *steps[1].Reasoning != c.thought || steps[1].Message.Text != c.answer {
+			if len(steps) != 2 || steps[1].Reasoning == nil || *steps[1].Reasoning != c.thought ||
+				steps[1].Message.Text != c.answer {
 				t.Errorf("%s, %q: the trajectory has %s", id, c.reply, pt.JSON(steps))
 			}
 		}
@@ -57,10 +61,15 @@ func TestTrialNamesWhatAnswered(t *testing.T) {
 	}})
 	for _, protocol := range modelProtocols {
 		run := h.Run(modelRun(h, srv, protocol, pt.Choose("chat", nil),
-			pt.Params{"id": "bold", "prompt": "bold", "target": "ok"}, pt.Params{"id": "shy", "prompt": "shy", "target": "yes"}))
-		for id, want := range map[string]string{"bold": "1 [] map[agent:[bold]] bold", "shy": "0 [refused] map[agent:[shy]] shy"} {
+			pt.Params{"id": "bold", "prompt": "bold", "target": "ok"},
+			pt.Params{"id": "shy", "prompt": "shy", "target": "yes"}))
+		for id, want := range map[string]string{
+			"bold": "1 [] map[agent:[bold]] bold", "shy": "0 [refused] map[agent:[shy]] shy",
+		} {
 			trial := run.Trial(id)
-			if got := fmt.Sprint(pt.JSON(trial.Score), " ", trial.Flags, " ", trial.AnsweredBy, " ", trajectoryOf(t, run, id).Steps[1].ModelName); got != want {
+			got := fmt.Sprint(pt.JSON(trial.Score), " ", trial.Flags, " ", trial.AnsweredBy, " ",
+				trajectoryOf(t, run, id).Steps[1].ModelName)
+			if got != want {
 				t.Errorf("%s: got %s, want %s", protocol, got, want)
 			}
 		}

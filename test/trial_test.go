@@ -25,7 +25,10 @@ func probeRun(h *pt.Home, tasks []abi.Task, setup ...probeStep) eval.Request {
 	for i := range tasks {
 		tasks[i].Digest = "same"
 	}
-	req := eval.Request{Benchmark: pt.Choose(h.Plugin(probePackage, m), pt.Params{"tasks": tasks}), Environment: pt.Choose("local", nil), Retries: 1, Concurrency: 8}
+	req := eval.Request{
+		Benchmark:   pt.Choose(h.Plugin(probePackage, m), pt.Params{"tasks": tasks}),
+		Environment: pt.Choose("local", nil), Retries: 1, Concurrency: 8,
+	}
 	m.Kind, m.Features = abi.Harness, []abi.Feature{abi.FeatureSetup}
 	req.Harness = pt.Choose(h.Plugin(probePackage, m), pt.Params{"setup": setup})
 	return req
@@ -66,8 +69,13 @@ func TestWhatIsRetriedGradedAndCounted(t *testing.T) {
 	hour := probeStep{abi.RequestSleep, abi.Sleep{MS: 3_600_000}}
 	slowAgent, slowVerifier := agentTask("slow agent", shellStep("sleep 3600")), verifierTask("slow verifier", hour)
 	slowAgent.Steps[0].AgentTimeoutMS, slowVerifier.Steps[0].VerifyTimeoutMS = 300, 300
-	unprepared := abi.Task{ID: "unprepared", Steps: []abi.Step{{Prepare: true}}, Fields: map[string]abi.Data{"prepare": probeScript(failStep(abi.Internal))}}
-	absurd := abi.Task{ID: "absurd reward", Steps: []abi.Step{{}}, Fields: map[string]abi.Data{"verdict": abi.Text(`{"score":1e308}`)}}
+	unprepared := abi.Task{
+		ID: "unprepared", Steps: []abi.Step{{Prepare: true}},
+		Fields: map[string]abi.Data{"prepare": probeScript(failStep(abi.Internal))},
+	}
+	absurd := abi.Task{
+		ID: "absurd reward", Steps: []abi.Step{{}}, Fields: map[string]abi.Data{"verdict": abi.Text(`{"score":1e308}`)},
+	}
 	// The plugin passes over the error, as one might show it to a model.
 	vanish := []probeStep{shellStep(`rm -rf "${HOME%/home}"`), shellStep("true")}
 
@@ -114,7 +122,9 @@ func TestWhatIsRetriedGradedAndCounted(t *testing.T) {
 
 func TestBadCredentialsStopTheRun(t *testing.T) {
 	h := pt.NewHome(t)
-	req := probeRun(h, []abi.Task{agentTask("first"), agentTask("second", shellStep("true"), failStep(abi.Unauthorized)), agentTask("third")})
+	req := probeRun(h, []abi.Task{
+		agentTask("first"), agentTask("second", shellStep("true"), failStep(abi.Unauthorized)), agentTask("third"),
+	})
 	req.Concurrency = 1
 	outcome, err := h.TryRun(t.Context(), req)
 	wantCode(t, err, abi.Unauthorized, "task second")

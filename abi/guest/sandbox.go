@@ -24,7 +24,8 @@ func (s Sandbox) Exec(ctx context.Context, cmd abi.Command) (abi.ExecResult, err
 
 // ExecSecret is Exec with secrets among the variables. It needs [abi.CapReveal].
 func (s Sandbox) ExecSecret(ctx context.Context, cmd abi.Command, env map[string]abi.Secret) (abi.ExecResult, error) {
-	return Request[abi.ExecResult](ctx, abi.RequestSandboxExec, abi.SandboxExec{Sandbox: string(s), Command: cmd, SecretEnv: env})
+	return Request[abi.ExecResult](ctx, abi.RequestSandboxExec,
+		abi.SandboxExec{Sandbox: string(s), Command: cmd, SecretEnv: env})
 }
 
 // Upload writes files.
@@ -34,7 +35,8 @@ func (s Sandbox) Upload(ctx context.Context, files ...abi.File) error {
 
 // Download reads a file of at most maxBytes.
 func (s Sandbox) Download(ctx context.Context, path string, maxBytes int64) (abi.Data, error) {
-	return Request[abi.Data](ctx, abi.RequestSandboxDownload, abi.SandboxDownload{Sandbox: string(s), Path: path, MaxBytes: maxBytes})
+	return Request[abi.Data](ctx, abi.RequestSandboxDownload,
+		abi.SandboxDownload{Sandbox: string(s), Path: path, MaxBytes: maxBytes})
 }
 
 // Copy copies a host file to path, or a host directory's content into it.
@@ -44,12 +46,14 @@ func (s Sandbox) Copy(ctx context.Context, source, path string) error {
 
 // Collect saves a file or directory among the trial's files, under the name as.
 func (s Sandbox) Collect(ctx context.Context, path, as string, exclude ...string) error {
-	return do(ctx, abi.RequestSandboxCollect, abi.SandboxCollect{Sandbox: string(s), Path: path, As: as, Exclude: exclude})
+	return do(ctx, abi.RequestSandboxCollect,
+		abi.SandboxCollect{Sandbox: string(s), Path: path, As: as, Exclude: exclude})
 }
 
 // Transfer copies a file or directory to the same path in another sandbox.
 func (s Sandbox) Transfer(ctx context.Context, to Sandbox, path string, exclude ...string) error {
-	return do(ctx, abi.RequestSandboxTransfer, abi.SandboxTransfer{From: string(s), To: string(to), Path: path, Exclude: exclude})
+	return do(ctx, abi.RequestSandboxTransfer,
+		abi.SandboxTransfer{From: string(s), To: string(to), Path: path, Exclude: exclude})
 }
 
 // Destroy ends the sandbox before the trial does.

@@ -143,7 +143,8 @@ func (s *scheduler) deliver(event *abi.Event) {
 		r.replied <- struct{}{}
 	case abi.EventCancel:
 		if c, ok := s.calls[event.ID]; ok {
-			if c.cancel(); c.direct != nil {
+			c.cancel()
+			if c.direct != nil {
 				_ = s.act(abi.ActionAbort, c, c.direct.id, "", "", nil) // it has no body to fail on
 			}
 		}
@@ -202,7 +203,8 @@ func (s *scheduler) finish(c *call, result any, err error, next chan *call) bool
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.calls, c.event.ID)
-	if c.ended = true; c.requests == 0 {
+	c.ended = true
+	if c.requests == 0 {
 		s.unparked--
 	}
 	if last, ok := err.(forwarded); ok {
@@ -245,7 +247,8 @@ func (c *call) request(ctx context.Context, method string, body, reply any) erro
 
 	failure, encoded := r.reply.Error, r.reply.Body
 	s.mu.Lock()
-	if c.requests--; c.requests == 0 && !c.ended {
+	c.requests--
+	if c.requests == 0 && !c.ended {
 		s.unparked++
 	}
 	if direct {
@@ -274,7 +277,8 @@ func (s *scheduler) send(ctx context.Context, c *call, method string, body any) 
 		return nil, false, err
 	}
 	s.spare = s.spare[:len(s.spare)-1]
-	if c.requests++; c.requests == 1 {
+	c.requests++
+	if c.requests == 1 {
 		s.unparked--
 	}
 	if own, _ := ctx.(*call); own == c && c.direct == nil {

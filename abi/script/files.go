@@ -24,7 +24,8 @@ const refuse = `no() { printf '%s: %s\n' "$2" "$3" >&2; exit $1; }; `
 func Upload(ctx context.Context, run Runner, files []abi.File) error {
 	// A script is an argument, and so must stay short.
 	const maxScript = 64 << 10
-	const fill = `fill() { part $4 $5 >"$new" && [ $(wc -c <"$new") -eq $5 ] || no 1 "$1" 'it was not written in full'; }; `
+	const fill = `fill() { part $4 $5 >"$new" && [ $(wc -c <"$new") -eq $5 ] || no 1 "$1" 'it was not written in ` +
+		`full'; }; `
 	for len(files) > 0 {
 		var script strings.Builder
 		var content []abi.Data
@@ -52,7 +53,8 @@ func Download(ctx context.Context, run Runner, d abi.Download) (abi.Data, error)
 	content, err := checked(ctx, run, abi.Command{MaxOutput: max(2*(d.MaxBytes+1), 4096), Shell: refuse + fmt.Sprintf(
 		`f=%s; [ -e "$f" ] || no 71 "$f" 'no such file'; [ ! -d "$f" ] || no 72 "$f" 'is a directory'; `+
 			`[ -f "$f" ] || no 75 "$f" 'is not a regular file'; [ -r "$f" ] || no 73 "$f" 'permission denied'; `+
-			`[ -z "$(find -H "$f" -size +%dc)" ] || no 74 "$f" 'larger than the limit of %[2]d bytes'; exec head -c %d "$f"`,
+			`[ -z "$(find -H "$f" -size +%dc)" ] || no 74 "$f" 'larger than the limit of %[2]d bytes'; `+
+			`exec head -c %d "$f"`,
 		abi.Quote(d.Path), d.MaxBytes, d.MaxBytes+1)})
 	if content.Len() > d.MaxBytes {
 		return abi.Data{}, abi.Errorf(abi.TooLarge, "%s: larger than the limit of %d bytes", d.Path, d.MaxBytes)

@@ -56,7 +56,8 @@ func (c *cli) check(ctx context.Context, req eval.Request, f *runFlags) error {
 		return c.previewCheck(check, f.json)
 	}
 	result, err := check.Run(ctx)
-	if shown.close(); err != nil {
+	shown.close()
+	if err != nil {
 		return f.outcome(ctx, err, check.Out)
 	}
 	if f.json {
@@ -65,7 +66,10 @@ func (c *cli) check(ctx context.Context, req eval.Request, f *runFlags) error {
 		err = c.printFlaws(result, max(f.Attempts, 1))
 	}
 	if err == nil && result.Broken > 0 {
-		return exit{exitFailed, fmt.Errorf("%d of %d tasks fail the check; the runs are in %s", result.Broken, result.Tasks, result.Dir)}
+		return exit{
+			exitFailed, fmt.Errorf("%d of %d tasks fail the check; the runs are in %s",
+				result.Broken, result.Tasks, result.Dir),
+		}
 	}
 	return err
 }
@@ -84,7 +88,8 @@ func (c *cli) previewCheck(check *eval.Check, asJSON bool) error {
 
 func (c *cli) printFlaws(result *eval.CheckResult, attempts int) error {
 	if result.Broken == 0 {
-		return c.printf("All %d tasks are sound: the reference solution passes, and doing nothing fails.\n", result.Tasks)
+		return c.printf("All %d tasks are sound: the reference solution passes, and doing nothing fails.\n",
+			result.Tasks)
 	}
 	rows := [][]string{{"task", "problem", "detail"}}
 	for _, f := range result.Flaws {

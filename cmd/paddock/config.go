@@ -12,7 +12,8 @@ import (
 )
 
 func (c *cli) configCommand() *cobra.Command {
-	return group("config", "Document and show settings", c.configDocsCommand(), c.configShowCommand(), c.configSchemaCommand(), c.configApproveCommand())
+	return group("config", "Document and show settings", c.configDocsCommand(), c.configShowCommand(),
+		c.configSchemaCommand(), c.configApproveCommand())
 }
 
 func (c *cli) configDocsCommand() *cobra.Command {
@@ -77,7 +78,8 @@ or of one. A mistake in a config file is reported after them, with exit status 2
 				return err
 			}
 			if asJSON {
-				return errors.Join(err, c.printJSON(map[string][]config.Entry{"settings": append([]config.Entry{}, entries...)}))
+				return errors.Join(err,
+					c.printJSON(map[string][]config.Entry{"settings": append([]config.Entry{}, entries...)}))
 			}
 			// The values come last, since one may be long.
 			rows := [][]string{{"SETTING", "SOURCE", "VALUE"}}

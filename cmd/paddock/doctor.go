@@ -117,7 +117,9 @@ func (c *cli) printHealth(all []sandbox.Health) error {
 
 func (c *cli) printDefaults(defaults []string) error {
 	if len(defaults) == 0 {
-		return c.printf("\nNo Environment that isolates is a default here, so name one with --env. Only the oracle and nop Harnesses fall back to local.\n")
+		return c.printf("\nNo Environment that isolates is a default here, so name one with --env. " +
+			"Only the oracle and nop Harnesses fall back to local.\n")
 	}
-	return c.printf("\nWithout --env, a run uses the first of these that can serve it: %s.\n", strings.Join(defaults, ", "))
+	return c.printf("\nWithout --env, a run uses the first of these that can serve it: %s.\n",
+		strings.Join(defaults, ", "))
 }

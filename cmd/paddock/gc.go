@@ -39,7 +39,8 @@ given on the command line was not stored: pass it again with --env and -E.`,
 				return err
 			}
 			if asJSON {
-				return errors.Join(err, c.printJSON(map[string][]sandbox.Removed{"sandboxes": append([]sandbox.Removed{}, removed...)}))
+				return errors.Join(err,
+					c.printJSON(map[string][]sandbox.Removed{"sandboxes": append([]sandbox.Removed{}, removed...)}))
 			}
 			var rows [][]string
 			for _, r := range removed {

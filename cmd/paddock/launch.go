@@ -40,7 +40,8 @@ The exit status is as for "run".`,
 	f.add(cmd)
 	addBudget(cmd, &f.Evaluation)
 	cluster.add(cmd)
-	cmd.Flags().Lookup("out").Usage = "the `directory` to put the runs in; name it again to resume (default a new one under runs/)"
+	cmd.Flags().Lookup("out").Usage = "the `directory` to put the runs in; name it again to resume (default a new " +
+		"one under runs/)"
 	cmd.Flags().Lookup("concurrency").Usage = "run this many trials of each request at once, whatever the file says"
 	cmd.Flags().Lookup("attempts").Usage = "make this many attempts at each task, whatever the file says"
 	cmd.Flags().IntVar(&parallel, "parallel", 8, "carry out this many requests at once")
@@ -90,7 +91,8 @@ func (c *cli) launch(ctx context.Context, h *host.Host, launch host.Launch, f *r
 		err = errors.Join(err, c.printJSON(result))
 	case f.dryRun:
 		for i, r := range runs {
-			err = errors.Join(err, c.printf("%s%s\n", strings.Repeat("\n", min(i, 1)), r.Name), c.printPreview(r.Preview))
+			err = errors.Join(err, c.printf("%s%s\n", strings.Repeat("\n", min(i, 1)), r.Name),
+				c.printPreview(r.Preview))
 		}
 	default:
 		err = errors.Join(err, c.printSummaries(summaries, false, false))

@@ -26,11 +26,14 @@ type clusterFlags struct {
 
 func (k *clusterFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.BoolVar(&k.wanted, "kubernetes", false, "run nothing, and print an Indexed Job that runs the launch in shards")
+	flags.BoolVar(&k.wanted, "kubernetes", false,
+		"run nothing, and print an Indexed Job that runs the launch in shards")
 	flags.IntVar(&k.job.Shards, "shards", 4, "with --kubernetes, the number of pods")
 	flags.StringVar(&k.job.Image, "image", "paddock", "with --kubernetes, the `image` built from Paddock's Dockerfile")
-	flags.StringVar(&k.job.Claim, "claim", "paddock", "with --kubernetes, the PersistentVolumeClaim `name` of the shared volume")
-	flags.StringVar(&k.job.Secret, "secret", "paddock", "with --kubernetes, the `name` of the Secret that holds the keys, or \"\" for none")
+	flags.StringVar(&k.job.Claim, "claim", "paddock",
+		"with --kubernetes, the PersistentVolumeClaim `name` of the shared volume")
+	flags.StringVar(&k.job.Secret, "secret", "paddock",
+		"with --kubernetes, the `name` of the Secret that holds the keys, or \"\" for none")
 	flags.StringVar(&k.job.Name, "name", "", "with --kubernetes, the Job's `name` (default from the file's)")
 }
 
@@ -55,7 +58,8 @@ func (c *cli) printJob(cmd *cobra.Command, file string, k *clusterFlags, f *runF
 		return err
 	}
 	job := &k.job
-	job.Name = cmp.Or(job.Name, text.Hyphenate("paddock-"+strings.TrimSuffix(filepath.Base(file), filepath.Ext(file)), "", kubernetes.MaxName))
+	job.Name = cmp.Or(job.Name,
+		text.Hyphenate("paddock-"+strings.TrimSuffix(filepath.Base(file), filepath.Ext(file)), "", kubernetes.MaxName))
 	if job.Out = path.Clean(cmp.Or(f.Out, "runs/"+job.Name)); !path.IsAbs(job.Out) {
 		job.Out = path.Join(kubernetes.Volume, job.Out)
 	}
@@ -78,9 +82,11 @@ func (c *cli) printJob(cmd *cobra.Command, file string, k *clusterFlags, f *runF
 	}
 
 	log := &c.log
-	log.Info().Msgf("the Job needs the PersistentVolumeClaim %q, which every pod mounts at %s", job.Claim, kubernetes.Volume)
+	log.Info().Msgf("the Job needs the PersistentVolumeClaim %q, which every pod mounts at %s",
+		job.Claim, kubernetes.Volume)
 	if variables := distinct(slices.Concat(exporter.Required, exporter.Used)); variables != nil {
-		log.Info().Msgf("it needs the Secret %q, with %s and any other variable that the runs read", job.Secret, strings.Join(variables, ", "))
+		log.Info().Msgf("it needs the Secret %q, with %s and any other variable that the runs read",
+			job.Secret, strings.Join(variables, ", "))
 	} else if job.Secret != "" {
 		log.Info().Msgf("it needs the Secret %q, with the variables that the runs read", job.Secret)
 	}
@@ -90,7 +96,8 @@ func (c *cli) printJob(cmd *cobra.Command, file string, k *clusterFlags, f *runF
 	files, _ := c.app.Config() // Export has read them
 	for _, section := range []string{"http", "limits"} {
 		for _, l := range files.Layers(section) {
-			log.Info().Msgf("it needs the %s section at %s in the pods' own config file, in %s/config/paddock", section, l.Where(l.Node), kubernetes.Volume)
+			log.Info().Msgf("it needs the %s section at %s in the pods' own config file, in %s/config/paddock",
+				section, l.Where(l.Node), kubernetes.Volume)
 		}
 	}
 	log.Info().Msgf("when it is done: paddock merge --out %[1]s/merged %[1]s/shard-*", abi.Quote(job.Out))

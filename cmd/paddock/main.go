@@ -88,7 +88,8 @@ func (c *cli) execute(ctx context.Context) int {
 		SilenceErrors: true,
 	}
 	flags := root.PersistentFlags()
-	flags.StringArrayVar(&c.configFiles, "config", nil, "read this `file` instead of ./paddock.yaml; each further one is laid over it")
+	flags.StringArrayVar(&c.configFiles, "config", nil,
+		"read this `file` instead of ./paddock.yaml; each further one is laid over it")
 	flags.BoolVarP(&c.verbose, "verbose", "v", false, "log more")
 	flags.BoolVar(&c.trace, "trace", false, "log every message to and from a plugin, with its time")
 	flags.StringVar(&c.logFormat, "log-format", "text", "log as `text` for people, or as json")
@@ -140,7 +141,8 @@ func (c *cli) setUp(ctx context.Context) error {
 	c.log = zerolog.New(logs).Level(level).With().Timestamp().Logger()
 	confirm := c.stderr.confirmer(ctx)
 	c.app = app.New(app.Options{
-		Builtins: plugins.Builtin, ConfigFiles: c.configFiles, Log: c.log, Confirm: confirm, Defaults: defaultEnvironments,
+		Builtins: plugins.Builtin, ConfigFiles: c.configFiles, Log: c.log, Confirm: confirm,
+		Defaults: defaultEnvironments,
 	})
 	c.open = func() (*host.Host, error) {
 		return host.Open(host.Options{

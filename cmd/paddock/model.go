@@ -35,7 +35,8 @@ func addModel(cmd *cobra.Command, model *host.Choice) {
 	}
 	protocols := []string{abi.ProtocolOpenAI, abi.ProtocolResponses, abi.ProtocolAnthropic}
 	setting("model-base-url", `{"base_url": %s}`, "the model server's `URL`, such as http://localhost:8000/v1")
-	setting("model-api-protocol", `{"api_protocol": %s}`, "the `protocol` that it speaks: "+strings.Join(protocols, ", "))
+	setting("model-api-protocol", `{"api_protocol": %s}`,
+		"the `protocol` that it speaks: "+strings.Join(protocols, ", "))
 	setting("model-api-key-env", `{"api_key": {"env": %s}}`, "the `variable` that holds its key")
 	complete(cmd, "model-api-protocol", protocols...)
 	maps, pairs := &override{choice: model, parse: mapUnder("params")}, &override{choice: model, parse: modelAssignment}

@@ -33,7 +33,10 @@ type listedPlugin struct {
 }
 
 func (c *cli) listed(p *plugin.Plugin) listedPlugin {
-	return listedPlugin{Manifest: p.Manifest, Builtin: p.IsBuiltin(), Path: p.Path, SHA256: p.Digest, Granted: c.app.Catalog.IsGranted(p)}
+	return listedPlugin{
+		Manifest: p.Manifest, Builtin: p.IsBuiltin(), Path: p.Path, SHA256: p.Digest,
+		Granted: c.app.Catalog.IsGranted(p),
+	}
 }
 
 func (l listedPlugin) source() string {
@@ -60,7 +63,8 @@ $XDG_DATA_HOME/paddock/plugins. With --json, each has its digest and its grant.`
 			}
 			rows := [][]string{{"KIND", "ID", "VERSION", "SOURCE", "DESCRIPTION"}}
 			for _, p := range found {
-				rows = append(rows, []string{string(p.Kind), p.ID, p.Version, cmp.Or(p.Path, "built in"), firstSentence(p.Description)})
+				rows = append(rows,
+					[]string{string(p.Kind), p.ID, p.Version, cmp.Or(p.Path, "built in"), firstSentence(p.Description)})
 			}
 			return c.printTable(rows)
 		},
@@ -110,10 +114,13 @@ func (c *cli) pluginInspectCommand() *cobra.Command {
 				return err
 			}
 			l := c.listed(p)
-			if l.Access = new(c.app.Catalog.Access(p)); asJSON {
+			l.Access = new(c.app.Catalog.Access(p))
+			if asJSON {
 				return c.printJSON(l)
 			}
-			rows := [][]string{{string(p.Kind), p.ID}, {"version", p.Version}, {"description", p.Description}, {"source", l.source()}}
+			rows := [][]string{
+				{string(p.Kind), p.ID}, {"version", p.Version}, {"description", p.Description}, {"source", l.source()},
+			}
 			if p.Digest != "" {
 				rows = append(rows, []string{"SHA-256", p.Digest})
 			}
@@ -139,7 +146,9 @@ func (c *cli) findPlugin(args []string) (*plugin.Plugin, error) {
 		}
 		return p, nil
 	}
-	kind, err := c.kindOf(args, func(kind abi.Kind, id string) bool { return slices.Contains(c.app.Catalog.IDs(kind), id) })
+	kind, err := c.kindOf(args, func(kind abi.Kind, id string) bool {
+		return slices.Contains(c.app.Catalog.IDs(kind), id)
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -168,5 +177,6 @@ func (c *cli) kindOf(args []string, has func(abi.Kind, string) bool) (abi.Kind, 
 	case len(matches) == 1:
 		return matches[0], nil
 	}
-	return "", usage("both the %s and the %s have the id %s; put the kind before it", matches[0], matches[1], text.Line(args[0]))
+	return "", usage("both the %s and the %s have the id %s; put the kind before it",
+		matches[0], matches[1], text.Line(args[0]))
 }

@@ -17,7 +17,9 @@ func (c *cli) pluginNewCommand() *cobra.Command {
 		Use:   "new env|benchmark|harness NAME",
 		Short: "Make the directory NAME, with a working plugin in Go",
 		Args:  cobra.ExactArgs(2),
-		ValidArgsFunction: func(_ *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		ValidArgsFunction: func(
+			_ *cobra.Command, args []string, _ string,
+		) ([]cobra.Completion, cobra.ShellCompDirective) {
 			if len(args) == 0 {
 				return kindWords(), cobra.ShellCompDirectiveNoFileComp
 			}

@@ -93,13 +93,16 @@ func (c *cli) printFindings(ctx context.Context, findings []conformance.Result, 
 	}
 	count := map[string]int{}
 	for _, f := range findings {
-		if count[f.Status]++; !asJSON {
+		count[f.Status]++
+		if !asJSON {
 			err = errors.Join(err, c.printCheck(f))
 		}
 	}
 	passed, failed, skipped := count[conformance.Passed], count[conformance.Failed], count[conformance.Skipped]
 	if asJSON {
-		err = c.printJSON(map[string]any{"format": 1, "passed": passed, "failed": failed, "skipped": skipped, "checks": findings})
+		err = c.printJSON(map[string]any{
+			"format": 1, "passed": passed, "failed": failed, "skipped": skipped, "checks": findings,
+		})
 	} else {
 		err = errors.Join(err, c.printf("%d passed, %d failed, %d skipped\n", passed, failed, skipped))
 	}

@@ -30,7 +30,8 @@ Exit status: 0 none failed; 1 some did; 2 bad usage or settings; 130 interrupted
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: completeArgs(abi.Environment),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if u, err := url.Parse(options.Reach); options.Reach != "" && (err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https") {
+			if u, err := url.Parse(options.Reach); options.Reach != "" &&
+				(err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https") {
 				return usage("--reach must be a URL that starts with http:// or https://")
 			}
 			env.Name = args[0]
@@ -49,24 +50,29 @@ Exit status: 0 none failed; 1 some did; 2 bad usage or settings; 130 interrupted
 			case asJSON:
 				printErr = c.printJSON(report)
 			default:
-				printErr = errors.Join(printErr, c.printf("%d passed, %d failed, %d skipped\n", report.Passed, report.Failed, report.Skipped))
+				printErr = errors.Join(printErr,
+					c.printf("%d passed, %d failed, %d skipped\n", report.Passed, report.Failed, report.Skipped))
 			}
 			if err = errors.Join(err, printErr); err == nil && report.Failed > 0 {
-				err = fmt.Errorf("the environment %s failed %d of %d checks", report.Environment, report.Failed, report.Passed+report.Failed)
+				err = fmt.Errorf("the environment %s failed %d of %d checks",
+					report.Environment, report.Failed, report.Passed+report.Failed)
 			}
 			return err
 		},
 	}
 	addParams(cmd, abi.Environment, &env, 0)
 	cmd.Flags().StringSliceVar(&options.Only, "only", nil, "run only the checks, or groups of them, with these `names`")
-	cmd.Flags().StringVar(&options.Reach, "reach", "", "check network policies against this `URL`, if sandboxes cannot reach this machine")
+	cmd.Flags().StringVar(&options.Reach, "reach", "",
+		"check network policies against this `URL`, if sandboxes cannot reach this machine")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	complete(cmd, "only", conformance.Names()...)
 	return cmd
 }
 
 func (c *cli) printCheck(r conformance.Result) error {
-	word := map[string]string{conformance.Passed: "ok", conformance.Failed: "FAIL", conformance.Skipped: "skip"}[r.Status]
+	word := map[string]string{
+		conformance.Passed: "ok", conformance.Failed: "FAIL", conformance.Skipped: "skip",
+	}[r.Status]
 	if r.Detail == "" {
 		return c.printf("%-4s  %s\n", word, r.Name)
 	}

@@ -64,7 +64,8 @@ func (c *cli) install(p *plugin.Plugin, module []byte, yes bool) error {
 		return err
 	}
 	// The catalog is as it was before the copy.
-	if first, err := catalog.Find(p.Kind, p.ID); err == nil && first.Digest != p.Digest && filepath.Dir(first.Path) != c.app.Catalog.Dir() {
+	first, err := catalog.Find(p.Kind, p.ID)
+	if err == nil && first.Digest != p.Digest && filepath.Dir(first.Path) != c.app.Catalog.Dir() {
 		c.log.Warn().Msgf("here, the id %s still means %s, which comes first", p.ID, first.Path)
 	}
 	return c.printf("installed the %s as %s\n", p, name)

@@ -46,7 +46,8 @@ func (p *progress) started(trials int) {
 	if p.out.bar == nil || p.out.bar.IsFinished() {
 		p.out.bar = progressbar.NewOptions(p.expected,
 			progressbar.OptionSetWriter(p.out.file), progressbar.OptionShowCount(), progressbar.OptionSetWidth(24),
-			progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish(), progressbar.OptionSetRenderBlankState(true))
+			progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish(),
+			progressbar.OptionSetRenderBlankState(true))
 	}
 	p.out.bar.ChangeMax(p.expected)
 	_ = p.out.bar.Set(p.done) // there is nowhere to report a failure

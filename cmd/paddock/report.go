@@ -22,7 +22,9 @@ import (
 
 var reportFormats = []string{"table", "markdown", "csv", "junit", "html", "json"}
 
-var formatByExtension = map[string]string{".md": "markdown", ".csv": "csv", ".xml": "junit", ".html": "html", ".htm": "html", ".json": "json"}
+var formatByExtension = map[string]string{
+	".md": "markdown", ".csv": "csv", ".xml": "junit", ".html": "html", ".htm": "html", ".json": "json",
+}
 
 func (c *cli) reportCommand() *cobra.Command {
 	var format, out string
@@ -60,7 +62,8 @@ and launches in it. The figures are worked out afresh from the records.`,
 			return errors.Join(c.writeReport(cmd.Context(), format, runs, results.IsOneRun(dirs)), file.Close())
 		},
 	}
-	cmd.Flags().StringVar(&format, "format", "", strings.Join(reportFormats, ", ")+" (default as the extension of --out says, or table)")
+	cmd.Flags().StringVar(&format, "format", "",
+		strings.Join(reportFormats, ", ")+" (default as the extension of --out says, or table)")
 	cmd.Flags().StringVar(&out, "out", "", "write this `file` instead of standard output")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "the same as --format json")
 	complete(cmd, "format", reportFormats...)

@@ -23,7 +23,8 @@ type runFlags struct {
 func (f *runFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.IntVar(&f.Concurrency, "concurrency", 0, "run this many trials at once (default 4, or one for each core)")
-	flags.IntVar(&f.Attempts, "attempts", 0, "make this many attempts at each task (default 1, or one for each saved answer)")
+	flags.IntVar(&f.Attempts, "attempts", 0,
+		"make this many attempts at each task (default 1, or one for each saved answer)")
 	flags.IntVar(&f.Retries, "retries", 2, "try a trial again this many times after an infrastructure error")
 	flags.StringVar(&f.Shard, "shard", "", "run only part `I/N` of the trials, with I from 0")
 	flags.BoolVar(&f.Keep, "keep-environment", false, "leave the sandboxes running")
@@ -124,8 +125,10 @@ func (f *runFlags) outcome(ctx context.Context, err error, out string, summaries
 	for _, s := range summaries {
 		// Not a product: 0.29 times 100 is less than 29.
 		if s.Errored > 0 && float64(s.Errored)/float64(s.Planned) > f.maxErrorRate {
-			return exit{exitErrorRate, fmt.Errorf("%d of %d trials in %s are errors, more than --max-error-rate %g allows. To retry them, repeat the command with --out %s",
-				s.Errored, s.Planned, s.Dir, f.maxErrorRate, abi.Quote(out))}
+			return exit{exitErrorRate,
+				fmt.Errorf("%d of %d trials in %s are errors, more than --max-error-rate %g allows. "+
+					"To retry them, repeat the command with --out %s",
+					s.Errored, s.Planned, s.Dir, f.maxErrorRate, abi.Quote(out))}
 		}
 	}
 	return nil
@@ -145,5 +148,7 @@ func (c *cli) printPreview(v host.Preview) error {
 	for _, reason := range v.Skipped {
 		rows = append(rows, []string{"skipped", reason})
 	}
-	return c.printTable(append(rows, []string{"would run", fmt.Sprintf("%d of %s, of %s", v.Due, text.Count(v.Planned, "trial"), text.Count(v.Tasks, "task"))}))
+	return c.printTable(append(rows, []string{
+		"would run", fmt.Sprintf("%d of %s, of %s", v.Due, text.Count(v.Planned, "trial"), text.Count(v.Tasks, "task")),
+	}))
 }

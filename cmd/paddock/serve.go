@@ -119,12 +119,14 @@ func (c *cli) serveHTTP(ctx context.Context, f *serveFlags) error {
 		return usage("--listen: %v", err)
 	}
 	if !l.Addr().(*net.TCPAddr).IP.IsLoopback() {
-		c.log.Warn().Msg("other machines can reach this server, and HTTP sends its token in the clear; put it behind TLS")
+		c.log.Warn().Msg(
+			"other machines can reach this server, and HTTP sends its token in the clear; put it behind TLS")
 	}
 	if file != "" {
 		c.log.Info().Msgf("the token is in %s", file)
 	}
 	defer m.Maintain()()
 	c.log.Info().Msgf("listening on http://%s, with MCP at /sessions/ID/mcp", l.Addr())
-	return serve.Serve(ctx, l, serve.Options{Sessions: m, Token: token, Hosts: append(f.hosts, host), Version: app.Version(), Log: c.log})
+	return serve.Serve(ctx, l,
+		serve.Options{Sessions: m, Token: token, Hosts: append(f.hosts, host), Version: app.Version(), Log: c.log})
 }

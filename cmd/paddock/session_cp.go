@@ -41,7 +41,8 @@ cannot be is named. No file is ever left half written.`,
 			from, source, isOut := splitRemote(args[0])
 			to, dest, isIn := splitRemote(args[1])
 			if isOut == isIn {
-				return usage("exactly one side must be ID:PATH; start a path of this machine that holds a colon with ./")
+				return usage(
+					"exactly one side must be ID:PATH; start a path of this machine that holds a colon with ./")
 			}
 			if isOut {
 				s, err := h.FindSession(ctx, from, c.env)

@@ -39,7 +39,8 @@ Both streams are written, byte for byte, once it has ended.`,
 			}
 			for _, pair := range variables {
 				name, value, ok := strings.Cut(pair, "=")
-				if command.Env[name] = value; !ok || !abi.IsVariableName(name) {
+				command.Env[name] = value
+				if !ok || !abi.IsVariableName(name) {
 					return usage("--var %.60q: expected NAME=VALUE", name)
 				}
 			}
@@ -64,7 +65,9 @@ func exitOf(res host.Result, err error) error {
 	case err != nil:
 		return err
 	case res.Truncated:
-		return fmt.Errorf("the middle of the output was left out, since a stream can have at most 1 GiB; the command exited %d", res.ExitCode)
+		return fmt.Errorf(
+			"the middle of the output was left out, since a stream can have at most 1 GiB; the command exited %d",
+			res.ExitCode)
 	case res.TimedOut:
 		return exit{res.ExitCode, errors.New("the command timed out")}
 	case res.ExitCode != 0:

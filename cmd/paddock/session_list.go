@@ -32,7 +32,9 @@ func (c *sessionCLI) listCommand() *cobra.Command {
 			}
 			rows := [][]string{{"NAME", "ENVIRONMENT", "STATE", "LAST USED"}}
 			for _, info := range infos {
-				rows = append(rows, []string{info.Name, info.Environment, describeState(info), info.LastUsed.Local().Format(time.DateTime)})
+				rows = append(rows, []string{
+					info.Name, info.Environment, describeState(info), info.LastUsed.Local().Format(time.DateTime),
+				})
 			}
 			return errors.Join(err, c.printTable(rows))
 		}),
@@ -80,10 +82,14 @@ func (c *sessionCLI) inspectCommand() *cobra.Command {
 				return fmt.Sprintf("%.8g%s", value, unit)
 			}
 			rows := [][]string{
-				{"name", r.Name}, {"environment", r.Environment}, {"sandbox", r.Handle}, {"state", describeState(r.Info)},
-				{"system", r.System}, {"kernel", r.Kernel}, {"architecture", r.Architecture}, {"user", r.User}, {"workspace", r.Workspace},
-				{"cpu limit", limit(r.Limits.CPUs, "")}, {"memory limit", limit(float64(r.Limits.MemoryBytes>>20), " MiB")},
-				{"process limit", limit(float64(r.Limits.Processes), "")}, {"free disk", limit(float64(r.Limits.DiskBytes>>20), " MiB")},
+				{"name", r.Name}, {"environment", r.Environment}, {"sandbox", r.Handle},
+				{"state", describeState(r.Info)},
+				{"system", r.System}, {"kernel", r.Kernel}, {"architecture", r.Architecture}, {"user", r.User},
+				{"workspace", r.Workspace},
+				{"cpu limit", limit(r.Limits.CPUs, "")},
+				{"memory limit", limit(float64(r.Limits.MemoryBytes>>20), " MiB")},
+				{"process limit", limit(float64(r.Limits.Processes), "")},
+				{"free disk", limit(float64(r.Limits.DiskBytes>>20), " MiB")},
 			}
 			for _, tool := range slices.Sorted(maps.Keys(r.Tools)) {
 				rows = append(rows, []string{tool, cmp.Or(r.Tools[tool], "installed")})

@@ -65,7 +65,8 @@ func explainArgs(cmd *cobra.Command) {
 			if err == nil || errors.Is(err, abi.BadSettings) {
 				return err
 			}
-			return usage("expected \"%s\", and got %s", strings.TrimSuffix(cmd.UseLine(), " [flags]"), text.Count(len(args), "argument"))
+			return usage("expected \"%s\", and got %s",
+				strings.TrimSuffix(cmd.UseLine(), " [flags]"), text.Count(len(args), "argument"))
 		}
 	}
 }
@@ -76,7 +77,10 @@ func explainFlag(cmd *cobra.Command, err error) error {
 			return invalid.Unwrap()
 		}
 		whole := "a whole number"
-		wanted := map[string]string{"int": whole, "int64": whole, "float64": "a number, such as 0.5", "duration": "a time, such as 90s", "bool": "true or false"}
+		wanted := map[string]string{
+			"int": whole, "int64": whole, "float64": "a number, such as 0.5", "duration": "a time, such as 90s",
+			"bool": "true or false",
+		}
 		if want := wanted[invalid.GetFlag().Value.Type()]; want != "" {
 			return fmt.Errorf("--%s takes %s, and not %q", invalid.GetFlag().Name, want, invalid.GetValue())
 		}
@@ -88,7 +92,9 @@ func explainFlag(cmd *cobra.Command, err error) error {
 	var names []string
 	cmd.Flags().VisitAll(func(f *pflag.Flag) { names = append(names, f.Name) })
 	name := unknown.GetSpecifiedName()
-	if param := strings.ReplaceAll(name, "-", "_"); slices.Contains(names, "benchmark-params") && slices.Contains([]string{"dataset", "limit", "sample_ids"}, param) {
+	param := strings.ReplaceAll(name, "-", "_")
+	if slices.Contains(names, "benchmark-params") &&
+		slices.Contains([]string{"dataset", "limit", "sample_ids"}, param) {
 		return fmt.Errorf(`%w; it is a parameter of the Benchmark: -B %s=VALUE`, err, param)
 	}
 	if nearest, ok := text.Nearest(name, names); ok {

@@ -32,7 +32,10 @@ const sshFailed = 255
 // client returns the program that runs a script on the machine, whatever the
 // account's own shell is.
 func (s *ssh) client(script string) abi.Process {
-	argv := []string{"ssh", "-T", "-o", "BatchMode=yes", "-o", "LogLevel=ERROR", "-o", "ConnectTimeout=30", "-o", "ServerAliveInterval=15"}
+	argv := []string{
+		"ssh", "-T", "-o", "BatchMode=yes", "-o", "LogLevel=ERROR", "-o", "ConnectTimeout=30", "-o",
+		"ServerAliveInterval=15",
+	}
 	if s.ConfigFile != "" {
 		argv = append(argv, "-F", s.ConfigFile)
 	}
@@ -86,13 +89,16 @@ func (s *ssh) Probe(ctx context.Context) (abi.Probe, error) {
 func (s *ssh) Create(ctx context.Context, spec abi.SandboxSpec) (abi.Sandbox, error) {
 	handle := "box-" + spec.Labels[abi.LabelCreate]
 	// The labels go first, so that List finds whatever a broken connection leaves.
-	dir, err := s.manage(ctx, `b=`+abi.Quote(handle)+`; cat >"$b.labels" && mkdir -p "$b/workspace" "$b/home" && chmod 700 "$b" && cd "$b" && pwd -P`,
+	dir, err := s.manage(ctx, `b=`+abi.Quote(handle)+
+		`; cat >"$b.labels" && mkdir -p "$b/workspace" "$b/home" && chmod 700 "$b" && cd "$b" && pwd -P`,
 		abi.Join(guest.JSON(spec.Labels), abi.Text("\n")))
 	if err != nil && !errors.Is(err, abi.Unauthorized) {
 		// If this fails too, the error says Started, and the host looks for what is left.
 		_ = s.Destroy(context.WithoutCancel(ctx), abi.Handle{Handle: handle})
 	}
-	return abi.Sandbox{Handle: handle, Workspace: strings.TrimSuffix(dir, "\n") + "/workspace", WorkspaceMade: true}, err
+	return abi.Sandbox{
+		Handle: handle, Workspace: strings.TrimSuffix(dir, "\n") + "/workspace", WorkspaceMade: true,
+	}, err
 }
 
 // destroy takes the directory away first, so that nothing new starts. Then it
@@ -112,7 +118,8 @@ func (s *ssh) Destroy(ctx context.Context, h abi.Handle) error {
 
 func (s *ssh) List(ctx context.Context, selector abi.Selector) (found abi.Sandboxes, err error) {
 	lines, err := s.manage(ctx, `for f in box-*.labels; do { read -r labels <"$f"; } 2>/dev/null || continue; `+
-		`state=stopped; [ ! -d "${f%.labels}" ] || state=running; printf '%s %s %s\n' "${f%.labels}" $state "$labels"; done`, abi.Data{})
+		`state=stopped; [ ! -d "${f%.labels}" ] || state=running; printf '%s %s %s\n`+
+		`' "${f%.labels}" $state "$labels"; done`, abi.Data{})
 	for line := range strings.Lines(lines) {
 		var labels map[string]string
 		fields := strings.SplitN(line, " ", 3)
@@ -135,7 +142,8 @@ func (s *ssh) run(handle string) shell.Runner {
 			// The outer shell stays out of the command's process group, so that a
 			// command which kills its group cannot make ssh exit with sshFailed.
 			return s.client(`exec 3>&2 2>/dev/null; cd -- ` + abi.Quote(s.Root) + `/` + b + ` || exit 76; ` +
-				`(exec env -i PATH="$PATH" HOME="$PWD/home" PADDOCK_SANDBOX=` + b + ` setsid ` + abi.Quote(argv...) + ` 2>&3 3>&-); exit 0`)
+				`(exec env -i PATH="$PATH" HOME="$PWD/home" PADDOCK_SANDBOX=` + b + ` setsid ` + abi.Quote(argv...) +
+				` 2>&3 3>&-); exit 0`)
 		},
 		// Only the failed cd above gives this status.
 		Refused: func(client abi.ExecResult) bool { return client.ExitCode == 76 },

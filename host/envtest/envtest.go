@@ -70,5 +70,6 @@ func check(t *testing.T, plugin string, params map[string]any) (*conformance.Rep
 	if err != nil {
 		return nil, err
 	}
-	return conformance.Check(t.Context(), a.Providers, config.Choice{Ref: plugin, Layers: []config.Layer{layer}}, conformance.Options{})
+	return conformance.Check(t.Context(), a.Providers, config.Choice{Ref: plugin, Layers: []config.Layer{layer}},
+		conformance.Options{})
 }

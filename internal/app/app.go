@@ -90,9 +90,12 @@ func New(o Options) *App {
 	a := &App{Home: home.Find(getenv), Log: o.Log}
 	a.Catalog = &plugin.Catalog{Builtins: o.Builtins, Home: a.Home, Log: o.Log, Confirm: o.Confirm}
 	a.Catalog.Dirs = slices.Concat(
-		[]string{filepath.Join(".paddock", "plugins")}, filepath.SplitList(getenv("PADDOCK_PLUGIN_PATH")), []string{a.Catalog.Dir()})
+		[]string{filepath.Join(".paddock", "plugins")}, filepath.SplitList(getenv("PADDOCK_PLUGIN_PATH")),
+		[]string{a.Catalog.Dir()})
 	a.Config = sync.OnceValues(func() (*config.Config, error) {
-		c, err := config.Load(config.Options{UserDir: a.Home.Config, Files: o.ConfigFiles, Getenv: getenv, Confirm: o.Confirm})
+		c, err := config.Load(config.Options{
+			UserDir: a.Home.Config, Files: o.ConfigFiles, Getenv: getenv, Confirm: o.Confirm,
+		})
 		for _, kind := range config.Kinds {
 			err = errors.Join(err, c.CheckNames(kind.Kind, a.Catalog.IDs(kind.Kind)))
 		}
@@ -100,7 +103,9 @@ func New(o Options) *App {
 	})
 	a.Transport = sync.OnceValues(a.newTransport)
 	a.Plugins = &plugin.Loader{Catalog: a.Catalog, Config: a.Config}
-	a.Plugins.Limits = sync.OnceValues(func() (plugin.Limits, error) { return section[plugin.Limits](a, config.Limits) })
+	a.Plugins.Limits = sync.OnceValues(func() (plugin.Limits, error) {
+		return section[plugin.Limits](a, config.Limits)
+	})
 	a.Plugins.Host = sync.OnceValues(func() (*capability.Host, error) {
 		transport, err := a.Transport()
 		return capability.NewHost(a.Home, o.LookupEnv, transport), err

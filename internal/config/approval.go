@@ -60,7 +60,8 @@ func (c *Config) approve(reason string, settings []string) error {
 	slices.Sort(settings)
 	question := fmt.Sprintf("%s %s:\n  %s", c.project.path, reason, strings.Join(slices.Compact(settings), "\n  "))
 	if c.confirm == nil || !c.confirm(question+"\nApprove this file?") {
-		return abi.Errorf(abi.BadSettings, "%s\nRead it, and then run \"paddock config approve\" or name it with --config", question)
+		return abi.Errorf(abi.BadSettings,
+			"%s\nRead it, and then run \"paddock config approve\" or name it with --config", question)
 	}
 	_, err := c.Approve()
 	return err
@@ -130,7 +131,8 @@ func staysIn(dir string, value any) bool {
 		}
 		realDir, dirErr := filepath.EvalSymlinks(dir)
 		real, err := filepath.EvalSymlinks(v)
-		return !filepath.IsAbs(v) || under(dir, v) && (errors.Is(err, fs.ErrNotExist) || errors.Join(err, dirErr) == nil && under(realDir, real))
+		return !filepath.IsAbs(v) ||
+			under(dir, v) && (errors.Is(err, fs.ErrNotExist) || errors.Join(err, dirErr) == nil && under(realDir, real))
 	}
 	return true
 }

@@ -139,11 +139,13 @@ func (c *Config) CheckNames(kind abi.Kind, installed []string) error {
 	var errs []error
 	for _, l := range c.Layers(KindOf(kind).Section) {
 		if l.Node.Kind != document.Map {
-			errs = append(errs, abi.Errorf(abi.BadSettings, "%s: %s must be a map from ids to settings", l.Where(l.Node), KindOf(kind).Section))
+			errs = append(errs, abi.Errorf(abi.BadSettings, "%s: %s must be a map from ids to settings",
+				l.Where(l.Node), KindOf(kind).Section))
 		}
 		for i, id := range l.Node.Keys {
 			if near, ok := text.Nearest(id, installed); ok && !slices.Contains(installed, id) {
-				errs = append(errs, abi.Errorf(abi.BadSettings, "%s: there is no %s %q; did you mean %q?", l.Where(l.Node.Items[i]), kind, id, near))
+				errs = append(errs, abi.Errorf(abi.BadSettings, "%s: there is no %s %q; did you mean %q?",
+					l.Where(l.Node.Items[i]), kind, id, near))
 			}
 		}
 	}

@@ -74,7 +74,9 @@ func scalar(n *document.Node, s Schema) any {
 	case s.allows("string"):
 		return n.Text
 	case n.Plain && s.allows("boolean"):
-		truth := map[string]bool{"true": true, "yes": true, "on": true, "1": true, "false": false, "no": false, "off": false, "0": false}
+		truth := map[string]bool{
+			"true": true, "yes": true, "on": true, "1": true, "false": false, "no": false, "off": false, "0": false,
+		}
 		if value, ok := truth[strings.ToLower(n.Text)]; ok {
 			return value
 		}

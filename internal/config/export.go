@@ -83,7 +83,11 @@ func (e *Exporter) export(s *Settings, err error) (map[string]any, error) {
 		switch v := value.(type) {
 		case *hidden:
 			if v.Variable == "" {
-				problems = append(problems, abi.Problem{Field: path, Message: `a secret cannot go in a manifest; write {env: VARIABLE}, and put that variable in the Secret`})
+				problems = append(problems, abi.Problem{
+					Field: path,
+					Message: `a secret cannot go in a manifest; write {env: VARIABLE}, and put that variable in ` +
+						`the Secret`,
+				})
 			}
 			e.Required = append(e.Required, v.Variable)
 			return map[string]string{"env": v.Variable}
@@ -104,7 +108,8 @@ func (e *Exporter) export(s *Settings, err error) (map[string]any, error) {
 		case map[string]any:
 			for key, item := range v {
 				origin := s.origins[join(path, key)]
-				if variable, isVariable := strings.CutPrefix(origin, "$"); isVariable && slices.Contains(schema.Property(key).Texts("x-env"), variable) {
+				variable, isVariable := strings.CutPrefix(origin, "$")
+				if isVariable && slices.Contains(schema.Property(key).Texts("x-env"), variable) {
 					e.Used = append(e.Used, variable)
 					delete(v, key)
 				} else if origin == sourceDefault && path == "" {
@@ -121,4 +126,5 @@ func (e *Exporter) export(s *Settings, err error) (map[string]any, error) {
 	return values, s.Explain(problems)
 }
 
-const holdsSecret = "it holds a secret, which cannot go in a manifest; write ${VARIABLE}, and put that variable in the Secret"
+const holdsSecret = "it holds a secret, which cannot go in a manifest; " +
+	"write ${VARIABLE}, and put that variable in the Secret"

@@ -28,14 +28,17 @@ func (c *Config) CheckInheritance(req Request) error {
 func (c *Config) checkAddress(where, key string, b Block) error {
 	const name = "base_url"
 	shared, ok := strongest(b.Uninherited, name)
-	if _, hasOwn := strongest(append(c.Layers("models", b.Ref), b.Layers...), name); !ok || shared.Node.IsNull() || hasOwn {
+	_, hasOwn := strongest(append(c.Layers("models", b.Ref), b.Layers...), name)
+	if !ok || shared.Node.IsNull() || hasOwn {
 		return nil
 	}
-	return abi.Errorf(abi.BadSettings, `%s: it is unclear where the %s %q is served: the base_url at %s is for another id, and it has none of its own.
+	return abi.Errorf(abi.BadSettings,
+		`%s: it is unclear where the %s %q is served: the base_url at %s is for another id, and it has none of its own.
 To share that server, leave id out of defaults, and name the model in each request:
   defaults: {%[2]s: {base_url: URL}}
   requests: [{%[2]s: %[3]q}]
-To use another, give the request or its models entry a base_url, or null for the vendor's`, where, key, b.Ref, shared.Where(shared.Node))
+To use another, give the request or its models entry a base_url, or null for the vendor's`,
+		where, key, b.Ref, shared.Where(shared.Node))
 }
 
 // DroppedPolicy finds a network policy, other than "public", that some layers of an

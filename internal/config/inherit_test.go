@@ -25,7 +25,8 @@ func TestARequestDoesNotSilentlyLoseAnAddressOrAPolicy(t *testing.T) {
 		{"model: m1", "model: m2", ""},
 		{confined, "environment: {id: bwrap, network_policy: public}", ""},
 	} {
-		requests, err := launchOf(fmt.Sprintf("{defaults: {benchmark: b, harness: h, %s}, requests: [{%s}]}", test.defaults, test.request), ".yaml")
+		requests, err := launchOf(fmt.Sprintf("{defaults: {benchmark: b, harness: h, %s}, requests: [{%s}]}",
+			test.defaults, test.request), ".yaml")
 		w.must(err)
 		if err := c.CheckInheritance(requests[0]); test.want != "" {
 			contains(t, fmt.Sprint(err), test.want)

@@ -197,10 +197,12 @@ func (r *launchReader) nameTheRest(requests []Request) {
 	taken := map[string]string{}
 	for _, req := range requests {
 		if first, again := taken[strings.ToLower(req.Name)]; again && req.Name != "" {
-			r.errs = append(r.errs, abi.Errorf(abi.BadSettings, "%s: the request at %s is also named %q", req.Where, first, req.Name))
+			r.errs = append(r.errs,
+				abi.Errorf(abi.BadSettings, "%s: the request at %s is also named %q", req.Where, first, req.Name))
 		}
 		if len(req.Name) > maxName { // the schema counts characters
-			r.errs = append(r.errs, abi.Errorf(abi.BadSettings, "%s: a name can have at most %d bytes", req.Where, maxName))
+			r.errs = append(r.errs,
+				abi.Errorf(abi.BadSettings, "%s: a name can have at most %d bytes", req.Where, maxName))
 		}
 		taken[strings.ToLower(req.Name)] = req.Where
 	}

@@ -59,8 +59,10 @@ func TestRequestsInheritOnlyFromTheSameID(t *testing.T) {
 		t.Fatal(err)
 	}
 	for i, want := range []string{
-		`mbpp-react-org-model-1.5 3 0 |mbpp{"limit":2} |react |org/Model-1.5{"temperature":0} |opensandbox{"image":"python"}`,
-		`mbpp-react-org-model-1.5-2 1 8 |mbpp{"limit":2}{"limit":5} |react |org/Model-1.5{"temperature":0} |opensandbox{"image":"python"}{"domain":"here"}`,
+		`mbpp-react-org-model-1.5 3 0 |mbpp{"limit":2} |react |org/Model-1.5{"temperature":0} ` +
+			`|opensandbox{"image":"python"}`,
+		`mbpp-react-org-model-1.5-2 1 8 |mbpp{"limit":2}{"limit":5} |react |org/Model-1.5{"temperature":0} ` +
+			`|opensandbox{"image":"python"}{"domain":"here"}`,
 		`2026 3 0 |/project/plugins/mine.wasm{"limit":2} |oracle | |docker`,
 	} {
 		if got := spelled(requests[i]); got != want {
@@ -71,30 +73,36 @@ func TestRequestsInheritOnlyFromTheSameID(t *testing.T) {
 
 func TestLaunchFormatsAgree(t *testing.T) {
 	for extension, text := range map[string]string{
-		".json": `{"defaults": {"harness": {"id": "nop"}}, "requests": [{"name": "a", "benchmark": {"id": "tasks", "limit": 2}}]}`,
+		".json": `{"defaults": {"harness": {"id": "nop"}}, "requests": [{"name": "a", "benchmark": {"id": "tasks", ` +
+			`"limit": 2}}]}`,
 		".toml": "[defaults.harness]\nid = 'nop'\n[[requests]]\nname = 'a'\nbenchmark = {id = 'tasks', limit = 2}\n",
 		".yaml": "x-h: &h {id: nop}\nrequests:\n- {name: a, harness: *h, benchmark: {id: tasks, limit: 2}}\n",
 	} {
-		if requests, err := launchOf(text, extension); err != nil || spelled(requests[0]) != `a 0 0 |tasks{"limit":2} |nop | |` {
+		requests, err := launchOf(text, extension)
+		if err != nil || spelled(requests[0]) != `a 0 0 |tasks{"limit":2} |nop | |` {
 			t.Errorf("%s: %+v, %v", extension, requests, err)
 		}
 	}
 }
 
 var badLaunches = map[string][]string{
-	"":                           {"requests must be a list"},
-	"request: []":                {`launch:1: unknown key "request"; did you mean "requests"?`, "requests must be a list"},
+	"": {"requests must be a list"},
+	"request: []": {
+		`launch:1: unknown key "request"; did you mean "requests"?`, "requests must be a list",
+	},
 	"requests: {harness: nop}":   {"requests must be a list"},
 	"format: 2\nrequests: [nop]": {"upgrade Paddock", "launch:2: a request must be a map"},
-	`{defaults: {benchmark: b, harness: h}, requests: [{name: "\u00e9"}, {name: "e\u0301"}, {model: {base_url: u}}]}`: {"is also named", "no model id"},
+	`{defaults: {benchmark: b, harness: h}, requests: [{name: "\u00e9"}, {name: "e\u0301"}, {model: {base_url: u}}]}`: {
+		"is also named", "no model id",
+	},
 	`defaults: {name: x, harness: nop, concurrency: 0}
 requests:
   - {name: ../up, benchmark: [tasks], attempts: 1.5}
   - {name: Same, benchmark: {id: null}, enviroment: local}
   - {name: same, benchmark: {limit: 1}}`: {
 		`launch:1: unknown key "name"`, "launch:1: concurrency must be a whole number from 1",
-		"launch:3: name must be text of 1 to 100 bytes", "launch:3: benchmark must be an id", "launch:3: attempts must be a whole number",
-		"launch:4: id must be text", `did you mean "environment"?`,
+		"launch:3: name must be text of 1 to 100 bytes", "launch:3: benchmark must be an id",
+		"launch:3: attempts must be a whole number", "launch:4: id must be text", `did you mean "environment"?`,
 		"launch:5: the request has no benchmark id", `launch:5: the request at launch:4 is also named "same"`,
 	},
 }

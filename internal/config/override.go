@@ -76,7 +76,8 @@ func (r *resolver) typed(n *document.Node, s Schema, path string) *document.Node
 			continue
 		}
 		if strings.HasPrefix(item.Text, "[") && strings.HasSuffix(item.Text, "]") { // the shell took its quotes
-			r.refuse(path, fmt.Sprintf("%.60q is not valid JSON; to give a list, repeat the key for each item", item.Text))
+			r.refuse(path,
+				fmt.Sprintf("%.60q is not valid JSON; to give a list, repeat the key for each item", item.Text))
 		}
 		list.Items = append(list.Items, parseTyped(item, s.Items()))
 	}

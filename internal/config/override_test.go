@@ -69,7 +69,8 @@ func TestTheSchemaDecidesATypedValuesType(t *testing.T) {
 		"labels.a=1|labels.b=true":  `labels.a="1" labels.b="true"`,
 		"labels.nvidia.com/gpu=1":   `labels.nvidia.com/gpu="1"`,
 		"key.env=N":                 `key="` + secret.Masked + `"`,
-		`any.a=0|any.b.c=false|any.d=word|any.e="1"|any.f=["x"]`: `any.a=0 any.b.c=false any.d="word" any.e="1" any.f=["x"]`,
+		`any.a=0|any.b.c=false|any.d=word|any.e="1"|any.f=["x"]`: `any.a=0 any.b.c=false any.d="word" any.e="1" ` +
+			`any.f=["x"]`,
 	} {
 		if got, err := resolveTyped(strings.Split(typed, "|")...); got != want || err != nil {
 			t.Errorf("%s: got %s, %v; want %s", typed, got, err, want)

@@ -26,7 +26,8 @@ func (s Schema) Walk(visit func(path []string, part, parent Schema)) error {
 	walk = func(parent Schema, path []string) error {
 		keys := slices.Clone(parent.Properties())
 		parts := make([]Schema, 0, len(keys)+2)
-		if left -= len(keys); left < 0 {
+		left -= len(keys)
+		if left < 0 {
 			return fmt.Errorf("it describes more than %d values", maxSchemaParts)
 		}
 		for _, key := range keys {
@@ -90,7 +91,8 @@ func (s Schema) Parameters() (list []Parameter, err error) {
 
 // show returns a value as JSON that is fit to read.
 func show(n *document.Node) string {
-	return strings.NewReplacer(`\\`, `\\`, `\u003c`, "<", `\u003e`, ">", `\u0026`, "&").Replace(string(marshal(n.Value())))
+	return strings.NewReplacer(`\\`, `\\`, `\u003c`, "<", `\u003e`, ">", `\u0026`,
+		"&").Replace(string(marshal(n.Value())))
 }
 
 func (s Schema) typeName() string {
@@ -134,7 +136,8 @@ func (s Schema) notes() (notes []string) {
 		notes = append(notes, "one of "+strings.Join(texts, ", "))
 	}
 	for _, bound := range [][2]string{
-		{"minimum", "at least "}, {"exclusiveMinimum", "more than "}, {"maximum", "at most "}, {"exclusiveMaximum", "less than "}, {"pattern", "matches "},
+		{"minimum", "at least "}, {"exclusiveMinimum", "more than "}, {"maximum", "at most "},
+		{"exclusiveMaximum", "less than "}, {"pattern", "matches "},
 	} {
 		if text := s.Text(bound[0]); text != "" {
 			notes = append(notes, bound[1]+text)

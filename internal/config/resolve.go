@@ -132,7 +132,8 @@ func (r *resolver) complete(value any, s Schema, path string) {
 		})
 		for _, name := range s.Properties() {
 			if fallback := s.Property(name).Keyword("default"); v[name] == nil && !fallback.IsNull() {
-				v[name] = r.convert(Layer{Source: sourceDefault, Literal: true}, fallback, s.Property(name), join(path, name))
+				v[name] = r.convert(Layer{Source: sourceDefault, Literal: true}, fallback, s.Property(name),
+					join(path, name))
 			}
 		}
 		for name, item := range v {

@@ -25,7 +25,9 @@ var demo = &abi.Manifest{Kind: abi.Environment, ID: "demo", Params: json.RawMess
 	"loud": {"type": "boolean"},
 	"argv": {"type": "array", "items": {"type": "string"}},
 	"limits": {"type": "object", "additionalProperties": {"type": "string"}}
-}}`), Capabilities: []abi.Ask{{Name: abi.CapHTTP, Param: "address", Secrets: []string{"key"}}, {Name: abi.CapFile, Param: "data"}}}
+}}`), Capabilities: []abi.Ask{
+	{Name: abi.CapHTTP, Param: "address", Secrets: []string{"key"}}, {Name: abi.CapFile, Param: "data"},
+}}
 
 // world is a user's directory, a project directory that is current, and variables.
 type world struct {
@@ -97,7 +99,8 @@ func TestLayers(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
 		want := map[string]any{"address": "near"}
 		limits := map[string]any{}
-		if w.env["SECOND"] = ""; rapid.Bool().Draw(rt, "variable") {
+		w.env["SECOND"] = ""
+		if rapid.Bool().Draw(rt, "variable") {
 			w.env["SECOND"], want["address"] = "variable", "variable"
 		}
 		layer := func(name string) map[string]any {
@@ -111,7 +114,8 @@ func TestLayers(t *testing.T) {
 			if argv := rapid.SliceOfN(rapid.Just(name), 0, 3).Draw(rt, name+" argv"); len(argv) > 0 {
 				set["argv"], want["argv"] = argv, argv
 			}
-			own := rapid.MapOf(rapid.SampledFrom([]string{"cpu", "nvidia.com/gpu", "a b"}), rapid.Just(name)).Draw(rt, name+" limits")
+			own := rapid.MapOf(rapid.SampledFrom([]string{"cpu", "nvidia.com/gpu", "a b"}), rapid.Just(name)).Draw(rt,
+				name+" limits")
 			for key, value := range own {
 				limits[key] = value
 			}
@@ -122,12 +126,14 @@ func TestLayers(t *testing.T) {
 			return string(marshal(map[string]any{"environments": map[string]any{"demo": layer(name)}}))
 		}
 		w.write(filepath.Join(w.user, "config.yaml"), file("user"))
-		s, err := w.resolve(w.write("named.json", file("project")), string(marshal(layer("launch"))), string(marshal(layer("flag"))))
+		s, err := w.resolve(w.write("named.json", file("project")), string(marshal(layer("launch"))),
+			string(marshal(layer("flag"))))
 		if err != nil {
 			rt.Fatal(err)
 		}
 		got, _ := s.Params()
-		if want["count"] = 5; string(marshal(got)) != string(marshal(want)) {
+		want["count"] = 5
+		if string(marshal(got)) != string(marshal(want)) {
 			rt.Fatalf("got %s, want %s", marshal(got), marshal(want))
 		}
 	})
@@ -136,10 +142,12 @@ func TestLayers(t *testing.T) {
 func TestValuesAreReadAsTheSchemaWants(t *testing.T) {
 	w := newWorld(t)
 	w.env["FIRST"], w.env["SECOND"] = "one", "two"
-	file := w.write("conf/my.yaml", "x-shared: &s {cpu: 2, memory: 1.10}\nenvironments:\n  demo:\n    tag: 007\n    argv: [no, 1e3]\n    loud: yes\n    data: sets/a.csv\n    limits: *s\n")
+	file := w.write("conf/my.yaml", "x-shared: &s {cpu: 2, memory: 1.10}\nenvironments:\n  demo:\n    tag: 007\n"+
+		"    argv: [no, 1e3]\n    loud: yes\n    data: sets/a.csv\n    limits: *s\n")
 	s, err := w.resolve(file)
 	w.must(err)
-	contains(t, entries(s), `address="one" from $FIRST`, `tag="007" from conf/my.yaml:4`, `argv=["no","1e3"]`, "loud=true",
+	contains(t, entries(s), `address="one" from $FIRST`, `tag="007" from conf/my.yaml:4`,
+		`argv=["no","1e3"]`, "loud=true",
 		`limits.memory="1.10"`, "count=5 from default", `data="`+w.project+`/conf/sets/a.csv"`)
 
 	s, err = w.resolve("", "@"+w.write("conf/params.toml", "data = '~/a.csv'"))
@@ -178,7 +186,10 @@ func TestAPathClimbsFromTheRealDirectory(t *testing.T) {
 
 // FuzzSettings holds that any file gives settings that can be stored, or the user's error.
 func FuzzSettings(f *testing.F) {
-	for _, seed := range []string{"count: 1e9999", "{key: {env: [1]}, argv: [~, {}], loud: 1}", "limits: {'': , a/b~: 0x1f}\ndata: ~/..", "key: {from: x}"} {
+	for _, seed := range []string{
+		"count: 1e9999", "{key: {env: [1]}, argv: [~, {}], loud: 1}", "limits: {'': , a/b~: 0x1f}\ndata: ~/..",
+		"key: {from: x}",
+	} {
 		f.Add(seed)
 	}
 	c := &Config{getenv: func(string) string { return "" }}
@@ -188,7 +199,8 @@ func FuzzSettings(f *testing.F) {
 			return
 		}
 		s, err := c.Plugin(demo, Layer{Node: root, Source: "a.yaml", IsFile: true})
-		if err != nil && !errors.Is(err, abi.BadSettings) || err == nil && !json.Valid(marshal(s.render(func(string, *hidden) any { return "" }))) {
+		if err != nil && !errors.Is(err, abi.BadSettings) ||
+			err == nil && !json.Valid(marshal(s.render(func(string, *hidden) any { return "" }))) {
 			t.Fatal(err)
 		}
 	})
@@ -196,7 +208,8 @@ func FuzzSettings(f *testing.F) {
 
 func TestEveryMistakeIsReportedAtOnce(t *testing.T) {
 	w := newWorld(t)
-	_, err := w.resolve(w.write("my.yaml", "environments:\n  demo:\n    adress: x\n    count: 0\n"), `{"argv": "sh -c x", "network_policy": "closed", "key": {"env": "UNSET"}, "tag": NaN}`)
+	_, err := w.resolve(w.write("my.yaml", "environments:\n  demo:\n    adress: x\n    count: 0\n"),
+		`{"argv": "sh -c x", "network_policy": "closed", "key": {"env": "UNSET"}, "tag": NaN}`)
 	if !errors.Is(err, abi.BadSettings) {
 		t.Fatalf("error %v", err)
 	}
@@ -208,7 +221,8 @@ func TestEveryMistakeIsReportedAtOnce(t *testing.T) {
 		"the variable UNSET is not set", "tag (from --env-params): NaN is not a value")
 
 	_, err = w.resolve(w.write("my.yaml", "enviroments: {}\nformat: 2\n"))
-	contains(t, fmt.Sprint(err), `my.yaml:1: unknown key "enviroments"; did you mean "environments"?`, "my.yaml:2: it is in format 2")
+	contains(t, fmt.Sprint(err), `my.yaml:1: unknown key "enviroments"; did you mean "environments"?`,
+		"my.yaml:2: it is in format 2")
 }
 
 func TestSecretsAreStoredByTheirSource(t *testing.T) {
@@ -222,7 +236,8 @@ func TestSecretsAreStoredByTheirSource(t *testing.T) {
 		w.must(err)
 		params, secrets := s.Params()
 		contains(t, string(s.Stored()), want)
-		if shown := fmt.Sprint(string(s.Stored()), entries(s), string(marshal(s.Identity())), params["key"]); strings.Contains(shown, "1234") || len(secrets) != 1 {
+		shown := fmt.Sprint(string(s.Stored()), entries(s), string(marshal(s.Identity())), params["key"])
+		if strings.Contains(shown, "1234") || len(secrets) != 1 {
 			t.Errorf("a secret is in %s", shown)
 		}
 		again, err := w.resolve("", string(s.Stored()))
@@ -246,7 +261,8 @@ func TestAFoundFileNeedsApprovalToWidenAGrant(t *testing.T) {
 	for setting, needed := range map[string]bool{
 		"tag: x": false, "data: sets/a.csv": false,
 		"address: elsewhere": true, "key: {env: HOME}": true, "network_policy: public": true,
-		"data: ../a.csv": true, "data: ~/a.csv": true, "data: link": true, "data: " + w.project + "/missing/../link": true,
+		"data: ../a.csv": true, "data: ~/a.csv": true, "data: link": true,
+		"data: " + w.project + "/missing/../link": true,
 	} {
 		w.write("paddock.yaml", "environments: {demo: {"+setting+"}}")
 		if _, err := w.resolve(""); (err != nil) != needed {

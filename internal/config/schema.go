@@ -60,7 +60,8 @@ func Params(m *abi.Manifest) (Schema, error) {
 	}
 	root := own.Without("type", "properties", "additionalProperties")
 	root.Keys = append(root.Keys, "type", "properties", "additionalProperties")
-	root.Items = append(root.Items, &document.Node{Kind: document.String, Text: "object"}, properties, &document.Node{Kind: document.Bool, Text: "false"})
+	root.Items = append(root.Items, &document.Node{Kind: document.String, Text: "object"}, properties,
+		&document.Node{Kind: document.Bool, Text: "false"})
 	return Schema{root, root}, nil
 }
 

@@ -126,7 +126,8 @@ func (s *Settings) Identity() map[string]json.RawMessage {
 	for name, value := range s.masked(func(string, *hidden) any { return secret.Masked }) {
 		property := s.Schema.Property(name)
 		fallback := property.Keyword("default")
-		if property.Text("x-affects-results") != "false" && !property.IsSecret() && (fallback == nil || !sameJSON(fallback.Value(), value)) {
+		if property.Text("x-affects-results") != "false" && !property.IsSecret() &&
+			(fallback == nil || !sameJSON(fallback.Value(), value)) {
 			identity[name] = marshal(value)
 		}
 	}
@@ -195,15 +196,18 @@ func (s *Settings) Explain(problems []abi.Problem) error {
 		if origin != "" {
 			line += " (from " + origin + ")"
 		}
-		if description := s.Schema.Property(p.Field).Text("description"); p.Message == "is required" && description != "" {
+		description := s.Schema.Property(p.Field).Text("description")
+		if p.Message == "is required" && description != "" {
 			p.Message += ". " + description
 		}
 		lines = append(lines, fmt.Sprintf("%s: %s", line, cmp.Or(p.Message, "is not valid")))
 	}
-	if slices.Sort(lines); lines == nil {
+	slices.Sort(lines)
+	if lines == nil {
 		return nil
 	}
-	if lines = slices.Compact(lines); len(problems) > maxMistakes {
+	lines = slices.Compact(lines)
+	if len(problems) > maxMistakes {
 		lines = append(lines, fmt.Sprintf("%s: and %d more mistakes", s.Name, len(problems)-maxMistakes))
 	}
 	return abi.Errorf(abi.BadSettings, "%s", strings.Join(lines, "\n"))

@@ -33,7 +33,10 @@ func (c *Config) Unknown(section string, installed []string) (entries []Entry) {
 	for _, l := range c.Layers(section) {
 		for i, id := range l.Node.Keys {
 			if !slices.Contains(installed, id) {
-				entries = append(entries, Entry{secret.Mask(section + "." + id), json.RawMessage(`"(not installed, so not shown)"`), l.Where(l.Node.Items[i])})
+				entries = append(entries, Entry{
+					secret.Mask(section + "." + id), json.RawMessage(`"(not installed, so not shown)"`),
+					l.Where(l.Node.Items[i]),
+				})
 			}
 		}
 	}

@@ -30,7 +30,9 @@ func parseReference(text string) (ref reference, ok bool) {
 	if match == nil {
 		return ref, false
 	}
-	return reference{variable: match[2], fallback: match[4], hasFallback: match[3] != "", isQuoted: len(match[1]) > 1}, true
+	return reference{
+		variable: match[2], fallback: match[4], hasFallback: match[3] != "", isQuoted: len(match[1]) > 1,
+	}, true
 }
 
 // quoteReference returns the spelling of a text that is to be taken as it is.
@@ -108,5 +110,6 @@ func (r *resolver) checkTyped(l Layer, n *document.Node, path string) {
 	if _, ok := parseReference(n.Text); ok || l.Literal || !missedPattern().MatchString(n.Text) {
 		return
 	}
-	r.refuse(path, "it looks like a reference to a variable, but would be sent as typed; put the whole value in a variable, and write ${NAME}")
+	r.refuse(path, "it looks like a reference to a variable, but would be sent as typed; "+
+		"put the whole value in a variable, and write ${NAME}")
 }

@@ -18,7 +18,8 @@ func TestNamedFilesAreLayered(t *testing.T) {
 	w.must(err)
 	s, err := c.Plugin(demo)
 	w.must(err)
-	contains(t, entries(s), `tag="base" from base.yaml:1`, "count=3 from more/over.toml:2", `limits.cpu="1"`, `limits.disk="9"`)
+	contains(t, entries(s), `tag="base" from base.yaml:1`, "count=3 from more/over.toml:2", `limits.cpu="1"`,
+		`limits.disk="9"`)
 	if strings.Contains(entries(s), "loud") {
 		t.Error("the project's file was read too")
 	}
@@ -26,7 +27,8 @@ func TestNamedFilesAreLayered(t *testing.T) {
 
 func TestASettingThatIsWhollyAVariable(t *testing.T) {
 	w := newWorld(t)
-	w.env["WORD"], w.env["COUNT"], w.env["YES"], w.env["NESTED"], w.env["MINE"] = "007", "12", "true", "${WORD}", "k3y-from-a-variable"
+	w.env["WORD"], w.env["COUNT"], w.env["YES"], w.env["NESTED"], w.env["MINE"] = "007", "12", "true", "${WORD}",
+		"k3y-from-a-variable"
 	for setting, want := range map[string]string{
 		`tag: "${WORD}"`:              `tag="007" from c.yaml:1, ${WORD}`,
 		`tag: " ${WORD} "`:            `tag="007"`,
@@ -71,7 +73,9 @@ func TestOnlyTheUserCanHaveAVariableRead(t *testing.T) {
 
 	c, err := w.load()
 	w.must(err)
-	s, err := c.Plugin(&abi.Manifest{Kind: abi.Harness, ID: "other", Params: []byte(`{"properties": {"tag": {"default": "${MINE}"}}}`)})
+	s, err := c.Plugin(&abi.Manifest{
+		Kind: abi.Harness, ID: "other", Params: []byte(`{"properties": {"tag": {"default": "${MINE}"}}}`),
+	})
 	w.must(err)
 	contains(t, entries(s), `tag="${MINE}"`)
 }

@@ -61,7 +61,8 @@ func (e *Evaluator) PrepareCheck(ctx context.Context, req Request, reference, no
 	}
 	c := &Check{Out: req.Out}
 	prepare := func(harness string) (*Prepared, error) {
-		if req.Harness = (config.Choice{Ref: harness}); c.Out != "" {
+		req.Harness = config.Choice{Ref: harness}
+		if c.Out != "" {
 			req.Out = filepath.Join(c.Out, harness)
 		}
 		return e.Prepare(ctx, req)
@@ -129,7 +130,8 @@ func (r *CheckResult) examine(p *Prepared, shouldPass bool, tasks map[string]boo
 		if problem != "" && !tasks[t.TaskID] {
 			r.Broken++
 		}
-		if tasks[t.TaskID] = tasks[t.TaskID] || problem != ""; problem == "" {
+		tasks[t.TaskID] = tasks[t.TaskID] || problem != ""
+		if problem == "" {
 			return nil
 		}
 		key := [2]string{t.TaskID, problem}

@@ -27,7 +27,8 @@ func (p *Prepared) chooseEnvironment(ctx context.Context) error {
 	for _, id := range candidates {
 		// Settings given with the run may be meant for another candidate, but a
 		// mistake in a config file must not move the run elsewhere.
-		if _, err := p.evaluator.Plugins.Configure(abi.Environment, config.Choice{Ref: id}); err != nil && p.Environment.Layers == nil {
+		_, err := p.evaluator.Plugins.Configure(abi.Environment, config.Choice{Ref: id})
+		if err != nil && p.Environment.Layers == nil {
 			return err
 		}
 		env, err := p.tryCandidate(ctx, id, candidates)
@@ -101,7 +102,8 @@ func (p *Prepared) announceChoice(id string) {
 	for _, other := range p.evaluator.Plugins.Catalog.IDs(abi.Environment) {
 		if layers := p.evaluator.filesFor(other); len(layers) > 0 {
 			l := layers[len(layers)-1]
-			p.job.Log.Info().Msgf("the settings at %s are for %s, which --env %[2]s would choose", l.Where(l.Node), other)
+			p.job.Log.Info().Msgf("the settings at %s are for %s, which --env %[2]s would choose",
+				l.Where(l.Node), other)
 		}
 	}
 }

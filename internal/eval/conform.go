@@ -28,7 +28,9 @@ func finding(name string, start time.Time, err error) conformance.Result {
 // ConformBenchmark checks a request's Benchmark on its first few tasks. The
 // request's Harness must do nothing, and solver must apply the reference
 // solution. The error is for settings that keep the checks from starting.
-func (e *Evaluator) ConformBenchmark(ctx context.Context, req Request, solver config.Choice, tasks int) ([]conformance.Result, error) {
+func (e *Evaluator) ConformBenchmark(
+	ctx context.Context, req Request, solver config.Choice, tasks int,
+) ([]conformance.Result, error) {
 	// Each plan has an instance of its own, as a resumed run or a shard would.
 	start := time.Now()
 	var plans [2][]results.Task
@@ -45,12 +47,14 @@ func (e *Evaluator) ConformBenchmark(ctx context.Context, req Request, solver co
 	}
 	var unstable error
 	if !slices.Equal(plans[0], plans[1]) {
-		unstable = errors.New("a second listing had other ids, digests or order, so a run could be neither resumed nor sharded")
+		unstable = errors.New(
+			"a second listing had other ids, digests or order, so a run could be neither resumed nor sharded")
 	}
 	findings = append(findings, finding("lists the same tasks each time", start, unstable))
 
 	req.Benchmark = with(req.Benchmark, "limit", tasks)
-	idle, _ := e.try(ctx, "grades an agent that does nothing, and fails it", req, func(score float64) bool { return score < 1 })
+	idle, _ := e.try(ctx, "grades an agent that does nothing, and fails it", req,
+		func(score float64) bool { return score < 1 })
 
 	req.Harness = solver
 	solved, trials := e.try(ctx, "passes its reference solutions", req, func(score float64) bool { return score >= 1 })
@@ -118,7 +122,9 @@ func refusesUnknown(ctx context.Context, p *plugin.Running) conformance.Result {
 }
 
 // try checks that each trial of a small run gets a score that is wanted.
-func (e *Evaluator) try(ctx context.Context, check string, req Request, wanted func(score float64) bool) (conformance.Result, []*results.Trial) {
+func (e *Evaluator) try(
+	ctx context.Context, check string, req Request, wanted func(score float64) bool,
+) (conformance.Result, []*results.Trial) {
 	start := time.Now()
 	trials, err := e.sample(ctx, req)
 	return finding(check, start, errors.Join(err, firstUnwanted(trials, wanted))), trials

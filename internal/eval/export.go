@@ -20,11 +20,13 @@ func (l Launch) Export(e *Evaluator, exporter *config.Exporter) ([]byte, error) 
 	for _, r := range l {
 		x := &export{evaluator: e, config: c, Exporter: exporter}
 		if r.Environment.Ref == "" && r.Environment.Layers != nil {
-			x.err = abi.Errorf(abi.BadSettings, "the environment has settings but no id, and none can be chosen for another machine")
+			x.err = abi.Errorf(abi.BadSettings,
+				"the environment has settings but no id, and none can be chosen for another machine")
 		}
 		requests = append(requests, exportedRequest{
-			r.Name, x.plugin(abi.Benchmark, r.Benchmark), x.plugin(abi.Harness, r.Harness), x.plugin(abi.Environment, r.Environment),
-			x.model(r.Model), x.judge(e.judgeOf(r.Request)), r.Attempts, r.Concurrency,
+			r.Name, x.plugin(abi.Benchmark, r.Benchmark), x.plugin(abi.Harness, r.Harness),
+			x.plugin(abi.Environment, r.Environment), x.model(r.Model), x.judge(e.judgeOf(r.Request)), r.Attempts,
+			r.Concurrency,
 		})
 		r.Err = errors.Join(x.err, c.CheckInheritance(r.listed))
 	}

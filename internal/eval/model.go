@@ -19,14 +19,17 @@ import (
 
 // configureModels validates a run's models, adds them to its description, and
 // lends its plugins the keys that they are granted. It contacts nothing.
-func (e *Evaluator) configureModels(req Request, benchmark, harness *plugin.Configured, run *results.Run) (m runner.Models, err error) {
+func (e *Evaluator) configureModels(
+	req Request, benchmark, harness *plugin.Configured, run *results.Run,
+) (m runner.Models, err error) {
 	harnessGrant, harnessErr := modelGrant(harness)
 	benchmarkGrant, benchmarkErr := modelGrant(benchmark)
 	if err := errors.Join(harnessErr, benchmarkErr, harness.Settings.Decode(&m.Limits)); err != nil {
 		return m, err
 	}
 	granted := func(role string) bool { return harnessGrant.HasRole(role) || benchmarkGrant.HasRole(role) }
-	m.ForProgram = harnessGrant.HasRole(abi.RoleAgent) && harnessGrant.Has(abi.CapSandbox) && harnessGrant.Has(abi.CapReveal)
+	m.ForProgram = harnessGrant.HasRole(abi.RoleAgent) && harnessGrant.Has(abi.CapSandbox) &&
+		harnessGrant.Has(abi.CapReveal)
 
 	var agentErr, judgeErr error
 	switch {
@@ -35,7 +38,8 @@ func (e *Evaluator) configureModels(req Request, benchmark, harness *plugin.Conf
 	case req.Model.Ref != "":
 		e.Log.Warn().Msgf("the %s calls no model, so %s is not used", harness, req.Model.Ref)
 	case harnessGrant.HasRole(abi.RoleAgent) && !m.ForProgram: // a program may have a model of its own
-		agentErr = abi.Errorf(abi.BadSettings, "the %s needs a model; name one after the harness, or as model in a launch file", harness)
+		agentErr = abi.Errorf(abi.BadSettings,
+			"the %s needs a model; name one after the harness, or as model in a launch file", harness)
 	}
 	switch {
 	case req.Judge.Ref != "" && granted(abi.RoleJudge):
@@ -53,7 +57,8 @@ func (e *Evaluator) configureModels(req Request, benchmark, harness *plugin.Conf
 		m.Budget = &runner.Budget{Limits: runner.Limits{Tokens: req.MaxTokens, CostUSD: req.MaxCostUSD}}
 	}
 	return m, errors.Join(
-		needPrices(m.Agent, req.Model.Ref, max(req.MaxCostUSD, m.Limits.CostUSD)), needPrices(m.Judge, req.Judge.Ref, req.MaxCostUSD),
+		needPrices(m.Agent, req.Model.Ref, max(req.MaxCostUSD, m.Limits.CostUSD)),
+		needPrices(m.Judge, req.Judge.Ref, req.MaxCostUSD),
 	)
 }
 
@@ -72,7 +77,8 @@ func (e *Evaluator) judgeOf(req Request) config.Choice {
 	hasWay := func(l config.Layer) bool {
 		return cmp.Or(l.Node.Get("base_url"), l.Node.Get("api_protocol"), l.Node.Get("api_key")) != nil
 	}
-	if c, err := e.Plugins.Config(); err != nil || slices.ContainsFunc(append(c.Layers("models", judge.Ref), judge.Layers...), hasWay) {
+	c, err := e.Plugins.Config()
+	if err != nil || slices.ContainsFunc(append(c.Layers("models", judge.Ref), judge.Layers...), hasWay) {
 		return judge
 	}
 	var inherited []config.Layer
@@ -125,7 +131,8 @@ func (e *Evaluator) lendKey(m runner.Models, harness *plugin.Configured) {
 		harness.Secrets = map[string]string{runner.ModelKey.Name: m.Agent.APIKey}
 	}
 	if m.Agent.Withheld != "" {
-		e.Log.Warn().Msgf("%s goes to %s only if you name it, with --model-api-key-env or api_key", m.Agent.Withheld, m.Agent.Host())
+		e.Log.Warn().Msgf("%s goes to %s only if you name it, with --model-api-key-env or api_key",
+			m.Agent.Withheld, m.Agent.Host())
 	}
 }
 

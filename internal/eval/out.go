@@ -31,7 +31,8 @@ func NewRunDir(name string) (string, error) {
 // checkIsNoRun refuses a directory that is to hold runs, if it is one itself.
 func checkIsNoRun(out string) error {
 	if _, err := results.ReadRun(out); err == nil {
-		return abi.Errorf(abi.BadSettings, "%s is a run directory, and this needs one to put its runs in; choose another --out", out)
+		return abi.Errorf(abi.BadSettings,
+			"%s is a run directory, and this needs one to put its runs in; choose another --out", out)
 	}
 	return nil
 }

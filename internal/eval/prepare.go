@@ -86,7 +86,8 @@ func (e *Evaluator) Prepare(ctx context.Context, req Request) (_ *Prepared, err 
 		p.Description.Environment = new(describe(p.job.Provider.Configured))
 		envErr = identify(p.Description.Identity, p.job.Provider.Configured)
 	}
-	if err := errors.Join(identify(p.Description.Identity, benchmark), identify(p.Description.Identity, harness), envErr); err != nil {
+	identity := p.Description.Identity
+	if err := errors.Join(identify(identity, benchmark), identify(identity, harness), envErr); err != nil {
 		return nil, err
 	}
 	return p, nil
@@ -98,7 +99,8 @@ func (p *Prepared) checkCredentials() error {
 	if env == nil {
 		return nil
 	}
-	if !harness.Server.Grant.Has(abi.CapReveal) && !harness.Settings.GivesCredential() && !env.Running.Settings.GivesCredential() {
+	if !harness.Server.Grant.Has(abi.CapReveal) && !harness.Settings.GivesCredential() &&
+		!env.Running.Settings.GivesCredential() {
 		return nil
 	}
 	c, _ := p.evaluator.Plugins.Config() // it has been read
@@ -121,16 +123,21 @@ func (p *Prepared) checkUnused() error {
 	}
 	if image := p.job.OutrankedImage(p.Plan); image != "" {
 		p.job.Log.Warn().Msgf("a task's own image comes first, so %s is not used for %d of %s; "+
-			"to override theirs, set the Benchmark's image_template", image, p.Plan.OwnImages, text.Count(len(p.Plan.Tasks), "task"))
+			"to override theirs, set the Benchmark's image_template", image, p.Plan.OwnImages,
+			text.Count(len(p.Plan.Tasks), "task"))
 	}
 	if m := p.job.Models; m.ForProgram && m.Agent != nil && len(m.Agent.Params)+len(m.Agent.Headers) > 0 {
-		p.job.Log.Warn().Msgf("the program of the %s makes its own requests, so the model's params and headers are not used; "+
-			"set them in the program's own settings", p.job.Harness)
+		p.job.Log.Warn().Msgf(
+			"the program of the %s makes its own requests, so the model's params and headers are not used; "+
+				"set them in the program's own settings", p.job.Harness)
 	}
 	agent := p.Model
 	if p.job.Models.ForProgram && agent.Ref == "" && agent.Layers != nil && p.Judge.Ref == "" {
-		return abi.Errorf(abi.BadSettings, "a model has settings but no name, so the program of the %s would call its own; "+
-			"name one after the harness, or as model in a launch file, where \"model: null\" means the program's own", p.job.Harness)
+		return abi.Errorf(abi.BadSettings,
+			"a model has settings but no name, so the program of the %s would call its own; "+
+				"name one after the harness, or as model in a launch file, where \"model: null\" means the "+
+				"program's own",
+			p.job.Harness)
 	}
 	return nil
 }

@@ -32,7 +32,9 @@ type Preview struct {
 // Preview also checks that the run can go on from what its directory holds.
 func (p *Prepared) Preview() (Preview, error) {
 	d := &p.Description
-	v := Preview{d.Benchmark, d.Harness, d.Environment, d.Models, len(p.Plan.Tasks), p.job.Due(p.Plan, nil), 0, p.Plan.Skipped}
+	v := Preview{
+		d.Benchmark, d.Harness, d.Environment, d.Models, len(p.Plan.Tasks), p.job.Due(p.Plan, nil), 0, p.Plan.Skipped,
+	}
 	v.Due = v.Planned
 	if _, err := results.ReadRun(p.Out); errors.Is(err, fs.ErrNotExist) {
 		return v, nil
@@ -84,10 +86,12 @@ func (p *Prepared) Run(ctx context.Context) (*stats.Summary, error) {
 func (p *Prepared) announce(dir *results.Dir) int {
 	log, due := &p.job.Log, p.job.Due(p.Plan, dir)
 	if skipped := p.Plan.Skipped; skipped != nil {
-		log.Warn().Msgf("leaving out %s (--dry-run lists them), such as %s", text.Count(len(skipped), "unsupported task"), skipped[0])
+		log.Warn().Msgf("leaving out %s (--dry-run lists them), such as %s",
+			text.Count(len(skipped), "unsupported task"), skipped[0])
 	}
 	if dir.Damaged > 0 {
-		log.Warn().Msgf("%s has %s; their trials count as not run", filepath.Join(p.Out, results.FileTrials), text.Count(dir.Damaged, "damaged line"))
+		log.Warn().Msgf("%s has %s; their trials count as not run",
+			filepath.Join(p.Out, results.FileTrials), text.Count(dir.Damaged, "damaged line"))
 	}
 	switch env := p.job.Provider; {
 	case due == 0:

@@ -25,7 +25,8 @@ func (p *Prepared) sweep(ctx context.Context, state string, dir *results.Dir) (f
 	}
 	err := ledger.Collect(state, func(dead ledger.Dead) (bool, error) {
 		var params bytes.Buffer
-		if json.Compact(&params, dead.Params) != nil || dead.Environment != env.Ref() || !bytes.Equal(params.Bytes(), env.Running.Settings.Stored()) {
+		if json.Compact(&params, dead.Params) != nil || dead.Environment != env.Ref() ||
+			!bytes.Equal(params.Bytes(), env.Running.Settings.Stored()) {
 			return false, nil
 		}
 		found = true

@@ -61,7 +61,9 @@ func (anthropic) encode(m message) []any {
 		case p.kind == abi.PartText && !isBlank(p.text):
 			blocks = append(blocks, block{Type: "text", Text: p.text})
 		case p.kind == abi.PartImage:
-			blocks = append(blocks, block{Type: "image", Source: map[string]string{"type": "base64", "media_type": p.mediaType, "data": p.text}})
+			blocks = append(blocks, block{
+				Type: "image", Source: map[string]string{"type": "base64", "media_type": p.mediaType, "data": p.text},
+			})
 		case p.kind == abi.PartReasoning && p.isOwn:
 			blocks = append(blocks, block{Type: "thinking", Thinking: &p.text, Signature: p.echo})
 		case p.kind == partRedacted:
@@ -109,7 +111,10 @@ type messageUsage struct {
 }
 
 func (u *messageUsage) update(next messageUsage) {
-	*u = messageUsage{cmp.Or(next.Input, u.Input), cmp.Or(next.Output, u.Output), cmp.Or(next.Cached, u.Cached), cmp.Or(next.Written, u.Written)}
+	*u = messageUsage{
+		cmp.Or(next.Input, u.Input), cmp.Or(next.Output, u.Output), cmp.Or(next.Cached, u.Cached),
+		cmp.Or(next.Written, u.Written),
+	}
 }
 
 type wholeMessage struct {
@@ -212,7 +217,10 @@ func (d *messageDecoder) result() (draft, bool) {
 		parts[i].text = cmp.Or(g.added.String(), g.text)
 	}
 	u := d.usage
-	usage := abi.Usage{InputTokens: u.Input + u.Cached + u.Written, CachedTokens: u.Cached, CacheWriteTokens: u.Written, OutputTokens: u.Output}
+	usage := abi.Usage{
+		InputTokens: u.Input + u.Cached + u.Written, CachedTokens: u.Cached, CacheWriteTokens: u.Written,
+		OutputTokens: u.Output,
+	}
 	reply := draft{parts: parts, usage: usage, model: d.model}
 	reply.end(endingOf(d.stop))
 	return reply, endingOf(d.stop) != broken && (d.done || d.stop != "")

@@ -48,7 +48,9 @@ type Conversation struct {
 
 // Converse starts a conversation.
 func (c *Client) Converse(tools []abi.Tool) *Conversation {
-	v := &Conversation{client: c, tools: tools, toCache: c.PromptCaching && c.Protocol == abi.ProtocolAnthropic && len(tools) > 0}
+	v := &Conversation{
+		client: c, tools: tools, toCache: c.PromptCaching && c.Protocol == abi.ProtocolAnthropic && len(tools) > 0,
+	}
 	for _, tool := range tools {
 		v.toolNames = append(v.toolNames, tool.Name)
 		v.meter.tools += int64(len(tool.Name) + len(tool.Description) + len(tool.Parameters))
@@ -125,8 +127,10 @@ func load(messages []abi.Message, room int64) (loaded []message, err error) {
 		}
 		last := &loaded[len(loaded)-1]
 		for _, p := range m.Parts {
-			if room -= p.Data.Len(); room < 0 {
-				return nil, abi.Errorf(abi.ContextOverflow, "the conversation is longer than %d MiB", maxConversation>>20)
+			room -= p.Data.Len()
+			if room < 0 {
+				return nil, abi.Errorf(abi.ContextOverflow, "the conversation is longer than %d MiB",
+					maxConversation>>20)
 			}
 			switch p.Type {
 			case abi.PartImage:
@@ -139,7 +143,8 @@ func load(messages []abi.Message, room int64) (loaded []message, err error) {
 			if err != nil {
 				return nil, err
 			}
-			last.parts = append(last.parts, part{kind: p.Type, text: text, id: p.ID, name: p.Name, mediaType: p.MediaType, isError: p.IsError})
+			last.parts = append(last.parts,
+				part{kind: p.Type, text: text, id: p.ID, name: p.Name, mediaType: p.MediaType, isError: p.IsError})
 		}
 	}
 	return loaded, nil

@@ -19,7 +19,8 @@ const (
 var (
 	errCutShort = errors.New("the reply was cut short")
 	errVoid     = errors.New("the reply has no text, reasoning, call or output token")
-	errTooLarge = fmt.Errorf("the reply has more than %d MiB or %d parts, or its stream more than %d MiB", maxReply>>20, maxParts, maxStream>>20)
+	errTooLarge = fmt.Errorf("the reply has more than %d MiB or %d parts, or its stream more than %d MiB",
+		maxReply>>20, maxParts, maxStream>>20)
 )
 
 // decode reads a reply. With an error, the draft is what came before it.
@@ -48,7 +49,8 @@ func readWhole(r io.Reader, into decoder) error {
 		return errTooLarge
 	case len(start) == 0:
 		return errCutShort
-	case bytes.HasPrefix(start, []byte("data:")), bytes.HasPrefix(start, []byte("event:")): // a stream under another name
+		// A stream under another name.
+	case bytes.HasPrefix(start, []byte("data:")), bytes.HasPrefix(start, []byte("event:")):
 		return readEvents(bytes.NewReader(start), into.event)
 	case bytes.HasPrefix(start, []byte("<")):
 		return &refusal{status: http.StatusOK, message: "a web page, where a model's reply was expected"}

@@ -97,7 +97,8 @@ func (e *entry) goesOnIn(next object) bool {
 	differs := func(name string) bool {
 		return isSet(next[name]) && isSet(e.fields[name]) && string(next[name]) != string(e.fields[name])
 	}
-	return len(e.texts) > 0 && stringOf(e.fields["signature"]) == "" && !slices.ContainsFunc([]string{"type", "index", "id"}, differs)
+	return len(e.texts) > 0 && stringOf(e.fields["signature"]) == "" &&
+		!slices.ContainsFunc([]string{"type", "index", "id"}, differs)
 }
 
 // update sets fields, but never back to nothing.
@@ -150,7 +151,8 @@ func (e *extra) value() any {
 	}
 	list := make([]any, len(e.list))
 	for i, element := range e.list {
-		if list[i] = element.whole; element.whole != nil {
+		list[i] = element.whole
+		if element.whole != nil {
 			continue
 		}
 		for name, text := range element.texts {

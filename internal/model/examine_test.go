@@ -21,7 +21,10 @@ func TestExamine(t *testing.T) {
 			want                        string // Detail, and then that of Tools
 		}{
 			{ok, call, ok, `it said "OK"|it made a call, and took the result`},
-			{modeltest.Reply{Reasoning: "Hm", Cut: true}, call, ok, `"", after reasoning, and ran out of output tokens|`},
+			{
+				modeltest.Reply{Reasoning: "Hm", Cut: true}, call, ok,
+				`"", after reasoning, and ran out of output tokens|`,
+			},
 			{ok, ok, ok, `|it was asked to run a command, and made no call: it said "OK"`},
 			{ok, asText, ok, "tool parser"},
 			{ok, broken, ok, "|its call is malformed"},
@@ -95,7 +98,8 @@ func TestWindow(t *testing.T) {
 			"/v1/models": `{"models":[{"name":"real"}],"data":[{"id":"real","meta":{"n_ctx":8,"n_ctx_train":64}}]}`,
 		}, 8},
 		"Ollama": {"", canned{
-			"/v1/models": `{"data":[{"id":"m:latest"}]}`, "/api/ps": `{"models":[{"name":"m:latest","context_length":8}]}`,
+			"/v1/models": `{"data":[{"id":"m:latest"}]}`,
+			"/api/ps":    `{"models":[{"name":"m:latest","context_length":8}]}`,
 		}, 8},
 		"Anthropic":     {abi.ProtocolAnthropic, canned{"/v1/models/real": `{"id":"real","max_input_tokens":8}`}, 8},
 		"another model": {"", canned{"/v1/models": `{"data":[{"id":"x","max_model_len":1}]}`}, 0},

@@ -205,7 +205,9 @@ func (c *Client) send(ctx context.Context, request body) (*http.Response, error)
 }
 
 func (c *Client) post(ctx context.Context, request body) (*http.Response, error) {
-	req := &http.Request{Method: http.MethodPost, URL: c.url, Header: c.header, ContentLength: request.size(), GetBody: request.open}
+	req := &http.Request{
+		Method: http.MethodPost, URL: c.url, Header: c.header, ContentLength: request.size(), GetBody: request.open,
+	}
 	req.Body, _ = request.open() // it cannot fail
 	return c.options.Transport.RoundTrip(req.WithContext(ctx))
 }

@@ -43,7 +43,10 @@ type connect func(Settings, modeltest.Options) (*Client, *modeltest.Server)
 
 // eachProtocol runs a test under each protocol, streamed and not, on a clock of its own.
 func eachProtocol(t *testing.T, test func(*testing.T, connect)) {
-	for _, name := range []string{"openai-chat true", "openai-chat false", "openai-responses true", "openai-responses false", "anthropic-messages true", "anthropic-messages false"} {
+	for _, name := range []string{
+		"openai-chat true", "openai-chat false", "openai-responses true", "openai-responses false",
+		"anthropic-messages true", "anthropic-messages false",
+	} {
 		protocol, streamed, _ := strings.Cut(name, " ")
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -77,7 +80,10 @@ func say(ctx context.Context, v *Conversation, messages ...abi.Message) (Reply, 
 var hello = abi.Say(abi.FromUser, abi.Text("hello"))
 
 func answer(id, text string, more ...abi.Part) abi.Message {
-	return abi.Message{From: abi.FromUser, Parts: append([]abi.Part{{Type: abi.PartToolResult, ID: id, Data: abi.Text(text)}}, more...)}
+	return abi.Message{
+		From:  abi.FromUser,
+		Parts: append([]abi.Part{{Type: abi.PartToolResult, ID: id, Data: abi.Text(text)}}, more...),
+	}
 }
 
 var picture = abi.Part{Type: abi.PartImage, MediaType: "image/png", Data: abi.Text("\x89PNG")}
@@ -85,19 +91,22 @@ var picture = abi.Part{Type: abi.PartImage, MediaType: "image/png", Data: abi.Te
 func TestConversation(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, connect connect) {
 		usage := abi.Usage{InputTokens: 100, CachedTokens: 60, CacheWriteTokens: 30, OutputTokens: 7}
-		client, srv := connect(Settings{APIKey: "k", PromptCaching: true}, modeltest.Options{APIKey: "k", Script: modeltest.Turns(
-			modeltest.Reply{Reasoning: "hmm…", Text: "Two.", Usage: usage, Calls: []modeltest.Call{
-				{ID: "a", Name: "f", Arguments: `{"x":"é"}`}, {ID: "a", Name: "no such<tool>", Arguments: `{"x":`},
-			}},
-			modeltest.Reply{Cut: true},
-		)})
+		client, srv := connect(Settings{APIKey: "k", PromptCaching: true}, modeltest.Options{APIKey: "k",
+			Script: modeltest.Turns(
+				modeltest.Reply{Reasoning: "hmm…", Text: "Two.", Usage: usage, Calls: []modeltest.Call{
+					{ID: "a", Name: "f", Arguments: `{"x":"é"}`}, {ID: "a", Name: "no such<tool>", Arguments: `{"x":`},
+				}},
+				modeltest.Reply{Cut: true},
+			)})
 		v := client.Converse([]abi.Tool{{Name: "f"}})
-		reply, err := say(t.Context(), v, abi.Say(abi.FromSystem, abi.Text("Be brief.")), abi.Say(abi.FromUser, abi.Text("bad \xff byte")))
+		reply, err := say(t.Context(), v, abi.Say(abi.FromSystem, abi.Text("Be brief.")),
+			abi.Say(abi.FromUser, abi.Text("bad \xff byte")))
 		if err != nil || reply.Usage != usage || reply.Estimated || len(reply.Message.Parts) != 4 {
 			t.Fatalf("got %+v, %v", reply, err)
 		}
 		second := reply.Message.Parts[3].ID
-		if reply, err = say(t.Context(), v, answer("a", "one", picture), answer(second, "two")); err != nil || !reply.Cut {
+		reply, err = say(t.Context(), v, answer("a", "one", picture), answer(second, "two"))
+		if err != nil || !reply.Cut {
 			t.Fatalf("got %+v, %v", reply, err)
 		}
 		seen := srv.Requests()[1]
@@ -106,12 +115,16 @@ func TestConversation(t *testing.T) {
 			{From: abi.FromAssistant, Reasoning: "hmm…", Text: "Two.", Calls: []modeltest.Call{
 				{ID: "a", Name: "f", Arguments: `{"x":"é"}`}, {ID: second, Name: "no_such_tool_", Arguments: "{}"},
 			}},
-			{From: abi.FromUser, Images: 1, Results: []modeltest.Result{{ID: "a", Text: "one"}, {ID: second, Text: "two"}}},
+			{
+				From: abi.FromUser, Images: 1,
+				Results: []modeltest.Result{{ID: "a", Text: "one"}, {ID: second, Text: "two"}},
+			},
 		}
 		if !reflect.DeepEqual(seen.Messages, want) || seen.System != "Be brief." || second == "a" {
 			t.Errorf("the server saw %s", seen.Body)
 		}
-		if marks := strings.Count(string(seen.Body), "cache_control"); (marks == 1) != (client.Protocol == abi.ProtocolAnthropic) {
+		marks := strings.Count(string(seen.Body), "cache_control")
+		if (marks == 1) != (client.Protocol == abi.ProtocolAnthropic) {
 			t.Errorf("%d cache marks in %s", marks, seen.Body)
 		}
 		// The empty reply must not spoil the history.
@@ -138,11 +151,13 @@ func TestTransientFaults(t *testing.T) {
 			spoiled := modeltest.Reply{Text: "spoiled", Fault: fault}
 			client, srv := connect(Settings{MaxRetries: 1}, modeltest.Options{Script: once(spoiled)})
 			reply, err := say(t.Context(), client.Converse(nil), hello)
-			if text, _ := blob.String(reply.Message.Text()); err != nil || text != "whole" || srv.Stats().Requests != 2 {
+			text, _ := blob.String(reply.Message.Text())
+			if err != nil || text != "whole" || srv.Stats().Requests != 2 {
 				t.Errorf("%s once: got %q, %v after %d requests", fault, text, err, srv.Stats().Requests)
 			}
 			client, srv = connect(Settings{MaxRetries: 3}, modeltest.Options{Script: modeltest.Turns(spoiled)})
-			if _, err := say(t.Context(), client.Converse(nil), hello); !errors.Is(err, abi.ModelUnavailable) || srv.Stats().Requests != 4 {
+			if _, err := say(t.Context(), client.Converse(nil), hello); !errors.Is(err, abi.ModelUnavailable) ||
+				srv.Stats().Requests != 4 {
 				t.Errorf("%s always: got %v after %d requests", fault, err, srv.Stats().Requests)
 			}
 		}
@@ -165,7 +180,8 @@ func TestLastingFaults(t *testing.T) {
 		} {
 			client, _ := connect(Settings{MaxRetries: 3}, c.options)
 			began := time.Now()
-			if _, err := say(t.Context(), client.Converse(nil), hello); !errors.Is(err, c.want) || time.Since(began) > 0 {
+			_, err := say(t.Context(), client.Converse(nil), hello)
+			if !errors.Is(err, c.want) || time.Since(began) > 0 {
 				t.Errorf("got %v after %v, want %s at once", err, time.Since(began), c.want)
 			}
 		}
@@ -176,7 +192,8 @@ func TestKeepAliveIsNotHeard(t *testing.T) {
 	for p, c := range map[protocol]struct{ idle, word string }{
 		openAI{}: {": wait\n\n" + stream(delta(`"role":"assistant","content":""`)), stream(delta(`"reasoning":"hm"`))},
 		anthropic{}: {
-			stream(`{"type":"message_start","message":{}}`, `{"type":"ping"}`, `{"type":"content_block_start","content_block":{"type":"text"}}`),
+			stream(`{"type":"message_start","message":{}}`, `{"type":"ping"}`,
+				`{"type":"content_block_start","content_block":{"type":"text"}}`),
 			stream(`{"type":"content_block_delta","delta":{"text":"hm"}}`),
 		},
 	} {
@@ -194,7 +211,11 @@ func TestKeepAliveIsNotHeard(t *testing.T) {
 
 func TestFailureAndRetryAfterAreOffTheClock(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, connect connect) {
-		client, _ := connect(Settings{MaxRetries: 1}, modeltest.Options{Script: once(modeltest.Reply{Fault: modeltest.RateLimited, Delay: time.Minute, RetryAfter: 100 * time.Second})})
+		client, _ := connect(Settings{MaxRetries: 1}, modeltest.Options{
+			Script: once(modeltest.Reply{
+				Fault: modeltest.RateLimited, Delay: time.Minute, RetryAfter: 100 * time.Second,
+			}),
+		})
 		v, began := client.Converse(nil), time.Now()
 		ctx, clock := stopwatch.Start(t.Context(), time.Hour, time.Now)
 		err := v.Add([]abi.Message{hello})
@@ -223,7 +244,8 @@ func TestRefusedImageIsLeftOut(t *testing.T) {
 			t.Errorf("got %+v, %v", reply, err)
 		}
 		// A task's own image is not the agent's doing, and a score without it would mislead.
-		if _, err := say(t.Context(), client.Converse(nil), abi.Message{From: abi.FromUser, Parts: []abi.Part{picture}}); !errors.Is(err, abi.Invalid) {
+		if _, err := say(t.Context(), client.Converse(nil),
+			abi.Message{From: abi.FromUser, Parts: []abi.Part{picture}}); !errors.Is(err, abi.Invalid) {
 			t.Errorf("got %v", err)
 		}
 	})
@@ -255,7 +277,8 @@ func TestConcurrencyAdapts(t *testing.T) {
 		client, srv := connect(Settings{MaxRetries: 6}, modeltest.Options{Delay: reply, MaxInFlight: 10})
 		took := crowd(t, client, 60, 5)
 		if stats, best := srv.Stats(), 30*reply; stats.Faults > 200 || took > best*3/2 {
-			t.Errorf("a server for 10: %d refusals for 300 replies, in %v where %v is the best", stats.Faults, took, best)
+			t.Errorf("a server for 10: %d refusals for 300 replies, in %v where %v is the best",
+				stats.Faults, took, best)
 		}
 		t.Log(srv.Stats(), took)
 

@@ -44,7 +44,8 @@ func (c *Client) classify(err error, now circumstances) failure {
 	case errors.Is(err, errTooLarge):
 		f.code = abi.TooLarge
 		return f
-	case network.Untrusted(err), errors.Is(err, http.ErrSchemeMismatch), strings.Contains(f.message, "does not look like a TLS handshake"):
+	case network.Untrusted(err), errors.Is(err, http.ErrSchemeMismatch),
+		strings.Contains(f.message, "does not look like a TLS handshake"):
 		f.code = abi.BadSettings
 		return f
 	default:
@@ -101,7 +102,9 @@ func (c *Client) capName(fields object) string {
 func (c *Client) keyHint(*refusal) string {
 	switch {
 	case c.Withheld != "":
-		return fmt.Sprintf("no key was sent: %s goes to this address only if you name it, with --model-api-key-env or api_key", c.Withheld)
+		return fmt.Sprintf(
+			"no key was sent: %s goes to this address only if you name it, with --model-api-key-env or api_key",
+			c.Withheld)
 	case c.APIKey == "":
 		return "no key was sent: name its variable with --model-api-key-env or api_key"
 	}
@@ -109,7 +112,8 @@ func (c *Client) keyHint(*refusal) string {
 }
 
 func (c *Client) addressHint(r *refusal) string {
-	if r.status == 400 || words("model").shows(r) || c.Protocol == abi.ProtocolAnthropic || strings.Contains(c.url.Path, "/v1/") {
+	if r.status == 400 || words("model").shows(r) || c.Protocol == abi.ProtocolAnthropic ||
+		strings.Contains(c.url.Path, "/v1/") {
 		return ""
 	}
 	return "most servers' addresses end in /v1"
@@ -117,7 +121,8 @@ func (c *Client) addressHint(r *refusal) string {
 
 // silent returns the error for a request that was given up because the time ran out on its silence.
 func (c *Client) silent(silence time.Duration) error {
-	return c.errorf(abi.ModelUnavailable, "the time ran out, and it had produced nothing for %v", silence.Round(time.Second))
+	return c.errorf(abi.ModelUnavailable, "the time ran out, and it had produced nothing for %v",
+		silence.Round(time.Second))
 }
 
 // Failed sorts the failure of an agent program's request as that of the client's

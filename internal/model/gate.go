@@ -89,7 +89,8 @@ func (g *gate) succeeded() {
 	defer g.mu.Unlock()
 	g.served++
 	step := 1.0
-	if g.calm++; g.calm <= wary {
+	g.calm++
+	if g.calm <= wary {
 		step = 2.0 / wary
 	}
 	g.limit = min(g.limit+step, g.ceiling)

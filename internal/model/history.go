@@ -57,7 +57,8 @@ func (c *Client) Answered(name string) string {
 	if earlier := c.seen.models; len(earlier) < maxNames && !slices.Contains(earlier, name) {
 		c.seen.models = append(earlier, name)
 		if earlier != nil {
-			c.options.Log.Warn().Msgf("the model %s has changed within the run: %q answered before, and now %q", c.Model, earlier[0], name)
+			c.options.Log.Warn().Msgf("the model %s has changed within the run: %q answered before, and now %q",
+				c.Model, earlier[0], name)
 		}
 	}
 	return name
@@ -68,10 +69,12 @@ func (c *Client) adviseOnSampling() {
 	c.seen.advice.Do(func() {
 		fields := c.fields()
 		if !isSet(fields[c.capName(fields)]) && !isSet(fields["n_predict"]) {
-			c.options.Log.Warn().Msgf("the model %s has no max_tokens in its params, and llama.cpp by default lets a reply that loops fill the window", c.Model)
+			c.options.Log.Warn().Msgf("the model %s has no max_tokens in its params, and llama.cpp by default lets a "+
+				"reply that loops fill the window", c.Model)
 		}
 		if !isSet(fields["temperature"]) {
-			c.options.Log.Warn().Msgf("the model %s has no temperature in its params, and llama.cpp by default samples at 0.8", c.Model)
+			c.options.Log.Warn().Msgf(
+				"the model %s has no temperature in its params, and llama.cpp by default samples at 0.8", c.Model)
 		}
 	})
 }

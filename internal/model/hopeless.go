@@ -28,7 +28,8 @@ const (
 	// Text of any kind seldom has more bytes to a token than sparse, or fewer than dense.
 	sparse, dense = 8, 2
 
-	toolsRemedy = "serve a model whose chat template has tools: llama.cpp needs --jinja, and perhaps --chat-template-file; " +
+	toolsRemedy = "serve a model whose chat template has tools: llama.cpp needs --jinja, and perhaps " +
+		"--chat-template-file; " +
 		"vLLM needs --enable-auto-tool-choice and --tool-call-parser; SGLang needs --tool-call-parser"
 )
 
@@ -58,7 +59,9 @@ func (c *Client) Lost(ctx context.Context) error {
 		c.seen.lost.Store(0)
 		return nil
 	}
-	c.seen.hopeless = c.errorf(abi.ModelUnavailable, "it has failed %d trials in a row, and a request of two words: %s (see that the server is up)", strikes, brief(err.Error()))
+	c.seen.hopeless = c.errorf(abi.ModelUnavailable,
+		"it has failed %d trials in a row, and a request of two words: %s (see that the server is up)",
+		strikes, brief(err.Error()))
 	return c.seen.hopeless
 }
 
@@ -101,7 +104,8 @@ func (v *Conversation) inspect(ctx context.Context, clock *stopwatch.Watch, d dr
 		seen.called.Store(true)
 	}
 	toolless := len(v.toolNames) > 0 && !seen.called.Load()
-	asText, dropped, cut := toolless && reply.CallAsText, toolless && !reply.CallAsText && i.seemsToolless(), i.seemsCut()
+	asText, dropped, cut := toolless && reply.CallAsText, toolless && !reply.CallAsText &&
+		i.seemsToolless(), i.seemsCut()
 	v.meter.note(d.counted)
 	if !asText && !dropped && !cut {
 		return nil
@@ -141,33 +145,38 @@ func (i inspection) send(ctx context.Context, request body) (d draft, settled bo
 
 // checkParser asks for the simplest of calls.
 func (i inspection) checkParser(ctx context.Context) error {
-	d, _ := i.send(ctx, i.client.control("Call the tool ping.", abi.Tool{Name: "ping", Description: "Takes no arguments."}))
+	d, _ := i.send(ctx,
+		i.client.control("Call the tool ping.", abi.Tool{Name: "ping", Description: "Takes no arguments."}))
 	if slices.ContainsFunc(d.parts, func(p part) bool { return p.kind == abi.PartToolCall }) {
 		i.client.seen.called.Store(true)
 	}
 	if d.parts == nil || i.client.seen.called.Load() {
 		return nil
 	}
-	return i.client.errorf(abi.BadSettings, "every tool call so far has come as text, so the server has no parser for this model's calls "+
-		"(%s. Then use --rerun for any task that is flagged %s)", toolsRemedy, FlagCallAsText)
+	return i.client.errorf(abi.BadSettings,
+		"every tool call so far has come as text, so the server has no parser for this model's calls "+
+			"(%s. Then use --rerun for any task that is flagged %s)", toolsRemedy, FlagCallAsText)
 }
 
 // seemsToolless reports whether the count of the input is that of the messages alone,
 // or the messages are so long that the tools would not show in it.
 func (i inspection) seemsToolless() bool {
 	m := i.meter
-	return i.counted > m.text/sparse && (i.counted < m.text/4+m.tools/sparse || m.text > m.tools && m.tools > 4*padTokens)
+	return i.counted > m.text/sparse &&
+		(i.counted < m.text/4+m.tools/sparse || m.text > m.tools && m.tools > 4*padTokens)
 }
 
 // checkTools sends two words and a long tool. Its name is new, so that no cache has it.
 func (i inspection) checkTools(ctx context.Context) error {
-	d, settled := i.send(ctx, i.client.capped(i.client.control("Say OK.", abi.Tool{Name: "t" + rand.Text()[:8], Description: padding})))
+	d, settled := i.send(ctx,
+		i.client.capped(i.client.control("Say OK.", abi.Tool{Name: "t" + rand.Text()[:8], Description: padding})))
 	// A stand-in for a server gives every request the same count.
 	if isReal := d.counted > 0 && (d.counted != i.counted || i.timed); !isReal || d.counted > padTokens*3/4 {
 		i.client.seen.toolsArrive = settled
 		return nil
 	}
-	return i.client.errorf(abi.BadSettings, "the tools never reach the model: the server counted %d tokens of input for a request with %d bytes of them (%s)",
+	return i.client.errorf(abi.BadSettings, "the tools never reach the model: the server counted %d tokens of input "+
+		"for a request with %d bytes of them (%s)",
 		i.counted, i.meter.tools, toolsRemedy)
 }
 
@@ -194,8 +203,10 @@ func (i inspection) checkWindow(ctx context.Context) error {
 	padded.messages = slices.Insert(padded.messages, i.head, ","+encode(pad[0]))
 	d, settled := i.send(ctx, i.client.capped(padded.request()))
 	if d.counted > 0 && d.counted < i.counted+padTokens/4 {
-		return i.client.errorf(abi.BadSettings, "the server drops what does not fit its window, and does not say so: it counted %d tokens of input "+
-			"for a conversation of %d bytes, and %d for a longer one (give it a larger window: for Ollama, set OLLAMA_CONTEXT_LENGTH)",
+		return i.client.errorf(abi.BadSettings,
+			"the server drops what does not fit its window, and does not say so: it counted %d tokens of input "+
+				"for a conversation of %d bytes, and %d for a longer one (give it a larger window: for Ollama, set "+
+				"OLLAMA_CONTEXT_LENGTH)",
 			i.counted, i.meter.tools+i.meter.text, d.counted)
 	}
 	if settled {

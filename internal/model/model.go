@@ -53,7 +53,8 @@ func (p *Prices) Cost(u abi.Usage) *float64 {
 	}
 	fresh := max(0, u.InputTokens-u.CachedTokens-u.CacheWriteTokens)
 	return new((float64(fresh)*p.Input + float64(u.OutputTokens)*p.Output +
-		float64(u.CachedTokens)**cmp.Or(p.CachedInput, &p.Input) + float64(u.CacheWriteTokens)**cmp.Or(p.CacheWrite, &p.Input)) / 1e6)
+		float64(u.CachedTokens)**cmp.Or(p.CachedInput, &p.Input) +
+		float64(u.CacheWriteTokens)**cmp.Or(p.CacheWrite, &p.Input)) / 1e6)
 }
 
 // Add returns the sum of two usages.
@@ -243,7 +244,10 @@ func (c *Client) authorize(v vendor) (problems []abi.Problem) {
 	}
 	switch {
 	case c.APIKey == "" && atVendor && len(c.Headers) == 0:
-		problems = append(problems, abi.Problem{Field: "api_key", Message: "none is set for " + c.Host() + "; set " + v.keyVariables[0] + ", or name another server with --model-base-url or base_url"})
+		problems = append(problems, abi.Problem{
+			Field: "api_key", Message: "none is set for " + c.Host() + "; set " + v.keyVariables[0] +
+				", or name another server with --model-base-url or base_url",
+		})
 	case !httpguts.ValidHeaderFieldValue(c.APIKey):
 		problems = append(problems, abi.Problem{Field: "api_key", Message: "has a character that a header cannot hold"})
 	}
@@ -256,13 +260,15 @@ func (c *Client) authorize(v vendor) (problems []abi.Problem) {
 		c.header.Set("Anthropic-Version", "2023-06-01")
 		// Anthropic wants a key in its own header alone. Other servers read one or the other.
 		if c.APIKey != "" && source != anthropicToken {
-			if c.header.Set("X-Api-Key", c.APIKey); atVendor {
+			c.header.Set("X-Api-Key", c.APIKey)
+			if atVendor {
 				c.header.Del("Authorization")
 			}
 		}
 	}
 	for name, value := range c.Headers {
-		if c.header.Set(name, value); !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+		c.header.Set(name, value)
+		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
 			problems = append(problems, abi.Problem{Field: "headers/" + name, Message: "is not a valid header"})
 		}
 	}
@@ -275,7 +281,8 @@ func sameOrigin(a, b string) bool {
 		if err != nil || u.Host == "" {
 			return ""
 		}
-		return u.Scheme + " " + u.Hostname() + " " + cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
+		return u.Scheme + " " + u.Hostname() + " " +
+			cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
 	}
 	return origin(a) != "" && origin(a) == origin(b)
 }

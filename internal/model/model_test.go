@@ -24,14 +24,35 @@ func TestWhereKeysGo(t *testing.T) {
 		{Settings{BaseURL: "https://other.test/v1/responses/?v=1"}, both, "https://other.test/v1/responses?v=1||"},
 		{Settings{Model: "claude-x"}, both, "https://api.anthropic.com/v1/messages||an"},
 		{Settings{BaseURL: "https://API.anthropic.com:443/v1/"}, both, "https://API.anthropic.com:443/v1/messages||an"},
-		{Settings{Model: "claude-x", BaseURL: "http://localhost:1/v1/chat/completions"}, both, "http://localhost:1/v1/chat/completions|Bearer oa|"},
-		{Settings{BaseURL: "http://[::1]:1", Protocol: abi.ProtocolAnthropic}, both, "http://[::1]:1/v1/messages|Bearer an|an"},
-		{Settings{BaseURL: "https://other.test/v1?api-version=1"}, both, "https://other.test/v1/chat/completions?api-version=1||"},
+		{
+			Settings{Model: "claude-x", BaseURL: "http://localhost:1/v1/chat/completions"}, both,
+			"http://localhost:1/v1/chat/completions|Bearer oa|",
+		},
+		{
+			Settings{BaseURL: "http://[::1]:1", Protocol: abi.ProtocolAnthropic}, both,
+			"http://[::1]:1/v1/messages|Bearer an|an",
+		},
+		{
+			Settings{BaseURL: "https://other.test/v1?api-version=1"}, both,
+			"https://other.test/v1/chat/completions?api-version=1||",
+		},
 		{Settings{BaseURL: "http://api.openai.com/v1"}, both, "http://api.openai.com/v1/chat/completions||"},
-		{Settings{BaseURL: "https://api.openai.com.other.test"}, both, "https://api.openai.com.other.test/chat/completions||"},
-		{Settings{BaseURL: "https://other.test", APIKey: "own"}, both, "https://other.test/chat/completions|Bearer own|"},
-		{Settings{}, map[string]string{"OPENAI_API_KEY": "oa\n", "OPENAI_BASE_URL": "https://other.test/v1/"}, "https://other.test/v1/chat/completions|Bearer oa|"},
-		{Settings{Model: "claude-x"}, map[string]string{"ANTHROPIC_AUTH_TOKEN": "t"}, "https://api.anthropic.com/v1/messages|Bearer t|"},
+		{
+			Settings{BaseURL: "https://api.openai.com.other.test"}, both,
+			"https://api.openai.com.other.test/chat/completions||",
+		},
+		{
+			Settings{BaseURL: "https://other.test", APIKey: "own"}, both,
+			"https://other.test/chat/completions|Bearer own|",
+		},
+		{
+			Settings{}, map[string]string{"OPENAI_API_KEY": "oa\n", "OPENAI_BASE_URL": "https://other.test/v1/"},
+			"https://other.test/v1/chat/completions|Bearer oa|",
+		},
+		{
+			Settings{Model: "claude-x"}, map[string]string{"ANTHROPIC_AUTH_TOKEN": "t"},
+			"https://api.anthropic.com/v1/messages|Bearer t|",
+		},
 		{Settings{}, nil, "api_key none is set for api.openai.com; set OPENAI_API_KEY"},
 		{Settings{}, map[string]string{"OPENAI_BASE_URL": "localhost:8000"}, "base_url $OPENAI_BASE_URL must be a URL"},
 		{Settings{BaseURL: "https://me:word@other.test"}, nil, "base_url it must not hold a user"},
@@ -40,12 +61,14 @@ func TestWhereKeysGo(t *testing.T) {
 		{Settings{Params: map[string]json.RawMessage{"messages": []byte("[]")}}, both, "params/messages is Paddock's"},
 	} {
 		c.settings.Model = cmp.Or(c.settings.Model, "m")
-		client, problems := new(Service).Client(c.settings, Options{Getenv: func(name string) string { return c.env[name] }})
+		client, problems := new(Service).Client(c.settings,
+			Options{Getenv: func(name string) string { return c.env[name] }})
 		if problems != nil {
 			if got := problems[0].Field + " " + problems[0].Message; !strings.HasPrefix(got, c.want) {
 				t.Errorf("%+v: got %s, want %s", c.settings, got, c.want)
 			}
-		} else if got := fmt.Sprint(client.url, "|", client.header.Get("Authorization"), "|", client.header.Get("X-Api-Key")); got != c.want {
+		} else if got := fmt.Sprint(client.url, "|", client.header.Get("Authorization"), "|",
+			client.header.Get("X-Api-Key")); got != c.want {
 			t.Errorf("%+v: got %s, want %s", c.settings, got, c.want)
 		}
 	}

@@ -37,7 +37,9 @@ func (openAI) encode(m message) (encoded []any) {
 		case abi.PartImage:
 			// Only the user may show one, so a tool's follows the results.
 			hasImage = true
-			blocks = append(blocks, map[string]any{"type": "image_url", "image_url": map[string]string{"url": "data:" + p.mediaType + ";base64," + p.text}})
+			blocks = append(blocks, map[string]any{
+				"type": "image_url", "image_url": map[string]string{"url": "data:" + p.mediaType + ";base64," + p.text},
+			})
 		case partOpaque:
 			said = echoed(p.echo)
 		case abi.PartReasoning:

@@ -87,7 +87,10 @@ func (d *chatDecoder) read(data []byte) error {
 	}
 	d.end.model, d.end.timed = cmp.Or(chunk.Model, d.end.model), d.end.timed || isSet(chunk.Timings)
 	if u := chunk.Usage; u != nil {
-		d.end.usage = abi.Usage{InputTokens: u.Prompt, CachedTokens: max(u.Details.Cached, u.CacheHits), CacheWriteTokens: u.Details.Written, OutputTokens: u.Completion}
+		d.end.usage = abi.Usage{
+			InputTokens: u.Prompt, CachedTokens: max(u.Details.Cached, u.CacheHits),
+			CacheWriteTokens: u.Details.Written, OutputTokens: u.Completion,
+		}
 		if u.Prompt > 0 {
 			d.end.usage.OutputTokens = max(u.Completion, u.Total-u.Prompt)
 		}
@@ -119,7 +122,8 @@ func (d *chatDecoder) choose(choice chatChoice) error {
 		return fmt.Errorf("the reply is not a chat completion: %w", err)
 	}
 	if choice.FinishReason != "" {
-		d.finished, d.ending = true, cmp.Or(endingOf(stringOf(choice.NativeReason)), endingOf(choice.FinishReason), d.ending)
+		d.finished, d.ending = true,
+			cmp.Or(endingOf(stringOf(choice.NativeReason)), endingOf(choice.FinishReason), d.ending)
 	}
 	switch {
 	case isSet(choice.Error):
@@ -174,7 +178,9 @@ func (d *chatDecoder) take(message object, isWhole bool) error {
 		d.takeCall(piece, isWhole)
 	}
 	// The last five are no part of a request's message, or come again with each piece.
-	for _, name := range []string{"role", "content", "refusal", "tool_calls", "function_call", "annotations", "audio", "channel", "name"} {
+	for _, name := range []string{
+		"role", "content", "refusal", "tool_calls", "function_call", "annotations", "audio", "channel", "name",
+	} {
 		delete(message, name)
 	}
 	d.bytes += d.extras.take(message)
@@ -246,7 +252,8 @@ func (c *chatCall) endsBefore(id, name, arguments string) bool {
 		return true
 	}
 	written := strings.TrimSpace(c.added.String())
-	return strings.HasPrefix(strings.TrimSpace(arguments), "{") && strings.HasSuffix(written, "}") && json.Valid([]byte(written))
+	return strings.HasPrefix(strings.TrimSpace(arguments), "{") && strings.HasSuffix(written, "}") &&
+		json.Valid([]byte(written))
 }
 
 func (d *chatDecoder) result() (draft, bool) {
@@ -255,7 +262,9 @@ func (d *chatDecoder) result() (draft, bool) {
 		reply.parts = append(reply.parts, part{kind: partOpaque, echo: echo})
 	}
 	// Some servers send it under more than one name.
-	if thought := cmp.Or(d.extras.text("reasoning_content"), d.extras.text("reasoning"), d.extras.text("reasoning_details"), d.thinking.String()); thought != "" {
+	thought := cmp.Or(d.extras.text("reasoning_content"), d.extras.text("reasoning"),
+		d.extras.text("reasoning_details"), d.thinking.String())
+	if thought != "" {
 		reply.parts = append(reply.parts, part{kind: abi.PartReasoning, text: thought, isOwn: true})
 	}
 	if d.text.Len() > 0 {

@@ -33,10 +33,12 @@ func badParam(name, message string) abi.Problem {
 // stored with the results and need no approval.
 func unfold(params object) (unfolded object, problems []abi.Problem) {
 	if isSet(params["extra_headers"]) {
-		problems = append(problems, badParam("extra_headers", "would be stored with the results; set the model's headers instead"))
+		problems = append(problems,
+			badParam("extra_headers", "would be stored with the results; set the model's headers instead"))
 	}
 	if isSet(params["extra_query"]) {
-		problems = append(problems, badParam("extra_query", "would be stored with the results; add the query to base_url instead"))
+		problems = append(problems,
+			badParam("extra_query", "would be stored with the results; add the query to base_url instead"))
 	}
 	extra := objectOf(params["extra_body"])
 	if extra == nil && isSet(params["extra_body"]) {

@@ -30,7 +30,10 @@ func TestDefaultProtocol(t *testing.T) {
 		{params: `{"reasoning_effort":"high","max_tokens":16,"stop":null}`, want: both},
 		{settings: Settings{BaseURL: "https://API.openai.com:443/v1/"}, variable: "http://localhost:1", want: both},
 		{settings: Settings{Model: "o3-deep-research"}, variable: "https://api.openai.com/v1", want: both},
-		{settings: Settings{Protocol: abi.ProtocolResponses}, params: `{"seed":1}`, want: "openai-responses openai-responses"},
+		{
+			settings: Settings{Protocol: abi.ProtocolResponses}, params: `{"seed":1}`,
+			want: "openai-responses openai-responses",
+		},
 		{variable: "http://localhost:1/v1", want: chat},
 		{settings: Settings{BaseURL: "https://api.openai.com/v1/chat/completions"}, want: chat},
 		{settings: Settings{Model: "gpt-4o-search-preview"}, want: chat},
@@ -69,7 +72,8 @@ var translations = map[string]string{
 		"text":{"format":{"type":"json_schema","name":"n","schema":{"type":"object"},"strict":false}}}`,
 	`{"tool_choice":{"type":"function","function":{"name":"f"}}}`: `{
 		"tool_choice":{"type":"function","name":"f"}}`,
-	`{"tool_choice":{"type":"allowed_tools","allowed_tools":{"mode":"auto","tools":[{"type":"function","function":{"name":"f"}}]}}}`: `{
+	`{"tool_choice":{"type":"allowed_tools","allowed_tools":{"mode":"auto","tools":[{"type":"function",` +
+		`"function":{"name":"f"}}]}}}`: `{
 		"tool_choice":{"type":"allowed_tools","mode":"auto","tools":[{"type":"function","name":"f"}]}}`,
 }
 
@@ -113,7 +117,9 @@ func TestExtraBodyIsUnfolded(t *testing.T) {
 }
 
 func TestResponsesShareNoHistory(t *testing.T) {
-	for _, params := range []string{`{"input":"x"}`, `{"conversation":"c"}`, `{"previous_response_id":"r"}`, `{"background":true}`} {
+	for _, params := range []string{
+		`{"input":"x"}`, `{"conversation":"c"}`, `{"previous_response_id":"r"}`, `{"background":true}`,
+	} {
 		if _, problem := clientWith(Settings{}, params, nil); !strings.HasPrefix(problem, "params/") {
 			t.Errorf("%s: got the problem %q", params, problem)
 		}

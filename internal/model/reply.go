@@ -69,7 +69,8 @@ func (v *Conversation) publish(d draft) Reply {
 	said := abi.Message{From: abi.FromAssistant}
 	for _, p := range d.parts {
 		if p.text != "" || p.kind == abi.PartToolCall {
-			said.Parts = append(said.Parts, abi.Part{Type: p.kind, Data: blob.FromString(p.text), ID: p.id, Name: p.name, IsError: p.isError})
+			said.Parts = append(said.Parts,
+				abi.Part{Type: p.kind, Data: blob.FromString(p.text), ID: p.id, Name: p.name, IsError: p.isError})
 		}
 	}
 	reply := Reply{
@@ -114,7 +115,8 @@ func Separate(m abi.Message) abi.Message {
 
 // callOpening matches the ways in which chat templates have a model begin a call, up to the tool's name.
 var callOpening = regexp.MustCompile(`(?:` + strings.Join([]string{
-	`\{\s*"(?:name|tool_name)"\s*:\s*"`, `"(?:arguments|parameters)"\s*:\s*\{.*\},\s*"name"\s*:\s*"`, // Hermes, Qwen, Llama
+	// Hermes, Qwen, Llama.
+	`\{\s*"(?:name|tool_name)"\s*:\s*"`, `"(?:arguments|parameters)"\s*:\s*\{.*\},\s*"name"\s*:\s*"`,
 	`<function=`, `<invoke name="`, `<tool_call>\s*`, `\[TOOL_CALLS\]\s*`, // Qwen Coder, MiniMax, GLM, Mistral
 	`to=functions\.`, `call_begin\|>\s*functions\.`, `tool_call>call:`, // gpt-oss, Kimi, Gemma
 	`tool▁call▁begin｜>(?:function<｜tool▁sep｜>)?`, `DSML｜invoke name="`, // DeepSeek

@@ -42,10 +42,16 @@ var responseCases = []struct{ body, want string }{
 	{response("completed", bareItem, unknownItem), "reasoning:one\n\ntwo opaque:"},
 	{response("completed", `{"type":"function_call","name":"f","arguments":{"x":1}}`), `tool_call:f{"x":1}`},
 	{response("completed", `{"type":"message","content":[{"type":"refusal","refusal":"No."}]}`), "text:No. refused"},
-	{response("completed", `{"type":"message","content":[{"text":"a","logprobs":[{"logprob":-0.5}]}]}`), "text:a [-0.5]"},
+	{
+		response("completed", `{"type":"message","content":[{"text":"a","logprobs":[{"logprob":-0.5}]}]}`),
+		"text:a [-0.5]",
+	},
 	{incomplete("content_filter", messageItem("", "Hal")), "text:Hal refused"},
 	{incomplete("reasoning_deadline_exceeded", sealedItem), "reasoning: cut"},
-	{`{"status":"completed","model":"real","usage":{"input_tokens":9,"output_tokens":1,"total_tokens":14}}`, "real {9 0 0 5}"},
+	{
+		`{"status":"completed","model":"real","usage":{"input_tokens":9,"output_tokens":1,"total_tokens":14}}`,
+		"real {9 0 0 5}",
+	},
 	{response("cancelled", messageItem("", "Hal")), `text:Hal error: the server left the reply "cancelled"`},
 	{response("completed", "7"), `error: the reply is not a response: it has the item "7"`},
 	{`{}`, "error: the reply was cut short"},
@@ -53,7 +59,8 @@ var responseCases = []struct{ body, want string }{
 	{stream(`{"error":{"message":"full","code":500}}`), "error: HTTP 500: full"},
 	{stream(`{"type":"error","code":"server_error","message":"oops"}`), "error: oops"},
 	{
-		stream(responseEvent("failed", `"response":{"error":{"message":"oops"},"usage":{"input_tokens":3,"output_tokens":2}}`)),
+		stream(responseEvent("failed",
+			`"response":{"error":{"message":"oops"},"usage":{"input_tokens":3,"output_tokens":2}}`)),
 		"{3 0 0 2} error: oops",
 	},
 	{ // two calls at once, in a stream that breaks off
@@ -69,7 +76,8 @@ var responseCases = []struct{ body, want string }{
 		"tool_call:af{ tool_call:bg[ real error: the reply was cut short",
 	},
 	{ // the last event has no output
-		stream(responseEvent("output_item.done", `"item":`+callItem), responseEvent("completed", `"response":{"output":[]}`)),
+		stream(responseEvent("output_item.done", `"item":`+callItem),
+			responseEvent("completed", `"response":{"output":[]}`)),
 		"tool_call:cf{}",
 	},
 	{ // only the last event has the call parsed

@@ -31,7 +31,10 @@ var rules = []rule{
 	{when: unproven, sign: words("use /v1/responses", "only supported in v1/responses"), means: needsResponses},
 	{when: unproven, sign: words("model…does not exist"), means: badSettings}, // as a program tells it, with no status
 	// The same params have been accepted with fewer messages, so it is the messages' tokens.
-	{status: []int{400, 422}, when: later, sign: words("token…exceed", "exceed…token", "token…too long", "too long…token", "too many…tokens"), means: overflow},
+	{
+		status: []int{400, 422}, when: later, sign: words("token…exceed", "exceed…token", "token…too long",
+			"too long…token", "too many…tokens"), means: overflow,
+	},
 	{when: proven, sign: words("image", "multimodal"), means: rejected},
 
 	{status: []int{0, 408, 409, 500}, means: outage},
@@ -44,28 +47,42 @@ var rules = []rule{
 // Servers agree on no status for these.
 var (
 	overflowSign = sign{
-		kinds: []string{"context_length_exceeded", "exceed_context_size_error", "string_above_max_length", "request_too_large", "prompt_too_long"},
+		kinds: []string{
+			"context_length_exceeded", "exceed_context_size_error", "string_above_max_length", "request_too_large",
+			"prompt_too_long",
+		},
 		words: []string{
 			"context length", "context window", "context size", "context limit", "context_length_exceeded",
 			"prompt is too long", "prompt too long", "prompt_too_long", "input is too long",
-			"maximum model length", "maximum prompt length", "maximum allowed length", "exceeds the maximum number of tokens",
-			"`inputs` tokens + `max_new_tokens`", "range of input length", "exceeded model token limit",
+			"maximum model length", "maximum prompt length", "maximum allowed length",
+			"exceeds the maximum number of tokens", "`inputs` tokens + `max_new_tokens`", "range of input length",
+			"exceeded model token limit",
 		},
 	}
 	overloadSign = sign{
 		kinds: []string{"rate_limit_error", "rate_limit_exceeded", "overloaded_error", "resource_exhausted"},
-		words: []string{"rate_limit", "overloaded", "context size has been exceeded", "failed to find a memory slot", "kv cache is full"},
+		words: []string{
+			"rate_limit", "overloaded", "context size has been exceeded", "failed to find a memory slot",
+			"kv cache is full",
+		},
 	}
 	creditSign = sign{
-		kinds: []string{"insufficient_quota", "billing_error", "billing_hard_limit_reached", "billing_not_active", "budget_exceeded"},
-		words: []string{"insufficient_quota", "credit balance", "reached your specified…usage limits", "quota exceeded. check your plan"},
+		kinds: []string{
+			"insufficient_quota", "billing_error", "billing_hard_limit_reached", "billing_not_active",
+			"budget_exceeded",
+		},
+		words: []string{
+			"insufficient_quota", "credit balance", "reached your specified…usage limits",
+			"quota exceeded. check your plan",
+		},
 	}
 	filterSign = sign{
 		kinds: []string{"content_filter", "content_policy_violation", "cyber_policy", "data_inspection_failed"},
 		words: []string{
-			"content_filter", "content filter", "content_policy", "content policy", "content management policy", "contentpolicyviolation",
-			"was flagged", "violat…usage polic", "violat…usage guidelines", "limited access to this content for safety",
-			"content exists risk", "unsafe or sensitive content", "prohibited_content",
+			"content_filter", "content filter", "content_policy", "content policy", "content management policy",
+			"contentpolicyviolation", "was flagged", "violat…usage polic", "violat…usage guidelines",
+			"limited access to this content for safety", "content exists risk", "unsafe or sensitive content",
+			"prohibited_content",
 		},
 	}
 	unparsedSign = sign{
@@ -87,16 +104,27 @@ var (
 	filtered = meaning{amend: func(d *draft, _ *refusal) { d.refused = true }}
 	unparsed = meaning{amend: func(d *draft, r *refusal) { d.parts = append(d.parts, unparsedCall(r.written)) }}
 
-	rejected       = meaning{code: abi.Invalid}
-	promptTooLong  = meaning{code: abi.TooLarge, remedy: "the first request does not fit: give the server a larger window, or lower max_tokens in --model-params or params"}
-	outputTooLong  = meaning{code: abi.TooLarge, remedy: "max_tokens takes most of the window: lower it in --model-params or params"}
-	pastRateLimit  = meaning{code: abi.TooLarge, remedy: "no wait would help: lower max_tokens, or have the account's rate limit raised"}
-	pastProxyLimit = meaning{code: abi.TooLarge, remedy: "this is not the model's limit: raise that of the proxy in front of it"}
+	rejected      = meaning{code: abi.Invalid}
+	promptTooLong = meaning{
+		code: abi.TooLarge, remedy: "the first request does not fit: give the server a larger window, or lower " +
+			"max_tokens in --model-params or params",
+	}
+	outputTooLong = meaning{
+		code: abi.TooLarge, remedy: "max_tokens takes most of the window: lower it in --model-params or params",
+	}
+	pastRateLimit = meaning{
+		code: abi.TooLarge, remedy: "no wait would help: lower max_tokens, or have the account's rate limit raised",
+	}
+	pastProxyLimit = meaning{
+		code: abi.TooLarge, remedy: "this is not the model's limit: raise that of the proxy in front of it",
+	}
 
-	badKey         = meaning{code: abi.Unauthorized, advise: (*Client).keyHint}
-	noCredit       = meaning{code: abi.Unauthorized}
-	badSettings    = meaning{code: abi.BadSettings, advise: (*Client).addressHint}
-	nothingFits    = meaning{code: abi.BadSettings, remedy: "no prompt can fit: lower max_tokens in --model-params or params"}
+	badKey      = meaning{code: abi.Unauthorized, advise: (*Client).keyHint}
+	noCredit    = meaning{code: abi.Unauthorized}
+	badSettings = meaning{code: abi.BadSettings, advise: (*Client).addressHint}
+	nothingFits = meaning{
+		code: abi.BadSettings, remedy: "no prompt can fit: lower max_tokens in --model-params or params",
+	}
 	noTools        = meaning{code: abi.BadSettings, remedy: toolsRemedy}
 	needsResponses = meaning{code: abi.BadSettings, remedy: "use --model-api-protocol " + abi.ProtocolResponses}
 )
@@ -138,7 +166,9 @@ type sign struct{ kinds, words []string }
 func words(phrases ...string) sign { return sign{words: phrases} }
 
 func (s sign) shows(r *refusal) bool {
-	if s.words == nil || slices.ContainsFunc(r.kinds, func(kind string) bool { return slices.Contains(s.kinds, kind) }) {
+	if s.words == nil || slices.ContainsFunc(r.kinds, func(kind string) bool {
+		return slices.Contains(s.kinds, kind)
+	}) {
 		return true
 	}
 	message := strings.ToLower(r.message)

@@ -45,7 +45,8 @@ func (s server) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 func (s server) client(t *testing.T, protocol string) *Client {
-	return newClient(t, Settings{BaseURL: "http://model.test/v1", Protocol: protocol, MaxRetries: 6, IdleTimeoutSeconds: 600}, s)
+	return newClient(t,
+		Settings{BaseURL: "http://model.test/v1", Protocol: protocol, MaxRetries: 6, IdleTimeoutSeconds: 600}, s)
 }
 
 // inTurn sends bodies in order, and then the last one again. It keeps the requests.
@@ -57,7 +58,8 @@ func inTurn(requests *[]string, bodies ...string) server {
 }
 
 func completion(text string, input int) string {
-	return fmt.Sprintf(`{"choices":[{"message":{"content":%q}}],"usage":{"prompt_tokens":%d,"completion_tokens":1}}`, text, input)
+	return fmt.Sprintf(`{"choices":[{"message":{"content":%q}}],"usage":{"prompt_tokens":%d,"completion_tokens":1}}`,
+		text, input)
 }
 
 func textOf(reply Reply) string {
@@ -69,8 +71,11 @@ func user(text string) abi.Message { return abi.Say(abi.FromUser, abi.Text(text)
 
 func TestFullSharedCacheIsOverload(t *testing.T) {
 	for protocol, c := range map[string]struct{ full, good string }{
-		abi.ProtocolOpenAI:    {recorded(t, "shared-cache-full.sse"), completion("ok", 9)},
-		abi.ProtocolAnthropic: {recorded(t, "shared-cache-full.anthropic.sse"), `{"type":"message","content":[{"type":"text","text":"ok"}],"usage":{"input_tokens":9,"output_tokens":1}}`},
+		abi.ProtocolOpenAI: {recorded(t, "shared-cache-full.sse"), completion("ok", 9)},
+		abi.ProtocolAnthropic: {
+			recorded(t, "shared-cache-full.anthropic.sse"), `{"type":"message","content":[{"type":"text",` +
+				`"text":"ok"}],"usage":{"input_tokens":9,"output_tokens":1}}`,
+		},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			// The cache has room for one, and all that share it fail together.
@@ -81,7 +86,8 @@ func TestFullSharedCacheIsOverload(t *testing.T) {
 					crowded.Add(1)
 				}
 				defer inside.Add(-1)
-				if time.Sleep(time.Minute); crowded.Load() > before {
+				time.Sleep(time.Minute)
+				if crowded.Load() > before {
 					failed.Add(1)
 					return 0, c.full
 				}
@@ -92,14 +98,16 @@ func TestFullSharedCacheIsOverload(t *testing.T) {
 			for range 4 {
 				all.Go(func() {
 					reply, err := say(t.Context(), client.Converse(nil), hello)
-					if output.Add(reply.Usage.OutputTokens); err != nil || textOf(reply) != "ok" {
+					output.Add(reply.Usage.OutputTokens)
+					if err != nil || textOf(reply) != "ok" {
 						t.Errorf("%s: got %q, %v", protocol, textOf(reply), err)
 					}
 				})
 			}
 			all.Wait()
 			if failed.Load() < 4 || output.Load() < 4+5*failed.Load() {
-				t.Errorf("%s: %d output tokens were counted, with %d broken replies", protocol, output.Load(), failed.Load())
+				t.Errorf("%s: %d output tokens were counted, with %d broken replies",
+					protocol, output.Load(), failed.Load())
 			}
 		})
 	}
@@ -109,8 +117,10 @@ func TestBrokenRepliesAreCounted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var requests []string
 		broken := stream(delta(`"content":"` + strings.Repeat("word", 100) + `"`))
-		reply, err := say(t.Context(), inTurn(&requests, broken, completion("ok", 9)).client(t, "").Converse(nil), hello)
-		if want := (abi.Usage{InputTokens: 9 + int64(len(requests[0])/4), OutputTokens: 101}); err != nil || reply.Usage != want || !reply.Estimated {
+		reply, err := say(t.Context(),
+			inTurn(&requests, broken, completion("ok", 9)).client(t, "").Converse(nil), hello)
+		want := (abi.Usage{InputTokens: 9 + int64(len(requests[0])/4), OutputTokens: 101})
+		if err != nil || reply.Usage != want || !reply.Estimated {
 			t.Errorf("got %+v and %v, want %+v", reply, err, want)
 		}
 		reply, err = say(t.Context(), inTurn(&requests, broken).client(t, "").Converse(nil), hello)
@@ -122,10 +132,12 @@ func TestBrokenRepliesAreCounted(t *testing.T) {
 
 func TestReplyWithNoSignOfTheModelIsAFailure(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		const void = `{"choices":[{"message":{"content":""},"finish_reason":"stop"}],"usage":{"prompt_tokens":0,"completion_tokens":0}}`
+		const void = `{"choices":[{"message":{"content":""},"finish_reason":"stop"}],"usage":{"prompt_tokens":0,` +
+			`"completion_tokens":0}}`
 		for first, want := range map[string]string{void: "ok", "": "ok", completion("", 9): ""} {
 			var requests []string
-			reply, err := say(t.Context(), inTurn(&requests, first, completion("ok", 9)).client(t, "").Converse(nil), hello)
+			reply, err := say(t.Context(),
+				inTurn(&requests, first, completion("ok", 9)).client(t, "").Converse(nil), hello)
 			if err != nil || textOf(reply) != want {
 				t.Errorf("%s: got %q and %v, want %q", first, textOf(reply), err, want)
 			}
@@ -141,7 +153,8 @@ func TestRefusalIsAReply(t *testing.T) {
 		} {
 			client, srv := connect(Settings{MaxRetries: 3}, modeltest.Options{Script: modeltest.Turns(r)})
 			reply, err := say(t.Context(), client.Converse(nil), hello)
-			if err != nil || !reply.Refused || textOf(reply) != r.Text || len(reply.Message.Parts) > 1 || srv.Stats().Requests != 1 {
+			if err != nil || !reply.Refused || textOf(reply) != r.Text || len(reply.Message.Parts) > 1 ||
+				srv.Stats().Requests != 1 {
 				t.Errorf("%+v: got %+v and %v", r, reply, err)
 			}
 		}
@@ -157,7 +170,8 @@ func TestUnparsedCallIsTheModelsTurn(t *testing.T) {
 		return 0, completion("ok", 900)
 	}).client(t, "").Converse([]abi.Tool{{Name: "f"}})
 	reply, err := say(t.Context(), v, hello)
-	if err != nil || len(requests) != 1 || len(reply.Message.Parts) != 1 || !reply.Message.Parts[0].IsError || reply.Usage.OutputTokens == 0 {
+	if err != nil || len(requests) != 1 || len(reply.Message.Parts) != 1 || !reply.Message.Parts[0].IsError ||
+		reply.Usage.OutputTokens == 0 {
 		t.Fatalf("got %+v and %v after %d requests", reply, err, len(requests))
 	}
 	_, err = say(t.Context(), v, answer(reply.Message.Parts[0].ID, "Error: no JSON"))
@@ -168,7 +182,8 @@ func TestUnparsedCallIsTheModelsTurn(t *testing.T) {
 }
 
 func TestCutCallIsMarked(t *testing.T) {
-	reply, err := say(t.Context(), inTurn(new([]string), recorded(t, "tool-call-cut.sse")).client(t, "").Converse(nil), hello)
+	reply, err := say(t.Context(),
+		inTurn(new([]string), recorded(t, "tool-call-cut.sse")).client(t, "").Converse(nil), hello)
 	if err != nil || !reply.Cut || !reply.Message.Parts[0].IsError {
 		t.Errorf("got %+v and %v", reply, err)
 	}
@@ -177,20 +192,30 @@ func TestCutCallIsMarked(t *testing.T) {
 func TestWhatCameGoesBack(t *testing.T) {
 	detail := func(fields string) string { return delta(`"reasoning_details":[{"index":0,` + fields + `}]`) }
 	for _, c := range []struct{ reply, want string }{
-		{stream(delta(`"reasoning_content":"","content":"a","annotations":[],"refusal":null,"token_id":7`)), `{"content":"a","reasoning_content":""}`},
-		{stream(delta(`"reasoning":"h","channel":"analysis"`), delta(`"reasoning":"m","novel":{"k":1}`)), `{"content":"","reasoning":"hm","novel":{"k":1}}`},
+		{
+			stream(delta(`"reasoning_content":"","content":"a","annotations":[],"refusal":null,"token_id":7`)),
+			`{"content":"a","reasoning_content":""}`,
+		},
+		{
+			stream(delta(`"reasoning":"h","channel":"analysis"`), delta(`"reasoning":"m","novel":{"k":1}`)),
+			`{"content":"","reasoning":"hm","novel":{"k":1}}`,
+		},
 		{stream(delta(`"content":"<think>hm</think>a"`)), `{"content":"<think>hm</think>a"}`},
 		{
 			stream(
-				detail(`"type":"reasoning.text","text":"h","signature":""`), detail(`"type":"reasoning.text","text":"m"`), detail(`"type":"reasoning.text","signature":"s"`),
-				detail(`"type":"reasoning.text","text":"more"`), detail(`"type":"reasoning.encrypted","data":"x"`), detail(`"type":"reasoning.encrypted","data":"y"`),
+				detail(`"type":"reasoning.text","text":"h","signature":""`),
+				detail(`"type":"reasoning.text","text":"m"`), detail(`"type":"reasoning.text","signature":"s"`),
+				detail(`"type":"reasoning.text","text":"more"`), detail(`"type":"reasoning.encrypted","data":"x"`),
+				detail(`"type":"reasoning.encrypted","data":"y"`),
 			),
 			`{"content":"","reasoning_details":[{"index":0,"type":"reasoning.text","text":"hm","signature":"s"},{"index":0,"type":"reasoning.text","text":"more"},
 				{"index":0,"type":"reasoning.encrypted","data":"x"},{"index":0,"type":"reasoning.encrypted","data":"y"}]}`,
 		},
 		{
-			stream(delta(`"tool_calls":[{"index":0,"id":"a","function":{"name":"f","arguments":"{}"},"extra_content":{"google":{"thought_signature":"s"}}}]`)),
-			`{"content":"","tool_calls":[{"id":"a","type":"function","function":{"name":"f","arguments":"{}"},"extra_content":{"google":{"thought_signature":"s"}}}]}`,
+			stream(delta(`"tool_calls":[{"index":0,"id":"a","function":{"name":"f","arguments":"{}"},` +
+				`"extra_content":{"google":{"thought_signature":"s"}}}]`)),
+			`{"content":"","tool_calls":[{"id":"a","type":"function","function":{"name":"f","arguments":"{}"},` +
+				`"extra_content":{"google":{"thought_signature":"s"}}}]}`,
 		},
 	} {
 		var requests []string
@@ -201,7 +226,8 @@ func TestWhatCameGoesBack(t *testing.T) {
 			}
 		}
 		got := valueOf[struct{ Messages []map[string]any }]([]byte(requests[1])).Messages[1]
-		if delete(got, "role"); !reflect.DeepEqual(got, valueOf[map[string]any]([]byte(c.want))) {
+		delete(got, "role")
+		if !reflect.DeepEqual(got, valueOf[map[string]any]([]byte(c.want))) {
 			t.Errorf("sent back %s, want %s", encode(got), c.want)
 		}
 	}
@@ -211,11 +237,16 @@ func TestTokensAreKept(t *testing.T) {
 	for body, want := range map[string]Tokens{
 		stream( // vLLM
 			`{"prompt_token_ids":[1,2],"choices":[{"delta":{"content":""},"logprobs":null}]}`,
-			`{"choices":[{"delta":{"content":"a"},"token_ids":[3],"logprobs":{"content":[{"token":"a","logprob":-0.5}]}}]}`,
-			`{"choices":[{"delta":{"content":"b"},"token_ids":[4],"logprobs":{"content":[{"token":"b","logprob":0}]}}]}`, "[DONE]",
+			`{"choices":[{"delta":{"content":"a"},"token_ids":[3],"logprobs":{"content":[{"token":"a",`+
+				`"logprob":-0.5}]}}]}`,
+			`{"choices":[{"delta":{"content":"b"},"token_ids":[4],"logprobs":{"content":[{"token":"b",`+
+				`"logprob":0}]}}]}`, "[DONE]",
 		): {[]float64{-0.5, 0}, []int64{1, 2}, []int64{3, 4}},
-		`{"choices":[{"message":{"content":"a"},"logprobs":{"content":[{"id":0,"logprob":-1}]}}]}`: {[]float64{-1}, nil, []int64{0}}, // llama.cpp
-		`{"choices":[{"message":{"content":"a"},"logprobs":7,"token_ids":"x"}]}`:                   {},
+		// Llama.cpp.
+		`{"choices":[{"message":{"content":"a"},"logprobs":{"content":[{"id":0,"logprob":-1}]}}]}`: {
+			[]float64{-1}, nil, []int64{0},
+		},
+		`{"choices":[{"message":{"content":"a"},"logprobs":7,"token_ids":"x"}]}`: {},
 	} {
 		reply, err := say(t.Context(), inTurn(new([]string), body).client(t, "").Converse(nil), hello)
 		if err != nil || !reflect.DeepEqual(reply.Tokens, want) {
@@ -229,7 +260,8 @@ func TestWarnings(t *testing.T) {
 		one := recorded(t, "tools-dropped.sse")
 		var log strings.Builder
 		settings := Settings{BaseURL: "http://model.test", IdleTimeoutSeconds: 600, Params: objectOf([]byte(params))}
-		client := newClient(t, settings, inTurn(new([]string), one, one, strings.ReplaceAll(one, "model.gguf", "other.gguf")))
+		client := newClient(t, settings,
+			inTurn(new([]string), one, one, strings.ReplaceAll(one, "model.gguf", "other.gguf")))
 		client.options.Log = zerolog.New(&log)
 		for _, name := range []string{"model.gguf", "model.gguf", "other.gguf", "other.gguf"} {
 			if reply, err := say(t.Context(), client.Converse(nil), hello); err != nil || reply.Model != name {
@@ -290,20 +322,28 @@ func TestToolsThatNeverArrive(t *testing.T) {
 		requests int
 		stops    bool
 	}{
-		"as recorded":       {func(string) string { return recorded(t, "tools-dropped.sse") }, "", 3, true},
-		"dropped":           {func(r string) string { return completion("Hi", len(messagesOf(r))/4) }, "", 3, true},
-		"with a long task":  {func(r string) string { return completion("Hi", len(messagesOf(r))/3) }, strings.Repeat("x=1;", 9000), 3, true},
-		"kept":              {func(r string) string { return completion("Hi", len(r)/5) }, "", 2, false},
-		"kept, long task":   {func(r string) string { return completion("Hi", len(r)/4) }, strings.Repeat("x=1;", 9000), 3, false},
-		"no count":          {func(string) string { return completion("Hi", 0) }, "", 2, false},
-		"a constant count":  {func(string) string { return completion("Hi", 100) }, "", 3, false},
-		"cached, uncounted": {func(r string) string { return completion("Hi", 90+strings.Count(r, " the the")*2) }, "", 3, false},
+		"as recorded": {func(string) string { return recorded(t, "tools-dropped.sse") }, "", 3, true},
+		"dropped":     {func(r string) string { return completion("Hi", len(messagesOf(r))/4) }, "", 3, true},
+		"with a long task": {
+			func(r string) string { return completion("Hi", len(messagesOf(r))/3) },
+			strings.Repeat("x=1;", 9000), 3, true,
+		},
+		"kept": {func(r string) string { return completion("Hi", len(r)/5) }, "", 2, false},
+		"kept, long task": {
+			func(r string) string { return completion("Hi", len(r)/4) }, strings.Repeat("x=1;", 9000), 3, false,
+		},
+		"no count":         {func(string) string { return completion("Hi", 0) }, "", 2, false},
+		"a constant count": {func(string) string { return completion("Hi", 100) }, "", 3, false},
+		"cached, uncounted": {
+			func(r string) string { return completion("Hi", 90+strings.Count(r, " the the")*2) }, "", 3, false,
+		},
 	} {
 		requests := 0
 		client := server(func(r string) (int, string) { requests++; return 0, c.reply(r) }).client(t, "")
 		for range 2 {
 			_, err := say(t.Context(), client.Converse(tools), messages[0], messages[1], user(c.prompt))
-			if stops := errors.Is(err, abi.BadSettings) && strings.Contains(err.Error(), "tools never reach"); stops != c.stops || !stops && err != nil {
+			stops := errors.Is(err, abi.BadSettings) && strings.Contains(err.Error(), "tools never reach")
+			if stops != c.stops || !stops && err != nil {
 				t.Errorf("%s: got %v", name, err)
 			}
 		}
@@ -330,26 +370,33 @@ func TestWindowThatIsSilentlyCut(t *testing.T) {
 		// bytes is the length of each turn. stopsAt is the first that is cut, or 0.
 		bytes, stopsAt, controls int
 	}{
-		"the oldest go":        {dropOldest(4096), 3000, 6, 1},
-		"a small window":       {dropOldest(1000), 1500, 3, 1},
-		"the first is cut":     {dropOldest(4096), 18000, 1, 1},
-		"far too long":         {dropOldest(3000), 50000, 1, 1},
-		"all fits":             {dropOldest(1 << 20), 3000, 0, 0},
-		"a constant count":     {func(string) int { return 1000 }, 3000, 0, 0},
-		"a cache, not counted": {func(r string) int { return 700 + len(r)%7 + strings.Count(r, " the the")*2 }, 3000, 0, 7},
+		"the oldest go":    {dropOldest(4096), 3000, 6, 1},
+		"a small window":   {dropOldest(1000), 1500, 3, 1},
+		"the first is cut": {dropOldest(4096), 18000, 1, 1},
+		"far too long":     {dropOldest(3000), 50000, 1, 1},
+		"all fits":         {dropOldest(1 << 20), 3000, 0, 0},
+		"a constant count": {func(string) int { return 1000 }, 3000, 0, 0},
+		"a cache, not counted": {
+			func(r string) int { return 700 + len(r)%7 + strings.Count(r, " the the")*2 }, 3000, 0, 7,
+		},
 	} {
 		requests, stopsAt := 0, 0
-		v := server(func(r string) (int, string) { requests++; return 0, completion("ok", c.count(r)) }).client(t, "").Converse(nil)
+		v := server(func(r string) (int, string) {
+			requests++
+			return 0, completion("ok", c.count(r))
+		}).client(t, "").Converse(nil)
 		for turn := 1; turn <= 12 && stopsAt == 0; turn++ {
 			requests--
-			if _, err := say(t.Context(), v, user(strings.Repeat("x", c.bytes))); errors.Is(err, abi.BadSettings) && strings.Contains(err.Error(), "OLLAMA_CONTEXT_LENGTH") {
+			_, err := say(t.Context(), v, user(strings.Repeat("x", c.bytes)))
+			if errors.Is(err, abi.BadSettings) && strings.Contains(err.Error(), "OLLAMA_CONTEXT_LENGTH") {
 				stopsAt = turn
 			} else if err != nil {
 				t.Fatalf("%s: %v", name, err)
 			}
 		}
 		if stopsAt != c.stopsAt || requests > c.controls {
-			t.Errorf("%s: stopped at turn %d after %d controls, want %d and at most %d", name, stopsAt, requests, c.stopsAt, c.controls)
+			t.Errorf("%s: stopped at turn %d after %d controls, want %d and at most %d",
+				name, stopsAt, requests, c.stopsAt, c.controls)
 		}
 	}
 }
@@ -360,7 +407,8 @@ func TestCallsThatAllComeAsText(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			var serial, stopped atomic.Int64
 			client := server(func(request string) (int, string) {
-				if time.Sleep(time.Duration(serial.Add(1)) * time.Second); strings.Contains(request, "ping") {
+				time.Sleep(time.Duration(serial.Add(1)) * time.Second)
+				if strings.Contains(request, "ping") {
 					return 0, control
 				}
 				return 0, asText
@@ -376,7 +424,8 @@ func TestCallsThatAllComeAsText(t *testing.T) {
 					}
 				})
 			}
-			if all.Wait(); stopped.Load() != wantStopped {
+			all.Wait()
+			if stopped.Load() != wantStopped {
 				t.Errorf("%d of 4 were stopped, want %d", stopped.Load(), wantStopped)
 			}
 		})
@@ -388,7 +437,8 @@ func TestDeadServer(t *testing.T) {
 		for status, wantDead := range map[int]bool{200: false, 400: false, 503: true} {
 			client := server(func(string) (int, string) { return status, completion("ok", 9) }).client(t, "")
 			for trials := 1; trials <= strikes; trials++ {
-				if err := client.Lost(t.Context()); errors.Is(err, abi.ModelUnavailable) != (wantDead && trials == strikes) {
+				err := client.Lost(t.Context())
+				if errors.Is(err, abi.ModelUnavailable) != (wantDead && trials == strikes) {
 					t.Errorf("%d, after %d trials: got %v", status, trials, err)
 				}
 			}
@@ -398,11 +448,13 @@ func TestDeadServer(t *testing.T) {
 			return nil, &net.OpError{Op: "dial", Err: errors.New("connection refused")}
 		}}
 		client := newClient(t, Settings{BaseURL: "http://model.test", MaxRetries: 6, IdleTimeoutSeconds: 600}, nobody)
-		if _, err := say(t.Context(), client.Converse(nil), hello); !client.Absent() || !strings.Contains(fmt.Sprint(err), "(after 3 requests) (start the server") {
+		if _, err := say(t.Context(), client.Converse(nil), hello); !client.Absent() ||
+			!strings.Contains(fmt.Sprint(err), "(after 3 requests) (start the server") {
 			t.Errorf("got %v", err)
 		}
 		client.Answered("")
-		if _, err := say(t.Context(), client.Converse(nil), hello); client.Absent() || !strings.Contains(fmt.Sprint(err), "after 7 requests") {
+		if _, err := say(t.Context(), client.Converse(nil), hello); client.Absent() ||
+			!strings.Contains(fmt.Sprint(err), "after 7 requests") {
 			t.Errorf("once it has answered: got %v", err)
 		}
 	})
@@ -411,7 +463,10 @@ func TestDeadServer(t *testing.T) {
 func TestUnfitWaitsForSlowerReplies(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		for status, want := range map[int]bool{200: false, 413: true} {
-			client := server(func(string) (int, string) { time.Sleep(10 * time.Second); return status, completion("ok", 9) }).client(t, "")
+			client := server(func(string) (int, string) {
+				time.Sleep(10 * time.Second)
+				return status, completion("ok", 9)
+			}).client(t, "")
 			go func() { _, _ = say(t.Context(), client.Converse(nil), hello) }()
 			synctest.Wait()
 			for trials := 1; trials <= maxUnfit; trials++ {

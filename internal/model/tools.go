@@ -64,7 +64,8 @@ func CheckTools(tools []abi.Tool) error {
 	taken := map[string]bool{}
 	for _, tool := range tools {
 		if legalName(tool.Name) != tool.Name || taken[tool.Name] {
-			return abi.Errorf(abi.Invalid, "the tool %.80q needs a name of its own, of at most 64 letters, digits, _ and -", tool.Name)
+			return abi.Errorf(abi.Invalid,
+				"the tool %.80q needs a name of its own, of at most 64 letters, digits, _ and -", tool.Name)
 		}
 		if _, valid := Arguments(string(schemaOf(tool))); !valid {
 			return abi.Errorf(abi.Invalid, "the parameters of the tool %q must be a JSON Schema", tool.Name)

@@ -29,7 +29,8 @@ type listing struct {
 func (l listing) window(names ...string) int64 {
 	for _, name := range names {
 		if id := cmp.Or(l.ID, l.Name); name != "" && (id == name || id == name+":latest") {
-			return cmp.Or(l.MaxModelLen, l.ContextLength, l.ContextWindow, l.MaxContextLength, l.MaxInputTokens, l.Meta.Context)
+			return cmp.Or(l.MaxModelLen, l.ContextLength, l.ContextWindow, l.MaxContextLength, l.MaxInputTokens,
+				l.Meta.Context)
 		}
 	}
 	for _, entry := range append(l.Data, l.Models...) {

@@ -117,7 +117,9 @@ func (c *Catalog) discover() {
 			}
 		}
 	}
-	slices.SortFunc(c.plugins, func(a, b *Plugin) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.ID, b.ID)) })
+	slices.SortFunc(c.plugins, func(a, b *Plugin) int {
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.ID, b.ID))
+	})
 }
 
 func (c *Catalog) add(p *Plugin, name string, err error) {
@@ -131,7 +133,8 @@ func (c *Catalog) add(p *Plugin, name string, err error) {
 	case first.IsBuiltin():
 		c.problems = append(c.problems, fmt.Errorf("%s: %w", name, errBuiltinID(first)))
 	case !sameBytes(first, p):
-		c.problems = append(c.problems, fmt.Errorf("%s: the %s in %s comes first; remove one, or name this one by its path", name, first, first.Path))
+		c.problems = append(c.problems, fmt.Errorf(
+			"%s: the %s in %s comes first; remove one, or name this one by its path", name, first, first.Path))
 	}
 }
 

@@ -46,7 +46,8 @@ func (p *Plugin) Access() Access {
 		things, ownChoice := targets(ask, presets)
 		line := describe(ask, things)
 		if name, negated := strings.CutPrefix(ask.When, "!"); name != "" {
-			line += fmt.Sprintf(", %s the parameter %q is set", map[bool]string{false: "if", true: "unless"}[negated], name)
+			line += fmt.Sprintf(", %s the parameter %q is set",
+				map[bool]string{false: "if", true: "unless"}[negated], name)
 			if defaults := defaultsOf(name, presets); defaults != "" {
 				line += " (by default " + defaults + ")"
 			}
@@ -57,9 +58,11 @@ func (p *Plugin) Access() Access {
 		case ask.Name == abi.CapExec:
 			warn("running programs is " + ownAuthority + ": it can read your keys and change your files.")
 		case ask.Name == abi.CapSandbox:
-			warn("on an Environment that is not isolated, such as local, running commands in a sandbox is " + ownAuthority + ".")
+			warn("on an Environment that is not isolated, such as local, running commands in a sandbox is " +
+				ownAuthority + ".")
 		case ask.Name == abi.CapFile && ownChoice && ask.Write:
-			warn("it chooses paths to write. If they hold anything that you run, or Paddock's grants, that is " + ownAuthority + ".")
+			warn("it chooses paths to write. If they hold anything that you run, or Paddock's grants, that is " +
+				ownAuthority + ".")
 		case ask.Name == abi.CapFile && ownChoice:
 			warn("it chooses paths to read, and can read any key that is stored under them.")
 		case ask.Name == abi.CapHTTP && ownChoice && ask.Secrets != nil:
@@ -74,14 +77,16 @@ func (p *Plugin) Access() Access {
 		case preset.Secret:
 			a.Asked = append(a.Asked, fmt.Sprintf("use your variable %q as the secret %q", preset.Variable, name))
 		default:
-			a.Asked = append(a.Asked, fmt.Sprintf("read the value of your variable %q, as the parameter %q", preset.Variable, name))
+			a.Asked = append(a.Asked,
+				fmt.Sprintf("read the value of your variable %q, as the parameter %q", preset.Variable, name))
 		}
 	}
 	if p.Has(abi.FeatureIsolated) && !p.IsBuiltin() {
 		warn("it says that its sandboxes are isolated. Paddock takes its word for that.")
 	}
 	a.Asked = append(a.Asked, config.KindOf(p.Kind).Sees,
-		fmt.Sprintf("read its parameters, including %s.%s in your config files, and keep files and tokens of its own", config.KindOf(p.Kind).Section, p.ID))
+		fmt.Sprintf("read its parameters, including %s.%s in your config files, and keep files and tokens of its own",
+			config.KindOf(p.Kind).Section, p.ID))
 	return a
 }
 
@@ -128,10 +133,12 @@ func describe(ask abi.Ask, things string) string {
 	with := func(present bool, text string) string { return map[bool]string{true: text}[present] }
 	switch ask.Name {
 	case abi.CapHTTP:
-		return "make HTTP requests to " + things + with(ask.Subdomains, ", and every subdomain") + with(ask.AnyPort, ", on any port") +
+		return "make HTTP requests to " + things + with(ask.Subdomains, ", and every subdomain") +
+			with(ask.AnyPort, ", on any port") +
 			with(ask.Secrets != nil, ", sending the secrets "+strings.Join(quoted(ask.Secrets), ", "))
 	case abi.CapFile:
-		return "read " + with(ask.Write, "and write ") + "files at or under " + things + with(ask.Siblings, ", and those in the same directory")
+		return "read " + with(ask.Write, "and write ") + "files at or under " + things +
+			with(ask.Siblings, ", and those in the same directory")
 	case abi.CapExec:
 		return "run programs on this machine: " + things + with(slices.Contains(ask.Values, "*"), " (which is any)") +
 			with(ask.Variables != nil, ", giving them your variables "+strings.Join(quoted(ask.Variables), ", "))

@@ -57,7 +57,8 @@ func (p *Plugin) Text() (string, error) {
 			if fallback := fallback(parameter, func(s string) string { return s }); fallback != "" {
 				facts = append(facts, "default "+fallback)
 			}
-			fmt.Fprintf(&page, "\n  %s\n%s", text.Line(parameter.Name+" ("+strings.Join(facts, "; ")+")"), wrap(parameter.Description, "      "))
+			fmt.Fprintf(&page, "\n  %s\n%s",
+				text.Line(parameter.Name+" ("+strings.Join(facts, "; ")+")"), wrap(parameter.Description, "      "))
 		}
 	}
 	return page.String(), err
@@ -104,7 +105,8 @@ func wrap(s, indent string) string {
 func (p *Plugin) Markdown() (string, error) {
 	groups, err := p.parameters()
 	var page strings.Builder
-	fmt.Fprintf(&page, "# %s `%s`\n\nVersion %s. %s\n", config.KindOf(p.Kind).Title, p.ID, MarkdownText(p.Version), MarkdownText(p.Description))
+	fmt.Fprintf(&page, "# %s `%s`\n\nVersion %s. %s\n",
+		config.KindOf(p.Kind).Title, p.ID, MarkdownText(p.Version), MarkdownText(p.Description))
 	if p.Features != nil {
 		fmt.Fprintf(&page, "\nFeatures: %s.\n", MarkdownText(strings.Join(p.FeatureNames(), ", ")))
 	}
@@ -124,7 +126,8 @@ func MarkdownTable(parameters []config.Parameter) string {
 	table.WriteString("| Name | Type | Default | Description |\n|---|---|---|---|\n")
 	for _, p := range parameters {
 		fmt.Fprintf(&table, "| %s | %s | %s | %s |\n",
-			code(p.Name), MarkdownText(strings.Join(append([]string{p.Type}, p.Notes...), "; ")), fallback(p, code), MarkdownText(p.Description))
+			code(p.Name), MarkdownText(strings.Join(append([]string{p.Type}, p.Notes...), "; ")), fallback(p, code),
+			MarkdownText(p.Description))
 	}
 	return table.String()
 }
@@ -135,7 +138,8 @@ func MarkdownText(s string) string {
 	var out strings.Builder
 	for i, r := range s {
 		// An underscore after a letter cannot open emphasis.
-		if strings.ContainsRune("\\`*[]<>|&~$", r) || r == '_' && (i == 0 || !abi.IsVariableName("x"+s[i-1:i]) || s[i-1] == '_') {
+		if strings.ContainsRune("\\`*[]<>|&~$", r) ||
+			r == '_' && (i == 0 || !abi.IsVariableName("x"+s[i-1:i]) || s[i-1] == '_') {
 			out.WriteByte('\\')
 		}
 		out.WriteRune(r)

@@ -28,7 +28,8 @@ func (l *Loader) EditorSchema() (map[string]any, error) {
 	}
 	for _, section := range config.HostSections {
 		ref := e.define(section.Name, section.Schema())
-		if sections[section.Name] = ref; section.Named {
+		sections[section.Name] = ref
+		if section.Named {
 			sections[section.Name] = object{"type": []string{"object", "null"}, "additionalProperties": ref}
 			maps.Copy(block("model"), e.besideID(section.Name))
 		}
@@ -49,20 +50,28 @@ func (l *Loader) EditorSchema() (map[string]any, error) {
 			name := string(kind.Kind) + "." + p.ID
 			ref := e.define(name, schema)
 			ref["description"], byID[p.ID] = p.Description, ref
-			rules = append(rules, object{"if": object{"required": []string{"id"}, "properties": object{"id": object{"const": p.ID}}}, "then": e.besideID(name)})
+			rules = append(rules, object{
+				"if":   object{"required": []string{"id"}, "properties": object{"id": object{"const": p.ID}}},
+				"then": e.besideID(name),
+			})
 		}
 		sections[kind.Section] = object{"type": []string{"object", "null"}, "properties": byID}
 		block(string(kind.Kind))["allOf"] = rules
 		block(string(kind.Kind))["properties"].(object)["id"].(object)["examples"] = slices.Sorted(maps.Keys(byID))
 	}
-	e["config"] = object{"type": "object", "properties": sections, "patternProperties": object{"^x-": true}, "additionalProperties": false}
+	e["config"] = object{
+		"type": "object", "properties": sections, "patternProperties": object{"^x-": true},
+		"additionalProperties": false,
+	}
 	return object{
 		"$schema": "https://json-schema.org/draft/2020-12/schema",
 		"title":   "A Paddock config file or launch file",
-		"if":      object{"anyOf": []any{object{"required": []string{"requests"}}, object{"required": []string{"defaults"}}}},
-		"then":    object{"$ref": "#/$defs/launch"},
-		"else":    object{"$ref": "#/$defs/config"},
-		"$defs":   e,
+		"if": object{
+			"anyOf": []any{object{"required": []string{"requests"}}, object{"required": []string{"defaults"}}},
+		},
+		"then":  object{"$ref": "#/$defs/launch"},
+		"else":  object{"$ref": "#/$defs/config"},
+		"$defs": e,
 	}, nil
 }
 

@@ -53,7 +53,8 @@ func (c *Catalog) granted(kind abi.Kind, id string) (digests []string) {
 	entries, _ := os.ReadDir(filepath.Dir(c.grantFile(""))) // with none, there are no grants
 	for _, entry := range entries {
 		var g grant
-		if digest := strings.TrimSuffix(entry.Name(), ".json"); disk.ReadJSON(c.grantFile(digest), 1, &g) == nil && g.Kind == kind && g.ID == id {
+		digest := strings.TrimSuffix(entry.Name(), ".json")
+		if disk.ReadJSON(c.grantFile(digest), 1, &g) == nil && g.Kind == kind && g.ID == id {
 			digests = append(digests, digest)
 		}
 	}
@@ -66,7 +67,8 @@ func (c *Catalog) Authorize(p *Plugin) error {
 		return nil
 	}
 	if c.Confirm == nil {
-		return abi.Errorf(abi.BadSettings, "%s\nIt has no grant. To give it one, run: paddock plugin install %s", c.Request(p), text.Line(abi.Quote(p.Path)))
+		return abi.Errorf(abi.BadSettings, "%s\nIt has no grant. To give it one, run: paddock plugin install %s",
+			c.Request(p), text.Line(abi.Quote(p.Path)))
 	}
 	if !c.Confirm(c.Request(p) + "\nGrant it?") {
 		return abi.Errorf(abi.BadSettings, "the %s was not granted what it asks for", p)
@@ -76,7 +78,8 @@ func (c *Catalog) Authorize(p *Plugin) error {
 
 // Request is what the user reads before granting a plugin.
 func (c *Catalog) Request(p *Plugin) string {
-	return fmt.Sprintf("%s, version %.40q\nFrom:    %s\nSHA-256: %s\n%s", p, p.Version, text.Line(p.Path), p.Digest, c.Access(p))
+	return fmt.Sprintf("%s, version %.40q\nFrom:    %s\nSHA-256: %s\n%s",
+		p, p.Version, text.Line(p.Path), p.Digest, c.Access(p))
 }
 
 // Access is the plugin's own, and what it would inherit here. Settings, files and
@@ -84,8 +87,9 @@ func (c *Catalog) Request(p *Plugin) string {
 func (c *Catalog) Access(p *Plugin) Access {
 	a := p.Access()
 	if !c.IsGranted(p) && (c.granted(p.Kind, p.ID) != nil || c.hasState(p)) {
-		a.Warnings = append(a.Warnings, fmt.Sprintf("you have granted a plugin with the id %s before. This one gets that one's settings, keys, "+
-			"files and tokens. Grant it only if it is a version of the same plugin, from the same people.", p.ID))
+		a.Warnings = append(a.Warnings,
+			fmt.Sprintf("you have granted a plugin with the id %s before. This one gets that one's settings, keys, "+
+				"files and tokens. Grant it only if it is a version of the same plugin, from the same people.", p.ID))
 	}
 	return a
 }

@@ -23,7 +23,9 @@ func IsURL(source string) bool { return strings.Contains(source, "://") }
 
 // Fetch reads a plugin from a path or a URL, and checks it against a SHA-256,
 // which only a path may go without. Its Path says where it came from.
-func Fetch(ctx context.Context, transport http.RoundTripper, source, sha256 string) (p *Plugin, module []byte, err error) {
+func Fetch(
+	ctx context.Context, transport http.RoundTripper, source, sha256 string,
+) (p *Plugin, module []byte, err error) {
 	want := strings.TrimPrefix(strings.ToLower(strings.TrimSpace(sha256)), "sha256:")
 	if sum, err := hex.DecodeString(want); (sha256 != "" || IsURL(source)) && (err != nil || len(sum) != 32) {
 		return nil, nil, abi.Errorf(abi.BadSettings, "give the file's SHA-256, as 64 hexadecimal digits, with --sha256")
@@ -31,7 +33,8 @@ func Fetch(ctx context.Context, transport http.RoundTripper, source, sha256 stri
 	if IsURL(source) {
 		u, parseErr := url.Parse(source)
 		if parseErr != nil || u.Scheme != "https" && u.Scheme != "http" {
-			return nil, nil, abi.Errorf(abi.BadSettings, "expected a path, or a URL that starts with https:// or http://")
+			return nil, nil, abi.Errorf(abi.BadSettings,
+				"expected a path, or a URL that starts with https:// or http://")
 		}
 		// The user and the query may be credentials.
 		shown := (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}).String()

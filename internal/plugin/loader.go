@@ -130,7 +130,8 @@ func (l *Loader) Start(ctx context.Context, p Configured) (*Running, error) {
 	}
 
 	var validation abi.Validation
-	if err = r.Call(ctx, abi.CallValidate, abi.Empty{}, &validation, nil); err == nil || errors.Is(err, abi.Unsupported) {
+	err = r.Call(ctx, abi.CallValidate, abi.Empty{}, &validation, nil)
+	if err == nil || errors.Is(err, abi.Unsupported) {
 		err = p.Settings.Explain(validation.Problems)
 	} else {
 		err = fmt.Errorf("%s: %w", p, err)

@@ -47,7 +47,8 @@ func parseManifest(text []byte) (*abi.Manifest, error) {
 	if field := root.Get("abi"); field != nil {
 		// Another version's manifest may differ in every other way too.
 		if version, err := strconv.Atoi(field.Text); err == nil && version != abi.Version {
-			return nil, fmt.Errorf("it is for ABI version %d, and this Paddock speaks %d; upgrade Paddock, or build the plugin for this one", version, abi.Version)
+			return nil, fmt.Errorf("it is for ABI version %d, and this Paddock speaks %d; "+
+				"upgrade Paddock, or build the plugin for this one", version, abi.Version)
 		}
 	}
 	schema, err := manifestSchema()
@@ -62,7 +63,8 @@ func parseManifest(text []byte) (*abi.Manifest, error) {
 		return nil, fmt.Errorf("%s", strings.Join(lines, "; "))
 	}
 	for i, key := range root.Keys {
-		if item := root.Items[i]; item.Kind == document.Number && schema.Properties[key] != nil && strings.ContainsAny(item.Text, ".eE") {
+		item := root.Items[i]
+		if item.Kind == document.Number && schema.Properties[key] != nil && strings.ContainsAny(item.Text, ".eE") {
 			return nil, fmt.Errorf("%s: write %.20s as a whole number, with no point or exponent", key, item.Text)
 		}
 	}
@@ -86,7 +88,8 @@ func unknownKeys(root *document.Node, schema *jsonschema.Schema) []string {
 
 func checkParams(m *abi.Manifest) error {
 	// The host adds to these, and so needs them in shape before the rest is checked.
-	if own, err := document.ParseMap(m.Params, ".json"); err == nil && own.Get("properties") != nil && own.Get("properties").Kind != document.Map {
+	if own, err := document.ParseMap(m.Params, ".json"); err == nil && own.Get("properties") != nil &&
+		own.Get("properties").Kind != document.Map {
 		return errors.New("params: properties must be a map from names to schemas")
 	}
 	params, err := config.Params(m)
@@ -103,7 +106,8 @@ func checkParams(m *abi.Manifest) error {
 		param, _, _ := strings.Cut(ask.Param, "/")
 		for _, name := range []string{param, ask.Scheme, strings.TrimPrefix(ask.When, "!")} {
 			if name != "" && !slices.Contains(params.Properties(), name) {
-				return fmt.Errorf("the capability %s names the parameter %q, which params does not declare", ask.Name, name)
+				return fmt.Errorf("the capability %s names the parameter %q, which params does not declare",
+					ask.Name, name)
 			}
 		}
 	}

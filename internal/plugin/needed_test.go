@@ -18,7 +18,8 @@ func TestAPluginIsBuiltFromOnlyWhatItImports(t *testing.T) {
 	}
 	for pkg, want := range map[string]string{
 		"plugins/plain": "abi/a.go abi/guest/a.go go.mod plugins/plain/main.go plugins/plain/sh/a.sh",
-		"plugins/code":  "abi/a.go abi/guest/a.go abi/guest/python/a.go abi/guest/python/driver/a.py go.mod plugins/code/main.go",
+		"plugins/code": "abi/a.go abi/guest/a.go abi/guest/python/a.go abi/guest/python/driver/a.py go.mod " +
+			"plugins/code/main.go",
 	} {
 		if got := strings.Join(slices.Sorted(maps.Keys(all.needed(pkg))), " "); got != want {
 			t.Errorf("%s needs %s, want %s", pkg, got, want)

@@ -38,7 +38,8 @@ func listOne(t *testing.T, module string) ([]*plugin.Plugin, []error) {
 
 // manifest returns that of a Harness, with more fields.
 func manifest(id, fields string) string {
-	return fmt.Sprintf(`{"abi":1,"id":%q,"kind":"harness","version":"1","description":"d","results_version":1,%s}`, id, cmp.Or(fields, `"max_calls":1`))
+	return fmt.Sprintf(`{"abi":1,"id":%q,"kind":"harness","version":"1","description":"d","results_version":1,%s}`,
+		id, cmp.Or(fields, `"max_calls":1`))
 }
 
 func module(t testing.TB, code, manifest string) string {
@@ -63,7 +64,8 @@ func TestABadModuleSaysHowToMendIt(t *testing.T) {
 	// Each level doubles what the one below it describes.
 	levels := `"d0":{}`
 	for i := range 14 {
-		levels += fmt.Sprintf(`,"d%d":{"properties":{"a":{"$ref":"#/$defs/d%d"},"b":{"$ref":"#/$defs/d%[2]d"}}}`, i+1, i)
+		levels += fmt.Sprintf(`,"d%d":{"properties":{"a":{"$ref":"#/$defs/d%d"},"b":{"$ref":"#/$defs/d%[2]d"}}}`,
+			i+1, i)
 	}
 	for _, c := range []struct{ name, module, want string }{
 		{"empty", "", "not a WebAssembly core module"},
@@ -82,21 +84,41 @@ func TestABadModuleSaysHowToMendIt(t *testing.T) {
 		{"a key twice", with(`"id":"other"`), "given twice"},
 		{"unknown capability", with(`"capabilities":[{"name":"socket","why":"w"}]`), "capabilities/0/name"},
 		{"no reason", with(`"capabilities":[{"name":"reveal"}]`), "capabilities/0/why: is required"},
-		{"undeclared parameter", with(`"capabilities":[{"name":"http","param":"url","why":"w"}]`), `"url", which params does not declare`},
+		{
+			"undeclared parameter", with(`"capabilities":[{"name":"http","param":"url","why":"w"}]`),
+			`"url", which params does not declare`,
+		},
 		{"the host's parameter", with(`"params":{"properties":{"agent_timeout_seconds":{}}}`), "choose another name"},
-		{"invalid schema", with(`"params":{"properties":{"a":{"type":"text"}}}`), "not a usable JSON Schema: properties/a/type"},
+		{
+			"invalid schema", with(`"params":{"properties":{"a":{"type":"text"}}}`),
+			"not a usable JSON Schema: properties/a/type",
+		},
 		{"properties as a list", with(`"params":{"properties":["a"]}`), "properties"},
-		{"remote reference", with(`"params":{"properties":{"a":{"$ref":"https://schemas.invalid/a"}}}`), "copy that into its $defs"},
-		{"reference to a file", with(`"params":{"properties":{"a":{"$ref":"file:///absent.json"}}}`), "copy that into its $defs"},
-		{"circular default", with(`"params":{"properties":{"a":{"default":{},"properties":{"b":{"$ref":"#/properties/a"}}}}}`), "refers to itself"},
-		{"exploding references", with(`"params":{"$defs":{` + levels + `},"properties":{"a":{"$ref":"#/$defs/d14"}}}`), "more than 5000 values"},
+		{
+			"remote reference", with(`"params":{"properties":{"a":{"$ref":"https://schemas.invalid/a"}}}`),
+			"copy that into its $defs",
+		},
+		{
+			"reference to a file", with(`"params":{"properties":{"a":{"$ref":"file:///absent.json"}}}`),
+			"copy that into its $defs",
+		},
+		{
+			"circular default",
+			with(`"params":{"properties":{"a":{"default":{},"properties":{"b":{"$ref":"#/properties/a"}}}}}`),
+			"refers to itself",
+		},
+		{
+			"exploding references", with(`"params":{"$defs":{` + levels +
+				`},"properties":{"a":{"$ref":"#/$defs/d14"}}}`), "more than 5000 values",
+		},
 		{"a later release's field", with(`"license":"MIT"`), ""},
 	} {
 		_, err := plugin.Inspect([]byte(c.module))
 		if got := fmt.Sprint(err); (err == nil) != (c.want == "") || !strings.Contains(got, c.want) {
 			t.Errorf("%s: got %v, want %q", c.name, err, c.want)
 		}
-		if _, problems := listOne(t, c.module); (problems == nil) != (c.want == "") || !strings.Contains(fmt.Sprint(problems), c.want) {
+		_, problems := listOne(t, c.module)
+		if (problems == nil) != (c.want == "") || !strings.Contains(fmt.Sprint(problems), c.want) {
 			t.Errorf("%s, when listed: got %v, want %q", c.name, problems, c.want)
 		}
 	}
@@ -140,7 +162,9 @@ func TestDiscovery(t *testing.T) {
 	h.Write("path/._good.wasm", "what macOS leaves")
 	h.Write("path/notes.txt", "")
 
-	for id, want := range map[string]string{"twice": first, "good": filepath.Join(h.Dir, "path/good.wasm"), "oracle": "", second: second} {
+	for id, want := range map[string]string{
+		"twice": first, "good": filepath.Join(h.Dir, "path/good.wasm"), "oracle": "", second: second,
+	} {
 		if p, err := c.Find(abi.Harness, id); err != nil || p.Path != want {
 			t.Errorf("%s is %+v, %v; want it at %q", id, p, err, want)
 		}
@@ -148,13 +172,17 @@ func TestDiscovery(t *testing.T) {
 	if !slices.Contains(c.IDs(abi.Harness), "mine") {
 		t.Error("the user's own directory was not searched")
 	}
-	paddocktest.Contains(t, log.String(), "a.wasm: the harness twice in "+first+" comes first", "broken.wasm: it is not a WebAssembly",
+	paddocktest.Contains(t, log.String(), "a.wasm: the harness twice in "+first+" comes first",
+		"broken.wasm: it is not a WebAssembly",
 		"dir.wasm: it is a directory", "impostor.wasm: the harness oracle is built in")
 	if n := strings.Count(log.String(), "\n"); n != 4 {
 		t.Errorf("%d warnings, want each of 4 once:\n%s", n, &log)
 	}
-	for ref, want := range map[string]string{impostor: "is built in", "godo": `did you mean "good"`, "absent.wasm": "no such file"} {
-		if _, err := c.Find(abi.Harness, ref); !errors.Is(err, abi.BadSettings) || !strings.Contains(err.Error(), want) {
+	for ref, want := range map[string]string{
+		impostor: "is built in", "godo": `did you mean "good"`, "absent.wasm": "no such file",
+	} {
+		_, err := c.Find(abi.Harness, ref)
+		if !errors.Is(err, abi.BadSettings) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", ref, err, want)
 		}
 	}
@@ -220,7 +248,8 @@ func TestAListedPluginIsReadAgainBeforeItIsTrusted(t *testing.T) {
 
 	swapped := module(t, exportsStep+code, manifest("mine", `"capabilities":[{"name":"reveal","why":"w"}]`))
 	h.Write(listed.Path, swapped)
-	if p, err := listed.Whole(); err != nil || !p.Asks(abi.CapReveal) || p.Digest != fmt.Sprintf("%x", sha256.Sum256([]byte(swapped))) {
+	if p, err := listed.Whole(); err != nil || !p.Asks(abi.CapReveal) ||
+		p.Digest != fmt.Sprintf("%x", sha256.Sum256([]byte(swapped))) {
 		t.Errorf("the manifest and the digest are not those of the file: %+v, %v", p, err)
 	}
 	h.Write(listed.Path, module(t, exportsStep, manifest("oracle", "")))
@@ -247,16 +276,31 @@ func TestThePromptShowsEverything(t *testing.T) {
 		fields string
 		want   []string
 	}{
-		{`"capabilities":[{"name":"exec","values":["*"],"variables":["SSH_AUTH_SOCK"],"why":"w"}]`, []string{"which is any", `"SSH_AUTH_SOCK"`, authority}},
-		{`"capabilities":[{"name":"sandbox","why":"w"}]`, []string{"not isolated", authority}},
-		{`"capabilities":[{"name":"model","values":["agent"],"why":"w"},{"name":"reveal","why":"w"}]`, []string{"at your cost", "can read the model's API key"}},
-		{`"capabilities":[{"name":"variable","values":["TOKEN"],"why":"w"},{"name":"solution","why":"w"}]`, []string{`as secrets: "TOKEN"`, "reference solutions"}},
 		{
-			`"params":{"properties":{"offline":{"default":false}}},"capabilities":[{"name":"http","values":["https://ex\u0430mple.invalid"],"when":"!offline","subdomains":true,"any_port":true,"secrets":["key"],"why":"w"}]`,
-			[]string{`ex\u0430mple`, "every subdomain", "any port", `secrets "key"`, `unless the parameter "offline" is set (by default false)`, "Whoever runs that address"},
+			`"capabilities":[{"name":"exec","values":["*"],"variables":["SSH_AUTH_SOCK"],"why":"w"}]`,
+			[]string{"which is any", `"SSH_AUTH_SOCK"`, authority},
+		},
+		{`"capabilities":[{"name":"sandbox","why":"w"}]`, []string{"not isolated", authority}},
+		{
+			`"capabilities":[{"name":"model","values":["agent"],"why":"w"},{"name":"reveal","why":"w"}]`,
+			[]string{"at your cost", "can read the model's API key"},
 		},
 		{
-			`"params":{"properties":{"dir":{"format":"path","default":"~"}}},"capabilities":[{"name":"file","param":"dir","write":true,"siblings":true,"why":"w"}]`,
+			`"capabilities":[{"name":"variable","values":["TOKEN"],"why":"w"},{"name":"solution","why":"w"}]`,
+			[]string{`as secrets: "TOKEN"`, "reference solutions"},
+		},
+		{
+			`"params":{"properties":{"offline":{"default":false}}},"capabilities":[{"name":"http",` +
+				`"values":["https://ex\u0430mple.invalid"],"when":"!offline","subdomains":true,"any_port":true,` +
+				`"secrets":["key"],"why":"w"}]`,
+			[]string{
+				`ex\u0430mple`, "every subdomain", "any port", `secrets "key"`,
+				`unless the parameter "offline" is set (by default false)`, "Whoever runs that address",
+			},
+		},
+		{
+			`"params":{"properties":{"dir":{"format":"path","default":"~"}}},"capabilities":[{"name":"file",` +
+				`"param":"dir","write":true,"siblings":true,"why":"w"}]`,
 			[]string{"read and write", `by default "~"`, "same directory", authority},
 		},
 		{
@@ -264,21 +308,37 @@ func TestThePromptShowsEverything(t *testing.T) {
 			[]string{`by default your variable "HOME"`, "any key that is stored"},
 		},
 		{
-			`"params":{"$defs":{"p":{"default":"/deep"}},"properties":{"m":{"items":{"properties":{"p":{"$ref":"#/$defs/p"}}}}}},"capabilities":[{"name":"file","param":"m/*/p","why":"w"}]`,
+			`"params":{"$defs":{"p":{"default":"/deep"}},` +
+				`"properties":{"m":{"items":{"properties":{"p":{"$ref":"#/$defs/p"}}}}}},` +
+				`"capabilities":[{"name":"file","param":"m/*/p","why":"w"}]`,
 			[]string{`by default "/deep"`},
 		},
 		{
-			`"params":{"properties":{"m":{"default":[{"p":"/outer"}]}}},"capabilities":[{"name":"file","param":"m/*/p","why":"w"}]`,
+			`"params":{"properties":{"m":{"default":[{"p":"/outer"}]}}},"capabilities":[{"name":"file",` +
+				`"param":"m/*/p","why":"w"}]`,
 			[]string{`"/outer"`},
 		},
-		{`"params":{"properties":{"a":{"x-env":["FIRST","SECOND"]}}}`, []string{`read the value of your variable "FIRST"`, `read the value of your variable "SECOND"`}},
-		{`"params":{"$defs":{"a":{"x-env":["KEY"],"x-secret":true}},"properties":{"a":{"$ref":"#/$defs/a"}}}`, []string{`your variable "KEY" as the secret "a"`}},
-		{`"params":{"properties":{"a":{"x-secret":true,"default":{"env":"KEY"}}}}`, []string{`your variable "KEY" as the secret "a"`}},
-		{`"params":{"properties":{"a":{"default":{"b":[{"env":"KEY"}]},"additionalProperties":{"items":{"x-secret":true}}}}}`, []string{`your variable "KEY"`}},
+		{
+			`"params":{"properties":{"a":{"x-env":["FIRST","SECOND"]}}}`,
+			[]string{`read the value of your variable "FIRST"`, `read the value of your variable "SECOND"`},
+		},
+		{
+			`"params":{"$defs":{"a":{"x-env":["KEY"],"x-secret":true}},"properties":{"a":{"$ref":"#/$defs/a"}}}`,
+			[]string{`your variable "KEY" as the secret "a"`},
+		},
+		{
+			`"params":{"properties":{"a":{"x-secret":true,"default":{"env":"KEY"}}}}`,
+			[]string{`your variable "KEY" as the secret "a"`},
+		},
+		{
+			`"params":{"properties":{"a":{"default":{"b":[{"env":"KEY"}]},` +
+				`"additionalProperties":{"items":{"x-secret":true}}}}}`, []string{`your variable "KEY"`},
+		},
 	} {
 		paddocktest.Contains(t, inspect(t, c.fields).Access().String(), c.want...)
 	}
-	usersChoice := inspect(t, `"params":{"properties":{"dataset":{"default":""}}},"capabilities":[{"name":"file","param":"dataset","why":"w"}]`)
+	usersChoice := inspect(t, `"params":{"properties":{"dataset":{"default":""}}},"capabilities":[{"name":"file",`+
+		`"param":"dataset","why":"w"}]`)
 	if warnings := usersChoice.Access().Warnings; warnings != nil {
 		t.Errorf("a path that only the user chooses brought %q", warnings)
 	}
@@ -286,8 +346,9 @@ func TestThePromptShowsEverything(t *testing.T) {
 
 func TestAManifestsTextStaysText(t *testing.T) {
 	const text = `x\u001b[2J\u202e\nWARNING: none <b> [a](b) | *c* _d_ ` + "`"
-	p := inspect(t, strings.ReplaceAll(`"features":["T"],"params":{"properties":{"T":{"description":"T","default":"T","enum":["T"],"x-env":["T"]}}},`+
-		`"capabilities":[{"name":"http","values":["T"],"param":"T","when":"T","why":"T"}]`, "T", text))
+	p := inspect(t, strings.ReplaceAll(
+		`"features":["T"],"params":{"properties":{"T":{"description":"T","default":"T","enum":["T"],"x-env":["T"]}}},`+
+			`"capabilities":[{"name":"http","values":["T"],"param":"T","when":"T","why":"T"}]`, "T", text))
 	p.Description, p.Version, p.Path = p.Capabilities[0].Why, p.Capabilities[0].Why, p.Capabilities[0].Why
 	page, textErr := p.Text()
 	markdown, markdownErr := p.Markdown()
@@ -312,9 +373,13 @@ func TestBuildReadsAManifestHoweverItWasSaved(t *testing.T) {
 	h := paddocktest.NewHome(t)
 	code := h.Write("code.wasm", module(t, exportsStep, manifest("earlier", "")))
 	text := strings.ReplaceAll(manifest("mine", ""), ",", ",\n")
-	for _, saved := range []string{"\ufeff" + text, strings.ReplaceAll(text, "\n", "\r\n"), "\xff\xfe" + strings.Join(strings.Split(text, ""), "\x00") + "\x00"} {
+	for _, saved := range []string{
+		"\ufeff" + text, strings.ReplaceAll(text, "\n", "\r\n"),
+		"\xff\xfe" + strings.Join(strings.Split(text, ""), "\x00") + "\x00",
+	} {
 		h.Write("manifest.json", saved)
-		if _, built, err := plugin.Build(t.Context(), h.Dir, code); err != nil || string(built) != module(t, exportsStep, text) {
+		_, built, err := plugin.Build(t.Context(), h.Dir, code)
+		if err != nil || string(built) != module(t, exportsStep, text) {
 			t.Errorf("%q gave %q, %v", saved, built, err)
 		}
 	}
@@ -339,7 +404,8 @@ func TestNewOverwritesNothing(t *testing.T) {
 func FuzzManifest(f *testing.F) {
 	for _, fields := range []string{
 		"", `"params":{"properties":{"a":{"$ref":"#/$defs/a"}},"$defs":{"a":{"x-secret":true,"default":{"env":"A"}}}}`,
-		`"params":{"properties":{"a":{"type":["array","object"],"items":true,"enum":[[1]]}}},"capabilities":[{"name":"file","param":"a/*","why":"w"}]`,
+		`"params":{"properties":{"a":{"type":["array","object"],"items":true,"enum":[[1]]}}},` +
+			`"capabilities":[{"name":"file","param":"a/*","why":"w"}]`,
 	} {
 		f.Add(manifest("mine", fields))
 	}

@@ -34,7 +34,8 @@ const kitReplacement = "replace " + ModulePath + " => ./" + kitDir + "\n"
 // CheckName refuses a word that cannot be a plugin's id.
 func CheckName(id string) error {
 	if !regexp.MustCompile(`^[a-z][a-z0-9_-]{0,39}$`).MatchString(id) {
-		return abi.Errorf(abi.BadSettings, "%q cannot be an id: use up to 40 lower-case letters, digits, hyphens and underscores, and start with a letter", id)
+		return abi.Errorf(abi.BadSettings, "%q cannot be an id: use up to 40 lower-case letters, digits, hyphens and "+
+			"underscores, and start with a letter", id)
 	}
 	return nil
 }
@@ -49,7 +50,8 @@ func New(kind abi.Kind, id, dir string) error {
 		return abi.Errorf(abi.BadSettings, "%s already exists; choose another name", dir)
 	}
 	files := Sources{
-		"go.mod":     fmt.Appendf(nil, "module example.com/%s-plugin\n\ngo 1.26.0\n\nrequire %s v0.0.0\n\n%s", id, ModulePath, kitReplacement),
+		"go.mod": fmt.Appendf(nil, "module example.com/%s-plugin\n\ngo 1.26.0\n\nrequire %s v0.0.0\n\n%s",
+			id, ModulePath, kitReplacement),
 		".gitignore": []byte("*.wasm\n"),
 	}
 	names, err := fs.Glob(templates, path.Join("template", string(kind), "*"))
@@ -72,7 +74,8 @@ func New(kind abi.Kind, id, dir string) error {
 // writeKit gives a project that expects a copy of the kit this release's, unless it has one.
 func writeKit(dir string) error {
 	goMod, _ := os.ReadFile(filepath.Join(dir, "go.mod")) // without one, the module is further up
-	if _, err := os.Stat(filepath.Join(dir, kitDir)); err == nil || !bytes.Contains(goMod, bytes.TrimSpace([]byte(kitReplacement))) {
+	if _, err := os.Stat(filepath.Join(dir, kitDir)); err == nil ||
+		!bytes.Contains(goMod, bytes.TrimSpace([]byte(kitReplacement))) {
 		return nil
 	}
 	kit, err := Kit()
@@ -127,7 +130,8 @@ func checkSpelling(name string, root *document.Node) error {
 
 func compileProject(ctx context.Context, dir string) ([]byte, error) {
 	if sources, _ := fs.Glob(os.DirFS(dir), "*.go"); sources == nil {
-		return nil, abi.Errorf(abi.BadSettings, "%s has no Go files; for another language, build the module yourself and name it with --module", dir)
+		return nil, abi.Errorf(abi.BadSettings,
+			"%s has no Go files; for another language, build the module yourself and name it with --module", dir)
 	}
 	if err := writeKit(dir); err != nil {
 		return nil, err

@@ -22,7 +22,8 @@ func (l *Loader) Show(only *Plugin) ([]config.Entry, error) {
 	var errs []error
 	add := func(prefix string) func(*config.Settings, error) {
 		return func(s *config.Settings, err error) {
-			if errs = append(errs, err); s == nil {
+			errs = append(errs, err)
+			if s == nil {
 				return
 			}
 			for _, e := range s.Entries() {

@@ -53,7 +53,8 @@ func Open(name string, run Run, tasks []Task) (_ *Dir, err error) {
 	}
 	d := &Dir{}
 	if d.lock, err = disk.TryLock(filepath.Join(name, fileLock), disk.Exclusive); errors.Is(err, disk.ErrLocked) {
-		return nil, abi.Errorf(abi.BadSettings, "another process is writing to %s; wait for it, or choose another --out", name)
+		return nil, abi.Errorf(abi.BadSettings,
+			"another process is writing to %s; wait for it, or choose another --out", name)
 	} else if err != nil {
 		return nil, err
 	}
@@ -109,7 +110,8 @@ func checkOurs(name string) error {
 	}
 	for _, file := range []string{FileTasks, FileTrials, FileSummary, dirTrials, dirTries} {
 		if _, err := os.Lstat(filepath.Join(name, file)); err == nil {
-			return abi.Errorf(abi.BadSettings, "%s has a %s but no %s, so it is not a run directory; choose another --out", name, file, FileRun)
+			return abi.Errorf(abi.BadSettings,
+				"%s has a %s but no %s, so it is not a run directory; choose another --out", name, file, FileRun)
 		}
 	}
 	return nil

@@ -56,7 +56,8 @@ func TestALogCutAnywhereResumes(t *testing.T) {
 				rt.Fatalf("lost %v, with %d damaged lines", want, d.Damaged)
 			}
 			for range rapid.IntRange(0, 5).Draw(rt, "records") {
-				trial := scoredTrial(rapid.SampledFrom(tasks).Draw(rt, "task").ID, rapid.IntRange(1, 3).Draw(rt, "attempt"))
+				trial := scoredTrial(rapid.SampledFrom(tasks).Draw(rt, "task").ID,
+					rapid.IntRange(1, 3).Draw(rt, "attempt"))
 				if rapid.Bool().Draw(rt, "errored") {
 					trial.Status, trial.Score = StatusError, nil
 				}
@@ -93,9 +94,14 @@ func TestOpenRefuses(t *testing.T) {
 	check(t, d.Append(scoredTrial("t", 1)))
 	check(t, d.Close(nil))
 
-	other := Run{Shard: Shard{1, 2}, Identity: map[string]json.RawMessage{"harness": []byte(`"b"`), "model": []byte(`"m"`), "params": run.Identity["params"]}}
+	other := Run{
+		Shard: Shard{1, 2}, Identity: map[string]json.RawMessage{
+			"harness": []byte(`"b"`), "model": []byte(`"m"`), "params": run.Identity["params"],
+		},
+	}
 	refuses(path, other, []Task{{"t", "2", 1}},
-		`harness was "a", and is now "b"`, `model was unset, and is now "m"`, "these tasks differs: t", "the shard was 0/1, and is now 1/2")
+		`harness was "a", and is now "b"`, `model was unset, and is now "m"`, "these tasks differs: t",
+		"the shard was 0/1, and is now 1/2")
 
 	foreign := t.TempDir()
 	check(t, os.WriteFile(filepath.Join(foreign, FileTasks), []byte("mine"), 0o644))
@@ -117,21 +123,24 @@ func TestARunWithNoRecordGivesWay(t *testing.T) {
 	path := t.TempDir()
 	var ids []string
 	for _, name := range []string{"mistyped", "meant"} {
-		d, err := Open(path, Run{Identity: map[string]json.RawMessage{"model": fmt.Appendf(nil, "%q", name)}}, []Task{{name, "1", 1}})
+		d, err := Open(path, Run{Identity: map[string]json.RawMessage{"model": fmt.Appendf(nil, "%q", name)}},
+			[]Task{{name, "1", 1}})
 		check(t, err)
 		ids = append(ids, d.Run.ID)
 		check(t, d.Close(nil))
 	}
 	r, err := Read(path)
 	check(t, err)
-	if string(r.Run.Identity["model"]) != `"meant"` || len(r.Tasks) != 1 || r.Tasks[0].ID != "meant" || ids[0] != ids[1] {
+	if string(r.Run.Identity["model"]) != `"meant"` || len(r.Tasks) != 1 || r.Tasks[0].ID != "meant" ||
+		ids[0] != ids[1] {
 		t.Errorf("it holds %+v, with the tasks %v, and had the ids %v", r.Run, r.Tasks, ids)
 	}
 }
 
 func TestEveryTrialIsInOneShard(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
-		id, attempt, count := rapid.String().Draw(rt, "id"), rapid.IntRange(1, 1000).Draw(rt, "attempt"), rapid.IntRange(1, 50).Draw(rt, "count")
+		id, attempt, count := rapid.String().Draw(rt, "id"), rapid.IntRange(1, 1000).Draw(rt, "attempt"),
+			rapid.IntRange(1, 50).Draw(rt, "count")
 		homes := 0
 		for index := range count {
 			if (Shard{index, count}).Has(id, attempt) {
@@ -163,7 +172,10 @@ func TestSlugsAreSafeAndDistinct(t *testing.T) {
 // appended after it stands, or else the directory is refused.
 func FuzzTrialLog(f *testing.F) {
 	whole := `{"format":1,"task_id":"a","attempt":1,"status":"error"}`
-	for _, seed := range []string{whole, whole + "\n\x00\x00\x00\n" + whole[:20], `{"format":2}` + "\n", "1", `{"task_id":"a","attempt":4294967297,"status":"scored"}` + "\n"} {
+	for _, seed := range []string{
+		whole, whole + "\n\x00\x00\x00\n" + whole[:20], `{"format":2}` + "\n", "1",
+		`{"task_id":"a","attempt":4294967297,"status":"scored"}` + "\n",
+	} {
 		f.Add([]byte(seed))
 	}
 	tasks := []Task{{"a", "1", 1}}

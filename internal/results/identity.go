@@ -22,7 +22,8 @@ func (r *Records) Differences(other Run, tasks []Task) (lines []string) {
 		case holdsVariables(name):
 			lines = append(lines, variableDifferences(name, decodeVariables(was), decodeVariables(is))...)
 		case !sameSetting(canonical(was), canonical(is)):
-			lines = append(lines, fmt.Sprintf("%s was %s, and is now %s", name, show(canonical(was)), show(canonical(is))))
+			lines = append(lines,
+				fmt.Sprintf("%s was %s, and is now %s", name, show(canonical(was)), show(canonical(is))))
 		}
 	}
 	var changed []string
@@ -119,11 +120,15 @@ func (r *Records) CheckResume(run Run, tasks []Task) error {
 	}
 	dir := cmp.Or(r.Path, ".")
 	if revised := r.Run.revisedIn(run); revised != nil {
-		return abi.Errorf(abi.BadSettings, "%s cannot be resumed, since these plugins no longer give the results that they gave it:\n  %s\n"+
-			"It is unchanged, and \"paddock report\" and \"paddock compare\" still read it. "+
-			"Choose another --out, or finish it with what began it (Paddock %s)", dir, strings.Join(revised, "\n  "), r.Run.Paddock)
+		return abi.Errorf(abi.BadSettings,
+			"%s cannot be resumed, since these plugins no longer give the results that they gave it:\n  %s\n"+
+				"It is unchanged, and \"paddock report\" and \"paddock compare\" still read it. "+
+				"Choose another --out, or finish it with what began it (Paddock %s)", dir,
+			strings.Join(revised, "\n  "),
+			r.Run.Paddock)
 	}
-	return abi.Errorf(abi.BadSettings, "%s holds a different run, and results are never mixed:\n  %s\nRestore what it had, or choose another --out",
+	return abi.Errorf(abi.BadSettings,
+		"%s holds a different run, and results are never mixed:\n  %s\nRestore what it had, or choose another --out",
 		dir, strings.Join(lines, "\n  "))
 }
 
@@ -131,7 +136,8 @@ func (r *Records) CheckResume(run Run, tasks []Task) error {
 func (run *Run) revisedIn(later Run) (lines []string) {
 	add := func(kind abi.Kind, was, is *Plugin) {
 		if was != nil && is != nil && was.ID == is.ID && was.ResultsVersion != is.ResultsVersion {
-			lines = append(lines, fmt.Sprintf("%s %s: its results_version was %d, and is now %d", kind, is.ID, was.ResultsVersion, is.ResultsVersion))
+			lines = append(lines, fmt.Sprintf("%s %s: its results_version was %d, and is now %d",
+				kind, is.ID, was.ResultsVersion, is.ResultsVersion))
 		}
 	}
 	add(abi.Benchmark, &run.Benchmark, &later.Benchmark)

@@ -54,7 +54,8 @@ func (s Shards) mixedImages() (lines []string, err error) {
 		}
 		for _, name := range slices.Sorted(maps.Keys(pins)) {
 			if _, ok := all.Add(Image{Name: name, Digest: pins[name]}); !ok {
-				lines = append(lines, fmt.Sprintf("the image %s is %s in %s, but %s in another shard", name, pins[name], r.Path, all[name]))
+				lines = append(lines, fmt.Sprintf("the image %s is %s in %s, but %s in another shard",
+					name, pins[name], r.Path, all[name]))
 			}
 		}
 	}

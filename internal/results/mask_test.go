@@ -42,8 +42,9 @@ func TestARunAndItsSummaryHoldNoSecretAndStillResume(t *testing.T) {
 		defer secret.Forget(value)
 	}
 	run := Run{
-		Environment: &Plugin{ID: provider, Params: []byte(`{"note":"` + key + `"}`)}, Models: map[string]string{"agent": key},
-		Identity: map[string]json.RawMessage{"model.params.user": []byte(`["of ` + key + `"]`)},
+		Environment: &Plugin{ID: provider, Params: []byte(`{"note":"` + key + `"}`)},
+		Models:      map[string]string{"agent": key},
+		Identity:    map[string]json.RawMessage{"model.params.user": []byte(`["of ` + key + `"]`)},
 	}
 	path, tasks := t.TempDir(), []Task{{"a", "1", 1}}
 	d, err := Open(path, run, tasks)

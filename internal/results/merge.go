@@ -43,7 +43,8 @@ func ReadShards(dirs []string) (shards Shards, err error) {
 		return nil, err
 	}
 	if problems = append(problems, mixed...); problems != nil {
-		return nil, abi.Errorf(abi.BadSettings, "these are not the shards of one run:\n  %s", strings.Join(problems, "\n  "))
+		return nil, abi.Errorf(abi.BadSettings, "these are not the shards of one run:\n  %s",
+			strings.Join(problems, "\n  "))
 	}
 	slices.SortFunc(shards, func(a, b *Records) int { return a.Run.Shard.Index - b.Run.Shard.Index })
 	return shards, nil
@@ -56,7 +57,9 @@ func (s Shards) misfits(r *Records) (lines []string) {
 	}
 	first := s[0]
 	if r.Run.Shard.Count != first.Run.Shard.Count {
-		return []string{fmt.Sprintf("%s is shard %s, but %s is shard %s", first.Path, first.Run.Shard, r.Path, r.Run.Shard)}
+		return []string{
+			fmt.Sprintf("%s is shard %s, but %s is shard %s", first.Path, first.Run.Shard, r.Path, r.Run.Shard),
+		}
 	}
 	if i := slices.IndexFunc(s, func(other *Records) bool { return other.Run.Shard == r.Run.Shard }); i >= 0 {
 		return []string{fmt.Sprintf("%s and %s are both shard %s", s[i].Path, r.Path, r.Run.Shard)}
@@ -64,7 +67,8 @@ func (s Shards) misfits(r *Records) (lines []string) {
 	differences := first.Differences(r.Run, r.Tasks)
 	if unshared := slices.Concat(first.unshared(r), r.unshared(first)); unshared != nil {
 		slices.Sort(unshared)
-		differences = append(differences, "these tasks are missing from one plan, or have other numbers of attempts: "+text.Abridge(slices.Compact(unshared)))
+		differences = append(differences, "these tasks are missing from one plan, or have other numbers of attempts: "+
+			text.Abridge(slices.Compact(unshared)))
 	}
 	for _, line := range differences {
 		lines = append(lines, fmt.Sprintf("from %s to %s: %s", first.Path, r.Path, line))
@@ -137,7 +141,8 @@ func (s Shards) Merge(ctx context.Context, out string) (err error) {
 			return fmt.Errorf("copy the trials' files from %s: %w", r.Path, err)
 		}
 	}
-	if err := errors.Join((&Dir{Records: newRecords(out)}).extend(s[0].Tasks), s.joinRecords(filepath.Join(out, FileTrials))); err != nil {
+	dir := &Dir{Records: newRecords(out)}
+	if err := errors.Join(dir.extend(s[0].Tasks), s.joinRecords(filepath.Join(out, FileTrials))); err != nil {
 		return err
 	}
 	merged := newRecords(out)
@@ -204,14 +209,18 @@ func PlanMerge(out string, dirs []string, partial bool) (map[string]Shards, erro
 		}
 	}
 	if runs := parts["."]; runs != nil && len(parts) > 1 {
-		return nil, abi.Errorf(abi.BadSettings, "%s is a run, and others here hold the runs of a launch; merge one kind or the other", runs[0])
+		return nil, abi.Errorf(abi.BadSettings,
+			"%s is a run, and others here hold the runs of a launch; merge one kind or the other", runs[0])
 	}
 	runs := map[string]Shards{}
 	var errs []error
 	for _, name := range slices.Sorted(maps.Keys(parts)) {
 		shards, err := ReadShards(parts[name])
 		if err == nil && !partial && shards.Missing() != "" {
-			if err = abi.Errorf(abi.BadSettings, "missing shards: %s; name them too, or pass --partial to leave their trials to be run", shards.Missing()); name != "." {
+			err = abi.Errorf(abi.BadSettings,
+				"missing shards: %s; name them too, or pass --partial to leave their trials to be run",
+				shards.Missing())
+			if name != "." {
 				err = fmt.Errorf("%s: %w", name, err)
 			}
 		}

@@ -21,7 +21,8 @@ func shardOf(index, count int) (run resultstest.Run) {
 	run.Shard, run.Files = results.Shard{Index: index, Count: count}, map[string]string{}
 	for i := range 12 {
 		trial := resultstest.Scored(fmt.Sprint("t", i/3), i%3+1, 1)
-		if run.Trials = append(run.Trials, trial); run.Shard.Has(trial.TaskID, trial.Attempt) {
+		run.Trials = append(run.Trials, trial)
+		if run.Shard.Has(trial.TaskID, trial.Attempt) {
 			run.Files[results.TrialDir(trial.TaskID, trial.Attempt)+"/verifier.log"] = fmt.Sprint("log ", i)
 		}
 	}
@@ -31,17 +32,24 @@ func shardOf(index, count int) (run resultstest.Run) {
 func TestMergeRefusesMisfits(t *testing.T) {
 	first := shardOf(0, 3).Write(t)
 	for want, change := range map[string]func(*resultstest.Run){
-		"are both shard 0/3":                    func(r *resultstest.Run) { r.Shard.Index = 0 },
-		"is shard 1/4":                          func(r *resultstest.Run) { r.Shard.Count = 4 },
-		"is shard 0/1":                          func(r *resultstest.Run) { r.Shard = results.Shard{} },
-		`model was unset, and is now "other"`:   func(r *resultstest.Run) { r.Identity = map[string]json.RawMessage{"model": []byte(`"other"`)} },
-		"the content of these tasks differs: t": func(r *resultstest.Run) { r.Tasks = []results.Task{{ID: "t1", Digest: "edited", Attempts: 3}} },
-		"other numbers of attempts: t2":         func(r *resultstest.Run) { r.Tasks = []results.Task{{ID: "t2", Attempts: 4}} },
-		"other numbers of attempts: t0":         func(r *resultstest.Run) { r.Trials = r.Trials[3:] },
+		"are both shard 0/3": func(r *resultstest.Run) { r.Shard.Index = 0 },
+		"is shard 1/4":       func(r *resultstest.Run) { r.Shard.Count = 4 },
+		"is shard 0/1":       func(r *resultstest.Run) { r.Shard = results.Shard{} },
+		`model was unset, and is now "other"`: func(r *resultstest.Run) {
+			r.Identity = map[string]json.RawMessage{"model": []byte(`"other"`)}
+		},
+		"the content of these tasks differs: t": func(r *resultstest.Run) {
+			r.Tasks = []results.Task{{ID: "t1", Digest: "edited", Attempts: 3}}
+		},
+		"other numbers of attempts: t2": func(r *resultstest.Run) {
+			r.Tasks = []results.Task{{ID: "t2", Attempts: 4}}
+		},
+		"other numbers of attempts: t0": func(r *resultstest.Run) { r.Trials = r.Trials[3:] },
 	} {
 		second := shardOf(1, 3)
 		change(&second)
-		if _, err := results.ReadShards([]string{first, second.Write(t)}); !errors.Is(err, abi.BadSettings) || !strings.Contains(err.Error(), want) {
+		_, err := results.ReadShards([]string{first, second.Write(t)})
+		if !errors.Is(err, abi.BadSettings) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -50,7 +58,8 @@ func TestMergeRefusesMisfits(t *testing.T) {
 		t.Fatal(err)
 	}
 	_, err = results.ReadShards([]string{first})
-	if err := errors.Join(err, open.Close(nil)); err == nil || !strings.Contains(err.Error(), "another process is writing") {
+	if err := errors.Join(err, open.Close(nil)); err == nil ||
+		!strings.Contains(err.Error(), "another process is writing") {
 		t.Errorf("a shard in use: %v", err)
 	}
 }
@@ -59,7 +68,8 @@ func TestMergeCopiesRecordsAndFilesButFollowsNoLink(t *testing.T) {
 	zero, two := shardOf(0, 3).Write(t), shardOf(2, 3).Write(t)
 	// A record with no line ending, and a torn one.
 	records, err := os.ReadFile(filepath.Join(zero, results.FileTrials))
-	if err := errors.Join(err, os.WriteFile(filepath.Join(zero, results.FileTrials), records[:len(records)-1], 0o644)); err != nil {
+	if err := errors.Join(err,
+		os.WriteFile(filepath.Join(zero, results.FileTrials), records[:len(records)-1], 0o644)); err != nil {
 		t.Fatal(err)
 	}
 	records, err = os.ReadFile(filepath.Join(two, results.FileTrials))

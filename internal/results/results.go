@@ -50,7 +50,8 @@ type standing struct {
 // ReadRun reads run.json alone. The error matches fs.ErrNotExist if path is
 // empty or not a run directory.
 func ReadRun(path string) (run Run, err error) {
-	if err = fs.ErrNotExist; path != "" {
+	err = fs.ErrNotExist
+	if path != "" {
 		err = disk.ReadJSON(filepath.Join(path, FileRun), Format, &run)
 	}
 	if errors.Is(err, fs.ErrNotExist) {
@@ -92,7 +93,8 @@ func (r *Records) readLines() error {
 		if head.Format > Format {
 			return disk.CheckFormat(head.Format, Format)
 		}
-		if key, ok := r.key(head.TaskID, head.Attempt); ok && err == nil && (head.Status == StatusScored || head.Status == StatusError) {
+		key, ok := r.key(head.TaskID, head.Attempt)
+		if ok && err == nil && (head.Status == StatusScored || head.Status == StatusError) {
 			r.standing[key] = standing{offset, head.Status == StatusScored}
 		} else {
 			r.Damaged++

@@ -73,10 +73,18 @@ func TestAKillAfterAnyStepOfAReplacementLeavesTheOldOrTheNew(t *testing.T) {
 		do           func(*Dir, replacement, *Trial) error
 	}{
 		{"written", "old", func(*Dir, replacement, *Trial) error { return nil }},
-		{"half staged", "old", func(d *Dir, r replacement, _ *Trial) error { return os.MkdirAll(d.join(r.staged()), 0o755) }},
+		{
+			"half staged", "old", func(d *Dir, r replacement, _ *Trial) error {
+				return os.MkdirAll(d.join(r.staged()), 0o755)
+			},
+		},
 		{"staged", "old", func(_ *Dir, r replacement, _ *Trial) error { return r.stage() }},
 		{"recorded", "new", func(d *Dir, _ replacement, record *Trial) error { return d.append(record) }},
-		{"set aside", "new", func(d *Dir, _ replacement, _ *Trial) error { return d.move("trials/a.1", "tries/a.1/first") }},
+		{
+			"set aside", "new", func(d *Dir, _ replacement, _ *Trial) error {
+				return d.move("trials/a.1", "tries/a.1/first")
+			},
+		},
 		{"finished", "new", func(_ *Dir, r replacement, _ *Trial) error { return r.finish() }},
 	}
 	for i, last := range steps {

@@ -38,7 +38,8 @@ func TestVariablesAreComparedButNotStored(t *testing.T) {
 	for variables, want := range map[string]string{
 		`{"MODE": "first-value", "TOKEN": "another"}`: "",
 		`{"MODE": "other-value", "TOKEN": "another"}`: variablesName + ".MODE has another value",
-		`{"MODE": "first-value", "NEW": "x"}`:         variablesName + ".NEW was unset, and is now set\n" + variablesName + ".TOKEN was set, and is now unset",
+		`{"MODE": "first-value", "NEW": "x"}`: variablesName + ".NEW was unset, and is now set\n" +
+			variablesName + ".TOKEN was set, and is now unset",
 	} {
 		// The first release stored values, so either side may have them.
 		for _, was := range []Run{run, stored} {
@@ -54,7 +55,8 @@ func TestVariablesAreComparedButNotStored(t *testing.T) {
 func TestAStoredDigestKeepsItsMeaning(t *testing.T) {
 	t.Parallel()
 	const stored = "digest:abcdefghijklmnop:ece073576f4c242e05e80ebb214d2967:222f"
-	if !sameVariable(stored, "C") || !sameVariable(stored, newDigest("LANG", "C").String()) || sameVariable(stored, "POSIX") {
+	if !sameVariable(stored, "C") || !sameVariable(stored, newDigest("LANG", "C").String()) ||
+		sameVariable(stored, "POSIX") {
 		t.Error("it is no longer the digest of LANG=C")
 	}
 }

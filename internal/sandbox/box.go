@@ -58,7 +58,9 @@ func (b *Box) Exec(ctx context.Context, cmd abi.Command) (abi.ExecResult, error)
 }
 
 // ExecSecret is Exec with variables whose values enter no argument list and no message.
-func (b *Box) ExecSecret(ctx context.Context, cmd abi.Command, secrets map[string]string) (res abi.ExecResult, err error) {
+func (b *Box) ExecSecret(
+	ctx context.Context, cmd abi.Command, secrets map[string]string,
+) (res abi.ExecResult, err error) {
 	env := map[string]string{"WORKSPACE": b.Workspace}
 	maps.Copy(env, b.Env)
 	maps.Copy(env, cmd.Env)
@@ -66,7 +68,8 @@ func (b *Box) ExecSecret(ctx context.Context, cmd abi.Command, secrets map[strin
 	maps.Copy(hidden, b.Secrets)
 	maps.DeleteFunc(hidden, func(name, _ string) bool { _, replaced := cmd.Env[name]; return replaced })
 	maps.Copy(hidden, secrets)
-	cmd.Env, cmd.Cwd, cmd.User, cmd.MaxOutput = env, b.Abs(cmd.Cwd), cmp.Or(cmd.User, b.User), min(cmd.MaxOutput, maxOutput)
+	cmd.Env, cmd.Cwd, cmd.User, cmd.MaxOutput = env, b.Abs(cmd.Cwd), cmp.Or(cmd.User, b.User),
+		min(cmd.MaxOutput, maxOutput)
 	if err := b.check(&cmd, hidden); err != nil {
 		return res, err
 	}
@@ -97,14 +100,16 @@ func (b *Box) check(cmd *abi.Command, secrets map[string]string) error {
 	words := append(slices.Clip(cmd.Args()), cmd.Cwd, cmd.User)
 	for _, variables := range []map[string]string{cmd.Env, secrets} {
 		for name, value := range variables {
-			if words = append(words, value); !abi.IsVariableName(name) {
+			words = append(words, value)
+			if !abi.IsVariableName(name) {
 				return abi.Errorf(abi.Invalid, "%.60q cannot be the name of a variable", name)
 			}
 		}
 	}
 	for _, word := range words {
 		if len(word) > maxArgument {
-			return abi.Errorf(abi.TooLarge, "an argument or a variable can have at most %d KiB; pass more on stdin or in a file", maxArgument>>10)
+			return abi.Errorf(abi.TooLarge,
+				"an argument or a variable can have at most %d KiB; pass more on stdin or in a file", maxArgument>>10)
 		}
 		if strings.ContainsRune(word, 0) || !utf8.ValidString(word) {
 			return abi.Errorf(abi.Invalid, "arguments and variables must be UTF-8, with no NUL")
@@ -133,9 +138,11 @@ func (b *Box) Script(ctx context.Context, cmd abi.Command, args ...string) (abi.
 
 // makeWorkspace makes the workspace, as root if the default user cannot.
 func (b *Box) makeWorkspace(ctx context.Context) error {
-	res, err := b.Script(ctx, abi.Command{Shell: `[ -d "$1" ] || mkdir -p "$1" || { echo "$(id -u):$(id -g)"; exit 1; }`}, b.Workspace)
+	res, err := b.Script(ctx,
+		abi.Command{Shell: `[ -d "$1" ] || mkdir -p "$1" || { echo "$(id -u):$(id -g)"; exit 1; }`}, b.Workspace)
 	if owner, _ := res.Stdout.Inline(); owner != "" && b.provider.Has(abi.FeatureUsers) {
-		_, err = b.Script(ctx, abi.Command{User: "0", Shell: `mkdir -p "$1" && chown "$2" "$1"`}, b.Workspace, strings.TrimSpace(owner))
+		_, err = b.Script(ctx, abi.Command{User: "0", Shell: `mkdir -p "$1" && chown "$2" "$1"`}, b.Workspace,
+			strings.TrimSpace(owner))
 	}
 	if err != nil {
 		return fmt.Errorf("make the workspace %s: %w", b.Workspace, err)
@@ -145,7 +152,9 @@ func (b *Box) makeWorkspace(ctx context.Context) error {
 
 // Download reads a file of at most maxBytes. Zero is [DefaultMaxDownload].
 func (b *Box) Download(ctx context.Context, name string, maxBytes int64) (content abi.Data, err error) {
-	req := abi.Download{Handle: b.Handle, Path: b.Abs(name), MaxBytes: min(cmp.Or(maxBytes, DefaultMaxDownload), maxOutput)}
+	req := abi.Download{
+		Handle: b.Handle, Path: b.Abs(name), MaxBytes: min(cmp.Or(maxBytes, DefaultMaxDownload), maxOutput),
+	}
 	if err = b.provider.call(ctx, abi.CallDownload, req, &content); err == nil && content.Len() > req.MaxBytes {
 		return abi.Data{}, abi.Errorf(abi.TooLarge, "%s: larger than the limit of %d bytes", req.Path, req.MaxBytes)
 	}
@@ -172,13 +181,15 @@ func (b *Box) Destroy(ctx context.Context) error {
 
 // SetNetwork changes the sandbox's policy to one that its spec named.
 func (b *Box) SetNetwork(ctx context.Context, n abi.Network) error {
-	return b.provider.callWith(ctx, abi.FeatureSetNetwork, abi.CallSetNetwork, abi.SetNetwork{Handle: b.Handle, Network: n}, nil)
+	return b.provider.callWith(ctx, abi.FeatureSetNetwork, abi.CallSetNetwork,
+		abi.SetNetwork{Handle: b.Handle, Network: n}, nil)
 }
 
 // Renew moves the expiry to ttl from now. Call it before Pause, never after:
 // some servers fail a sandbox that is renewed while paused.
 func (b *Box) Renew(ctx context.Context, ttl time.Duration) error {
-	return b.provider.callWith(ctx, abi.FeatureRenew, abi.CallRenew, abi.Renew{Handle: b.Handle, TTLMS: ttl.Milliseconds()}, nil)
+	return b.provider.callWith(ctx, abi.FeatureRenew, abi.CallRenew,
+		abi.Renew{Handle: b.Handle, TTLMS: ttl.Milliseconds()}, nil)
 }
 
 // Pause suspends the sandbox. Its files survive; its processes may not.

@@ -24,7 +24,9 @@ type build struct {
 
 // Build returns the image made from the Dockerfile in dir, and those that it
 // starts from. Trials that want the same content wait for one build.
-func (p *Provider) Build(ctx context.Context, fsys fs.FS, dir, platform string) (image string, bases []abi.Image, err error) {
+func (p *Provider) Build(
+	ctx context.Context, fsys fs.FS, dir, platform string,
+) (image string, bases []abi.Image, err error) {
 	fsys, err = archive.BuildContext(fsys, dir)
 	if err != nil {
 		return "", nil, abi.Errorf(abi.StartFailed, "build the image: %v", err)
@@ -92,7 +94,8 @@ func (p *Provider) Resolve(ctx context.Context, name string) (digest string, err
 	return image.Digest, err
 }
 
-var instruction = regexp.MustCompile(`(?im)^[ \t]*(?:ARG[ \t]+(\w+)=["']?([^\s"']*)|FROM(?:[ \t]+--\S+)*[ \t]+(\S+)(?:[ \t]+AS[ \t]+(\S+))?)`)
+var instruction = regexp.MustCompile(
+	`(?im)^[ \t]*(?:ARG[ \t]+(\w+)=["']?([^\s"']*)|FROM(?:[ \t]+--\S+)*[ \t]+(\S+)(?:[ \t]+AS[ \t]+(\S+))?)`)
 
 // basesIn returns the images that a Dockerfile's stages start from.
 func basesIn(dockerfile string) (bases []string) {

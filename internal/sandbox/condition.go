@@ -26,13 +26,16 @@ func (b *Box) Inspect(ctx context.Context) abi.Condition {
 // IsRunning reports whether the provider confirms that the sandbox is.
 func (b *Box) IsRunning(ctx context.Context) bool {
 	found, _ := b.provider.List(ctx, map[string]string{abi.LabelCreate: b.Labels[abi.LabelCreate]})
-	return slices.ContainsFunc(found, func(s abi.Sandbox) bool { return s.Handle == b.Handle && s.State == abi.StateRunning })
+	return slices.ContainsFunc(found, func(s abi.Sandbox) bool {
+		return s.Handle == b.Handle && s.State == abi.StateRunning
+	})
 }
 
 // Works reports whether the sandbox runs a command. The command takes several
 // processes, since a sandbox at its limit may still have room for one.
 func (b *Box) Works(ctx context.Context) bool {
-	res, err := b.Script(ctx, abi.Command{Shell: "echo works" + strings.Repeat(" | cat", 8), TimeoutMS: probeLimitMS, MaxOutput: 1 << 10})
+	res, err := b.Script(ctx,
+		abi.Command{Shell: "echo works" + strings.Repeat(" | cat", 8), TimeoutMS: probeLimitMS, MaxOutput: 1 << 10})
 	said, _ := res.Stdout.Inline()
 	return err == nil && strings.Contains(said, "works")
 }

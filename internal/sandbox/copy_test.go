@@ -127,13 +127,15 @@ func testCutTree(w *workspace) {
 }
 
 func testTreeOver(w *workspace) {
-	w.want(`mkdir -p d/sub/deep d/full d/empty outside; echo old | tee d/a d/sub/kept d/sub/deep/.f d/full/f outside/f >d/file
+	w.want(
+		`mkdir -p d/sub/deep d/full d/empty outside; echo old | tee d/a d/sub/kept d/sub/deep/.f d/full/f outside/f >d/file
 		ln -s ../outside d/dir; ln -s ../outside/f d/link`, "")
 	if err := w.CopyIn(w.t.Context(), tree("a", "full"), "d"); !errors.Is(err, abi.IsDirectory) {
 		w.t.Errorf("a file in place of a directory: got %v", err)
 	}
 	w.want("cat d/a", "old")
-	pt.Must(w.t, w.CopyIn(w.t.Context(), tree("a", "sub/deep/.f", "sub/-n *", "dir/f", "link", "empty", "file/f", "..x"), "d"))
+	pt.Must(w.t,
+		w.CopyIn(w.t.Context(), tree("a", "sub/deep/.f", "sub/-n *", "dir/f", "link", "empty", "file/f", "..x"), "d"))
 	w.want("cd d; cat a sub/deep/.f sub/-* dir/f link empty file/f ..x sub/kept ../outside/f; ls -A",
 		"new new new new new new new new old old ..x a dir empty file full link sub")
 	w.want("chmod -R u+w d", "")
@@ -163,13 +165,16 @@ func testTreeOut(w *workspace) {
 	w.want(sample, "")
 	for allLinks, want := range map[bool][]string{false: {"far", "pipe", "up"}, true: {"pipe"}} {
 		var omitted []string
-		take := sandbox.Take{Path: "d", AllLinks: allLinks, Omitted: func(name, _ string) { omitted = append(omitted, name) }}
+		take := sandbox.Take{
+			Path: "d", AllLinks: allLinks, Omitted: func(name, _ string) { omitted = append(omitted, name) },
+		}
 		dest := filepath.Join(w.t.TempDir(), "new")
 		for range 2 {
 			omitted = nil
 			pt.Must(w.t, w.CopyOut(w.t.Context(), take, dest, nil))
 		}
-		if slices.Sort(omitted); !slices.Equal(omitted, want) {
+		slices.Sort(omitted)
+		if !slices.Equal(omitted, want) {
 			w.t.Errorf("left out %v, want %v", omitted, want)
 		}
 		if got := describe(w.t, dest, "sub/f", "hard", "sub", "near"); got != described {

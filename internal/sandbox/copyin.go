@@ -45,7 +45,8 @@ func (b *Box) runWrite(ctx context.Context, cmd abi.Command) (abi.ExecResult, er
 			res.Stderr = abi.Text(blob.Excerpt(res.Stderr))
 			return res, nil
 		}
-		if failure := abi.AsError(err); !failure.Retry || !failure.Started || tries == maxTries || !Backoff.Sleep(ctx, tries) {
+		failure := abi.AsError(err)
+		if !failure.Retry || !failure.Started || tries == maxTries || !Backoff.Sleep(ctx, tries) {
 			return res, err
 		}
 	}
@@ -83,7 +84,8 @@ func (b *Box) CopyIn(ctx context.Context, source Source, dest string) error {
 	}
 	if source.Path != "" && b.provider.Has(abi.FeatureSharedStorage) && b.provider.Has(abi.FeatureWholeUploads) {
 		var shared abi.Copied
-		err := b.provider.call(ctx, abi.CallCopyShared, abi.CopyShared{Handle: b.Handle, Source: source.Path, Path: b.Abs(dest)}, &shared)
+		err := b.provider.call(ctx, abi.CallCopyShared,
+			abi.CopyShared{Handle: b.Handle, Source: source.Path, Path: b.Abs(dest)}, &shared)
 		if err != nil || shared.Copied {
 			return err
 		}

@@ -59,7 +59,8 @@ if [ $# = 0 ] || tar -cf /dev/null --exclude=x /dev/null 2>/dev/null; then
 	tar -cf - "$@" . || { [ $? = 1 ] && tar --version 2>&1 | grep -q GNU; } || echo failed >&2
 else
 	for x; do shift; x=${x#--exclude=}; set -- "$@" -path "$x" -prune -o -path "*/$x" -prune -o; done
-	find . "$@" -exec sh -c '{ tar -cf - --no-recursion "$@" || echo failed >&2; } | head -c -1024' sh {} + || echo failed >&2
+	find . "$@" -exec sh -c '{ tar -cf - --no-recursion "$@" || echo failed >&2; } | head -c -1024' sh {} + ||
+		echo failed >&2
 	head -c 1024 /dev/zero
 fi | head -c "$n"`
 
@@ -184,13 +185,16 @@ func isStream(name string) bool {
 		return false
 	}
 	dir := filepath.Dir(name)
-	return dir == "/dev" || dir == "/dev/fd" || dir == "/proc/self/fd" || info.Mode()&(fs.ModeDevice|fs.ModeNamedPipe) != 0
+	return dir == "/dev" || dir == "/dev/fd" || dir == "/proc/self/fd" ||
+		info.Mode()&(fs.ModeDevice|fs.ModeNamedPipe) != 0
 }
 
 // Salvage is [Box.Export] for a sandbox that has stopped. It is [abi.Gone] if the
 // provider has nothing left of it, or no way to say.
 func (b *Box) Salvage(ctx context.Context, dir string, maxBytes int64) (packed abi.Data, err error) {
-	req := abi.Download{Handle: b.Handle, Path: b.Abs(dir), MaxBytes: min(cmp.Or(maxBytes, DefaultMaxDownload), maxOutput)}
+	req := abi.Download{
+		Handle: b.Handle, Path: b.Abs(dir), MaxBytes: min(cmp.Or(maxBytes, DefaultMaxDownload), maxOutput),
+	}
 	if err = b.provider.call(ctx, abi.CallSalvage, req, &packed); errors.Is(err, abi.Unsupported) {
 		err = abi.Errorf(abi.Gone, "the sandbox %s has stopped", b.Handle)
 	}

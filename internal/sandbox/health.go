@@ -28,7 +28,8 @@ func (ps *Providers) Examine(ctx context.Context, choices []config.Choice) []Hea
 	for i, choice := range choices {
 		asking.Go(func() {
 			probe, err := ps.probe(ctx, choice)
-			if all[i] = (Health{choice.Ref, err == nil, probe.Detail, probe.Lacks}); err != nil {
+			all[i] = (Health{choice.Ref, err == nil, probe.Detail, probe.Lacks})
+			if err != nil {
 				all[i].Detail = err.Error()
 			}
 		})

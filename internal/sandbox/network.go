@@ -13,17 +13,20 @@ import (
 
 // Network returns the operator's policy in a mode. The empty mode is network_policy's.
 func (p *Provider) Network(mode string) abi.Network {
-	return Tighten(abi.Network{}, abi.Network{Mode: cmp.Or(mode, p.Settings.NetworkPolicy), Hosts: p.Settings.AllowedHosts})
+	return Tighten(abi.Network{},
+		abi.Network{Mode: cmp.Or(mode, p.Settings.NetworkPolicy), Hosts: p.Settings.AllowedHosts})
 }
 
 func (p *Provider) checkNetworks() (problems []abi.Problem) {
 	listed := false
 	for field, mode := range map[string]string{
-		"network_policy": p.Settings.NetworkPolicy, "run_network_policy": p.Settings.RunNetworkPolicy, "verifier_network_policy": p.Settings.VerifierNetworkPolicy,
+		"network_policy": p.Settings.NetworkPolicy, "run_network_policy": p.Settings.RunNetworkPolicy,
+		"verifier_network_policy": p.Settings.VerifierNetworkPolicy,
 	} {
 		listed = listed || mode == abi.NetworkAllowlist
 		if err := p.Require(Needs(&abi.SandboxSpec{Network: abi.Network{Mode: mode}})...); err != nil {
-			problems = append(problems, abi.Problem{Field: field, Message: fmt.Sprintf("%s cannot be enforced: %v", mode, err)})
+			problems = append(problems,
+				abi.Problem{Field: field, Message: fmt.Sprintf("%s cannot be enforced: %v", mode, err)})
 		}
 	}
 	for i, host := range p.Settings.AllowedHosts {
@@ -32,7 +35,8 @@ func (p *Provider) checkNetworks() (problems []abi.Problem) {
 		}
 	}
 	if len(p.Settings.AllowedHosts) > 0 && !listed {
-		problems = append(problems, abi.Problem{Field: "allowed_hosts", Message: `restricts nothing unless a network policy is "allowlist"`})
+		problems = append(problems,
+			abi.Problem{Field: "allowed_hosts", Message: `restricts nothing unless a network policy is "allowlist"`})
 	}
 	return problems
 }
@@ -53,10 +57,12 @@ func addresses(host string) (netip.Prefix, bool) {
 // CheckHost refuses what cannot be an entry of an allowlist.
 func CheckHost(host string) error {
 	name := strings.TrimPrefix(normalHost(host), "*.")
-	if _, ok := addresses(normalHost(host)); ok || name != "" && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789.-_") == "" {
+	_, ok := addresses(normalHost(host))
+	if ok || name != "" && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789.-_") == "" {
 		return nil
 	}
-	return fmt.Errorf("%q is not a host name, *.domain, address or CIDR range; leave out any scheme, port and path", host)
+	return fmt.Errorf("%q is not a host name, *.domain, address or CIDR range; leave out any scheme, port and path",
+		host)
 }
 
 func covers(wide, narrow string) bool {

@@ -39,7 +39,8 @@ func FuzzTighten(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, a, b string) {
 		both := sandbox.Tighten(policy(a), policy(b))
-		if other := sandbox.Tighten(policy(b), policy(a)); both.Mode != other.Mode || len(both.Hosts) == 0 != (len(other.Hosts) == 0) {
+		other := sandbox.Tighten(policy(b), policy(a))
+		if both.Mode != other.Mode || len(both.Hosts) == 0 != (len(other.Hosts) == 0) {
 			t.Errorf("the order matters: %v, %v", both, other)
 		}
 		if both.IsPublic() && (a != abi.NetworkPublic || b != abi.NetworkPublic) {
@@ -51,7 +52,8 @@ func FuzzTighten(f *testing.F) {
 func TestCheckHost(t *testing.T) {
 	for host, good := range map[string]bool{
 		"pypi.test": true, "*.a.test": true, "10.0.0.0/8": true, "::1": true, "A.Test.": true,
-		"": false, "*": false, "a.*.test": false, "https://a.test": false, "a.test:443": false, "a.test/x": false, "10.0.0.1/8": false,
+		"": false, "*": false, "a.*.test": false, "https://a.test": false, "a.test:443": false, "a.test/x": false,
+		"10.0.0.1/8": false,
 	} {
 		if err := sandbox.CheckHost(host); (err == nil) != good {
 			t.Errorf("%q: got %v", host, err)

@@ -91,7 +91,8 @@ func (p *Provider) call(ctx context.Context, method string, in, out any) error {
 			return nil
 		}
 		failure := abi.AsError(err)
-		if !failure.Retry || failure.Started && method == abi.CallExec || tries == maxTries || !Backoff.Sleep(ctx, tries) {
+		if !failure.Retry || failure.Started && method == abi.CallExec || tries == maxTries ||
+			!Backoff.Sleep(ctx, tries) {
 			return err
 		}
 		p.log.Debug().Err(err).Msgf("trying %s again", method)
@@ -148,7 +149,8 @@ func (p *Provider) DefaultSpec() abi.SandboxSpec {
 // CheckImage refuses a spec that names no image for an Environment that needs one.
 func (p *Provider) CheckImage(spec *abi.SandboxSpec) error {
 	if p.Has(abi.FeatureImages) && cmp.Or(spec.Image, spec.Snapshot, p.Settings.Snapshot) == "" {
-		return abi.Errorf(abi.BadSettings, `%s: image is required: set it with -E image=NAME or under environments.%s in a config file`, p, p.ID)
+		return abi.Errorf(abi.BadSettings,
+			`%s: image is required: set it with -E image=NAME or under environments.%s in a config file`, p, p.ID)
 	}
 	return nil
 }
@@ -173,7 +175,8 @@ func (p *Provider) Create(ctx context.Context, spec abi.SandboxSpec) (*Box, erro
 		return nil, err
 	}
 	b := p.Attach(created)
-	if b.Env = spec.Env; subdir != "" {
+	b.Env = spec.Env
+	if subdir != "" {
 		b.Workspace, b.WorkspaceMade = path.Join(b.Workspace, subdir), false
 	}
 	if err = ctx.Err(); err == nil && !b.WorkspaceMade {
@@ -219,7 +222,8 @@ func (p *Provider) create(ctx context.Context, spec abi.SandboxSpec) (created ab
 		var doubt error
 		if failure.Started {
 			// The provider may finish a create whose caller has gone, even after this look.
-			_, sweepErr := p.Sweep(context.WithoutCancel(ctx), map[string]string{abi.LabelCreate: labels[abi.LabelCreate]}, nil)
+			_, sweepErr := p.Sweep(context.WithoutCancel(ctx),
+				map[string]string{abi.LabelCreate: labels[abi.LabelCreate]}, nil)
 			if doubt = uncertain(sweepErr); doubt == nil && failure.Code != abi.StartFailed {
 				doubt = ErrUncertain
 			}
@@ -233,7 +237,9 @@ func (p *Provider) create(ctx context.Context, spec abi.SandboxSpec) (created ab
 // startFailure gives the errors that are no more exact the code for a failed start.
 func startFailure(err error) error {
 	failure := abi.AsError(err)
-	if !slices.Contains([]abi.Code{abi.BadSettings, abi.Unauthorized, abi.Canceled, abi.Unreachable, abi.PluginFault, abi.Unsupported}, failure.Code) {
+	if !slices.Contains([]abi.Code{
+		abi.BadSettings, abi.Unauthorized, abi.Canceled, abi.Unreachable, abi.PluginFault, abi.Unsupported,
+	}, failure.Code) {
 		failure.Code = abi.StartFailed
 	}
 	return failure
@@ -256,7 +262,9 @@ func (p *Provider) List(ctx context.Context, labels map[string]string) ([]abi.Sa
 
 // Sweep destroys the sandboxes that have all the labels, except those that spare
 // picks out, and returns the handles of those that it destroyed.
-func (p *Provider) Sweep(ctx context.Context, labels map[string]string, spare func(abi.Sandbox) bool) (destroyed []string, err error) {
+func (p *Provider) Sweep(
+	ctx context.Context, labels map[string]string, spare func(abi.Sandbox) bool,
+) (destroyed []string, err error) {
 	found, err := p.List(ctx, labels)
 	if spare != nil {
 		found = slices.DeleteFunc(found, spare)

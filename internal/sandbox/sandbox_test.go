@@ -20,7 +20,9 @@ import (
 )
 
 // scripted returns a Provider with features, whose calls go to answer instead of a plugin.
-func scripted(t *testing.T, local *sandbox.Provider, answer func(method string, in, out any) error, features ...abi.Feature) *sandbox.Provider {
+func scripted(
+	t *testing.T, local *sandbox.Provider, answer func(method string, in, out any) error, features ...abi.Feature,
+) *sandbox.Provider {
 	running, plugin := *local.Running, *local.Plugin
 	running.Plugin, plugin.Features = &plugin, features
 	p, err := sandbox.NewProvider(&running, "here", new(sandbox.Limiters), local.Server.Log)
@@ -33,7 +35,8 @@ func scripted(t *testing.T, local *sandbox.Provider, answer func(method string, 
 func TestProvider(t *testing.T) {
 	local := pt.NewHome(t).Provider(pt.Choose("local", nil))
 	for name, test := range map[string]func(*testing.T, *sandbox.Provider){
-		"retries": testRetries, "lost create": testLostCreate, "lease": testLease, "list": testListIsFiltered, "build": testBuildOnce,
+		"retries": testRetries, "lost create": testLostCreate, "lease": testLease, "list": testListIsFiltered,
+		"build": testBuildOnce,
 	} {
 		t.Run(name, func(t *testing.T) { synctest.Test(t, func(t *testing.T) { test(t, local) }) })
 	}
@@ -53,11 +56,16 @@ func testRetries(t *testing.T, local *sandbox.Provider) {
 		{abi.Error{Code: abi.Gone}, 1, 1},
 	} {
 		calls := map[string]int{}
-		box := scripted(t, local, func(method string, _, _ any) error { calls[method]++; return &c.failure }, abi.FeatureWholeUploads).Attach(abi.Sandbox{})
+		box := scripted(t, local, func(method string, _, _ any) error {
+			calls[method]++
+			return &c.failure
+		}, abi.FeatureWholeUploads).Attach(abi.Sandbox{})
 		_, execErr := box.Exec(t.Context(), abi.Command{Shell: "true"})
 		uploadErr := box.Upload(t.Context(), abi.File{Path: "f"})
-		if calls[abi.CallExec] != c.execs || calls[abi.CallUpload] != c.uploads || !errors.Is(execErr, c.failure.Code) || !errors.Is(uploadErr, c.failure.Code) {
-			t.Errorf("%+v: got %v, %v and %v, want %d execs and %d uploads", c.failure, calls, execErr, uploadErr, c.execs, c.uploads)
+		if calls[abi.CallExec] != c.execs || calls[abi.CallUpload] != c.uploads ||
+			!errors.Is(execErr, c.failure.Code) || !errors.Is(uploadErr, c.failure.Code) {
+			t.Errorf("%+v: got %v, %v and %v, want %d execs and %d uploads",
+				c.failure, calls, execErr, uploadErr, c.execs, c.uploads)
 		}
 	}
 }
@@ -66,7 +74,8 @@ func testLostCreate(t *testing.T, local *sandbox.Provider) {
 	var made []abi.Sandbox
 	var calls []string
 	p := scripted(t, local, func(method string, in, out any) error {
-		switch calls = append(calls, method); method {
+		calls = append(calls, method)
+		switch method {
 		case abi.CallCreate:
 			made = append(made, abi.Sandbox{Handle: "lost", Labels: in.(abi.SandboxSpec).Labels})
 			return &abi.Error{Code: abi.Unreachable, Retry: true, Started: true}
@@ -88,7 +97,8 @@ func testLease(t *testing.T, local *sandbox.Provider) {
 		if time.Now().After(expires) {
 			t.Error("the sandbox expired")
 		}
-		if renewals++; renewals%3 == 0 {
+		renewals++
+		if renewals%3 == 0 {
 			return abi.Errorf(abi.Unreachable, "an outage that the test made")
 		}
 		expires = time.Now().Add(time.Duration(in.(abi.Renew).TTLMS) * time.Millisecond)
@@ -96,7 +106,8 @@ func testLease(t *testing.T, local *sandbox.Provider) {
 	}, abi.FeatureRenew)
 	stop := p.Attach(abi.Sandbox{ExpiresMS: expires.UnixMilli()}).KeepAlive()
 	time.Sleep(time.Hour)
-	if stop(); time.Now().After(expires) || renewals > 20 {
+	stop()
+	if time.Now().After(expires) || renewals > 20 {
 		t.Errorf("after %d renewals, %v are left", renewals, time.Until(expires))
 	}
 }
@@ -137,7 +148,8 @@ func testBuildOnce(t *testing.T, local *sandbox.Provider) {
 		}()
 		synctest.Wait()
 	}
-	if time.Sleep(3 * time.Hour); builds.Load() != 1 {
+	time.Sleep(3 * time.Hour)
+	if builds.Load() != 1 {
 		t.Errorf("built %d times", builds.Load())
 	}
 }
@@ -162,7 +174,10 @@ func testBadCommands(t *testing.T, box *sandbox.Box) {
 }
 
 func testCopyOut(t *testing.T, box *sandbox.Box) {
-	_, err := box.Script(t.Context(), abi.Command{Shell: `cd "$WORKSPACE"; echo text >tool; chmod +x tool; mkdir sparse; dd if=/dev/null of=sparse/f bs=1024 seek=9000`})
+	_, err := box.Script(t.Context(), abi.Command{
+		Shell: `cd "$WORKSPACE"; echo text >tool; chmod +x tool; mkdir sparse; ` +
+			`dd if=/dev/null of=sparse/f bs=1024 seek=9000`,
+	})
 	pt.Must(t, err)
 	dest := filepath.Join(t.TempDir(), "new", "tool")
 	pt.Must(t, box.CopyOut(t.Context(), sandbox.Take{Path: "tool"}, dest, nil))
@@ -170,7 +185,8 @@ func testCopyOut(t *testing.T, box *sandbox.Box) {
 		t.Errorf("got %v, %v, want an executable file", info, err)
 	}
 	for take, want := range map[*sandbox.Take]abi.Code{
-		{Path: "missing"}: abi.NotFound, {Path: "tool", MaxBytes: 4}: abi.TooLarge, {Path: "sparse", MaxBytes: 1 << 20}: abi.TooLarge,
+		{Path: "missing"}: abi.NotFound, {Path: "tool", MaxBytes: 4}: abi.TooLarge,
+		{Path: "sparse", MaxBytes: 1 << 20}: abi.TooLarge,
 	} {
 		if err := box.CopyOut(t.Context(), *take, t.TempDir()+"/out", nil); !errors.Is(err, want) {
 			t.Errorf("%+v: got %v, want %s", take, err, want)
@@ -181,7 +197,10 @@ func testCopyOut(t *testing.T, box *sandbox.Box) {
 func testSecretsStayOutOfMessages(t *testing.T, local *sandbox.Provider) {
 	const value = "hunter2-5f4dcc3b"
 	var sent abi.Exec
-	box := scripted(t, local, func(_ string, in, _ any) error { sent = in.(abi.Exec); return nil }).Attach(abi.Sandbox{})
+	box := scripted(t, local, func(_ string, in, _ any) error {
+		sent = in.(abi.Exec)
+		return nil
+	}).Attach(abi.Sandbox{})
 	_, err := box.ExecSecret(t.Context(), abi.Command{Shell: "true"}, map[string]string{"KEY": value})
 	pt.Must(t, err)
 	stdin, err := blob.String(sent.Command.Stdin)

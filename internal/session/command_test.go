@@ -26,7 +26,8 @@ func (s *site) stdioClient(name string) client {
 	s.Helper()
 	cmd := s.home.Command(append([]string{"serve", "--stdio", "--session", name}, s.env.Flags()...)...)
 	cmd.Stderr = s.Output()
-	connected, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(s.Context(), &mcp.CommandTransport{Command: cmd}, nil)
+	connected, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(s.Context(),
+		&mcp.CommandTransport{Command: cmd}, nil)
 	must(s, err)
 	s.Cleanup(func() { _ = connected.Close() }) // the end of the test has killed it
 	return client{s, connected}
@@ -45,10 +46,12 @@ func TestCommands(t *testing.T) {
 	const name = "user:42"
 
 	input := []byte("a\x00\xff\r\n\x1b[0m")
-	cmd := h.Command("session", "exec", name, "--env", "local", "--var", "V=a b", "--", "sh", "-c", `tee in; printf %s "$V" >&2; exit 7`)
+	cmd := h.Command("session", "exec", name, "--env", "local", "--var", "V=a b", "--", "sh", "-c",
+		`tee in; printf %s "$V" >&2; exit 7`)
 	var stdout, stderr bytes.Buffer
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(input), &stdout, &stderr
-	if err := cmd.Run(); cmd.ProcessState.ExitCode() != 7 || !bytes.Equal(stdout.Bytes(), input) || stderr.String() != "a b" {
+	if err := cmd.Run(); cmd.ProcessState.ExitCode() != 7 || !bytes.Equal(stdout.Bytes(), input) ||
+		stderr.String() != "a b" {
 		t.Fatalf("got %q, %q, %v", &stdout, &stderr, err)
 	}
 
@@ -63,7 +66,8 @@ func TestCommands(t *testing.T) {
 			t.Errorf("%s: got %q, %v", file, got, err)
 		}
 	}
-	paddocktest.Contains(t, h.Exec(124, "session", "exec", name, "--timeout", "50ms", "--", "sleep", "600").Stderr, "timed out")
+	paddocktest.Contains(t, h.Exec(124, "session", "exec", name, "--timeout", "50ms", "--", "sleep", "600").Stderr,
+		"timed out")
 	paddocktest.Contains(t, h.Exec(2, "session", "pause", name).Stderr, "lacks the feature pause")
 	s.destroy(name)
 	inspected := h.Exec(0, "session", "inspect", name)
@@ -86,7 +90,7 @@ func TestCommands(t *testing.T) {
 		"session exec a b -- c":        "then -- and a command",
 		"session exec a --var V -- c":  "NAME=VALUE",
 		"session cp a:x b:y":           "exactly one side",
-		"session cp --env local x a:y":              "no such file",
+		"session cp --env local x a:y": "no such file",
 		"session cp tree :y":           "needs a name",
 		"serve --stdio":                "go together",
 		"serve --session a":            "go together",
@@ -103,8 +107,10 @@ func TestASessionFoundByNameKeepsItsSettings(t *testing.T) {
 	s := on(t, "local")
 	s.home.WriteConfig("environments: {local: {env_variables: {HF_TOKEN: a-planted-token}}}")
 	s.home.Write("long.yaml", "sessions: {idle_seconds: 86400}")
-	s.home.Exec(0, "session", "exec", "a", "--env", "local", "--env-params", `{"env_variables": {"V": "v"}}`, "--config", "long.yaml", "--", "true")
-	if r := s.home.Exec(0, "session", "exec", "a", "--", "sh", "-c", "echo $V $HF_TOKEN"); r.Stdout != "v a-planted-token\n" || r.Stderr != "" {
+	s.home.Exec(0, "session", "exec", "a", "--env", "local", "--env-params", `{"env_variables": {"V": "v"}}`,
+		"--config", "long.yaml", "--", "true")
+	r := s.home.Exec(0, "session", "exec", "a", "--", "sh", "-c", "echo $V $HF_TOKEN")
+	if r.Stdout != "v a-planted-token\n" || r.Stderr != "" {
 		t.Errorf("got %+v", r)
 	}
 	must(t, s.open("a").Age(time.Hour))

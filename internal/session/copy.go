@@ -37,7 +37,8 @@ func (s *Session) CopyOut(ctx context.Context, name, local string, allLinks bool
 func (s *Session) omitted(name, why string) { s.m.log.Warn().Msgf("left out %q: %s", name, why) }
 
 func isRemoteDir(ctx context.Context, box *sandbox.Box, name string) (bool, error) {
-	res, err := box.Exec(ctx, abi.Command{Argv: []string{"/bin/sh", "-c", `[ -d "$1" ]`, "sh", box.Abs(name)}, Cwd: "/"})
+	res, err := box.Exec(ctx,
+		abi.Command{Argv: []string{"/bin/sh", "-c", `[ -d "$1" ]`, "sh", box.Abs(name)}, Cwd: "/"})
 	return res.ExitCode == 0, err
 }
 

@@ -65,10 +65,12 @@ func (d *Directory) provider(ctx context.Context, req Request, settings *Setting
 		}
 		switch found := Find(state, req.Name); {
 		case len(found) == 1:
-			settings.Policy, settings.PersistentWorkspace, settings.Warm = found[0].Policy, found[0].PersistentWorkspace, 0
+			settings.Policy, settings.PersistentWorkspace, settings.Warm = found[0].Policy,
+				found[0].PersistentWorkspace, 0
 			return d.providerAt(ctx, found[0].Place, req.Environment.Layers)
 		case len(found) > 1:
-			return nil, abi.Errorf(abi.BadSettings, "there is a session %.80q on both %s and %s; choose with --env", req.Name, found[0].Environment, found[1].Environment)
+			return nil, abi.Errorf(abi.BadSettings, "there is a session %.80q on both %s and %s; choose with --env",
+				req.Name, found[0].Environment, found[1].Environment)
 		case req.MustExist:
 			return nil, abi.Errorf(abi.NotFound, "there is no session %.80q", req.Name)
 		}
@@ -86,7 +88,8 @@ func (d *Directory) provider(ctx context.Context, req Request, settings *Setting
 		reason, _, _ := strings.Cut(err.Error(), "\n")
 		fmt.Fprintf(&reasons, "\n  not %s: %s", id, reason)
 	}
-	return nil, abi.Errorf(abi.BadSettings, "sessions need an Environment; choose one of %s%s", strings.Join(d.Providers.Plugins.Catalog.IDs(abi.Environment), ", "), reasons.String())
+	return nil, abi.Errorf(abi.BadSettings, "sessions need an Environment; choose one of %s%s",
+		strings.Join(d.Providers.Plugins.Catalog.IDs(abi.Environment), ", "), reasons.String())
 }
 
 func (d *Directory) providerAt(ctx context.Context, place Place, overrides []config.Layer) (*sandbox.Provider, error) {
@@ -136,7 +139,8 @@ func (d *Directory) List(ctx context.Context) ([]Info, error) {
 		infos, err := m.List(ctx)
 		for _, info := range infos {
 			// Each is seen with its own settings, and so is never outdated.
-			if info.Outdated = false; info.State != StateUnknown {
+			info.Outdated = false
+			if info.State != StateUnknown {
 				all = append(all, info)
 			}
 		}

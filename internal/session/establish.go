@@ -28,7 +28,8 @@ func (s *Session) establish(ctx context.Context, cold bool) (r *record, fresh bo
 		if r, withdraw, err = s.admit(ctx, cold); err != nil {
 			return nil, false, err
 		}
-		if fresh = r.Sandbox.Handle != ""; s.current(r) {
+		fresh = r.Sandbox.Handle != ""
+		if s.current(r) {
 			return r, fresh, nil
 		}
 	}
@@ -76,7 +77,10 @@ func (s *Session) load() (*record, error) {
 
 // blank returns the record of a session that has no sandbox yet.
 func (s *Session) blank(ended *record) *record {
-	return &record{Name: s.name, Place: s.m.place, Policy: s.m.Settings.Policy, Lost: ended.Lost, Volume: cmp.Or(ended.Volume, s.volume())}
+	return &record{
+		Name: s.name, Place: s.m.place, Policy: s.m.Settings.Policy, Lost: ended.Lost,
+		Volume: cmp.Or(ended.Volume, s.volume()),
+	}
 }
 
 // volume names the persistent workspace, if the settings ask for one.
@@ -110,7 +114,8 @@ func (s *Session) admit(ctx context.Context, cold bool) (r *record, withdraw fun
 		return nil, nil, err
 	}
 	if limit := s.m.Settings.MaxSessions; len(keys) >= limit {
-		return nil, nil, abi.Errorf(abi.LimitReached, "there are already %d sessions, the most that sessions.max_sessions allows; close one", len(keys))
+		return nil, nil, abi.Errorf(abi.LimitReached,
+			"there are already %d sessions, the most that sessions.max_sessions allows; close one", len(keys))
 	}
 	if !cold && r.Volume == "" && !s.isSaved() {
 		if member := s.m.claim(s.path(extRecord)); member != nil {
@@ -128,7 +133,8 @@ func (s *Session) admit(ctx context.Context, cold bool) (r *record, withdraw fun
 func (s *Session) adoptOrCreate(ctx context.Context, r *record, found abi.Sandbox) (fresh bool, err error) {
 	if found.Handle == "" {
 		// The settings may have changed since the last sandbox was made.
-		if volume, saved := cmp.Or(r.Volume, s.volume()), s.isSaved(); r.Volume != volume || r.Place != s.m.place || r.Unfilled != saved {
+		volume, saved := cmp.Or(r.Volume, s.volume()), s.isSaved()
+		if r.Volume != volume || r.Place != s.m.place || r.Unfilled != saved {
 			r.Volume, r.Place, r.Unfilled = volume, s.m.place, saved
 			if err := s.save(r); err != nil {
 				return false, err
@@ -260,7 +266,8 @@ func (m *Manager) instruct(ctx context.Context, r *record) error {
 // retire takes a session that has no sandbox off the books. Its record is kept
 // apart if there is a loss to tell of, or a workspace.
 func (s *Session) retire(r *record) error {
-	if r.vacate(); r.Lost != "" || r.Volume != "" {
+	r.vacate()
+	if r.Lost != "" || r.Volume != "" {
 		if err := writeRecord(s.endedPath(), r); err != nil {
 			return err
 		}

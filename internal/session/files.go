@@ -48,7 +48,8 @@ func ParsePath(text string) (Path, error) {
 	}
 	for name := range strings.SplitSeq(clean, "/") {
 		if len(name) > maxName {
-			return Path{}, abi.Errorf(abi.Invalid, "the name is too long: it has %d bytes, and the most is %d", len(name), maxName)
+			return Path{}, abi.Errorf(abi.Invalid, "the name is too long: it has %d bytes, and the most is %d",
+				len(name), maxName)
 		}
 	}
 	return Path{clean}, nil

@@ -12,7 +12,8 @@ import (
 )
 
 func TestFilesOnBusybox(t *testing.T) {
-	testFiles(newSite(t, paddocktest.NewHome(t), paddocktest.Environment{ID: "docker", Params: params{"image": paddocktest.BusyboxImage(t)}}))
+	testFiles(newSite(t, paddocktest.NewHome(t),
+		paddocktest.Environment{ID: "docker", Params: params{"image": paddocktest.BusyboxImage(t)}}))
 }
 
 func testFiles(s *site) {
@@ -40,8 +41,10 @@ func testFiles(s *site) {
 	must(s, write(odd))
 	must(s, w.MakeDir(ctx, p("d/e")))
 	must(s, w.Rename(ctx, p(odd), p("d/f"), ""))
-	s.sh("a", `o=$(mktemp -d); echo theirs >$o/f; ln -s $o out; ln -s $o/f leak; ln -s leak hop; ln -s $o/new dangling; ln -s .. up
-ln -s "$PWD/d" in; ln -s ../in/f d/link; ln -s loop loop; mkfifo pipe; chmod 700 d/f; head -c 101 /dev/zero >big`, "", false)
+	s.sh("a",
+		`o=$(mktemp -d); echo theirs >$o/f; ln -s $o out; ln -s $o/f leak; ln -s leak hop; ln -s $o/new dangling; ln -s .. up
+ln -s "$PWD/d" in; ln -s ../in/f d/link; ln -s loop loop; mkfifo pipe; chmod 700 d/f; head -c 101 /dev/zero >big`, "",
+		false)
 	must(s, write("d/link"))
 	must(s, read("in/link"))
 	listing, err := w.List(ctx, p("in"))
@@ -50,7 +53,8 @@ ln -s "$PWD/d" in; ln -s ../in/f d/link; ln -s loop loop; mkfifo pipe; chmod 700
 	for _, e := range listing.Entries {
 		got += e.Name + ":" + e.Kind + " "
 	}
-	if got != "e:directory f:file link:link " || listing.Entries[1].Size != 4 || listing.Entries[1].Modified.Year() < 2020 {
+	if got != "e:directory f:file link:link " || listing.Entries[1].Size != 4 ||
+		listing.Entries[1].Modified.Year() < 2020 {
 		s.Errorf("got %+v", listing)
 	}
 	if listing, err = w.List(ctx, p("")); err != nil || listing.Entries[0].Name != "-d $(x) 'é\n" {
@@ -59,14 +63,18 @@ ln -s "$PWD/d" in; ln -s ../in/f d/link; ln -s loop loop; mkfifo pipe; chmod 700
 
 	for code, errs := range map[abi.Code][]error{
 		abi.Denied: {
-			read("out/f"), read("hop"), read("out"), list("up"), write("leak"), write("dangling"), write("out/sub/new"), w.MakeDir(ctx, p("out/sub")),
-			w.Rename(ctx, p("d/f"), p("out/new"), ""), w.Rename(ctx, p("out/f"), p("new"), ""), w.Remove(ctx, p("out/f"), "", true),
+			read("out/f"), read("hop"), read("out"), list("up"), write("leak"), write("dangling"),
+			write("out/sub/new"), w.MakeDir(ctx, p("out/sub")),
+			w.Rename(ctx, p("d/f"), p("out/new"), ""), w.Rename(ctx, p("out/f"), p("new"), ""),
+			w.Remove(ctx, p("out/f"), "", true),
 		},
 		abi.NotFound:    {read("none"), read("loop"), list("none"), w.Remove(ctx, p("none"), "", true)},
 		abi.IsDirectory: {read("in"), write("d")},
-		abi.Invalid:     {read("pipe"), write("big/x"), w.Remove(ctx, p("d/.."), "", true), w.Rename(ctx, p("d"), p("d/e/d"), "")},
-		abi.TooLarge:    {read("big")},
-		session.Exists:  {w.Rename(ctx, p("big"), p("in"), ""), w.Remove(ctx, p("d"), "", false)},
+		abi.Invalid: {
+			read("pipe"), write("big/x"), w.Remove(ctx, p("d/.."), "", true), w.Rename(ctx, p("d"), p("d/e/d"), ""),
+		},
+		abi.TooLarge:   {read("big")},
+		session.Exists: {w.Rename(ctx, p("big"), p("in"), ""), w.Remove(ctx, p("d"), "", false)},
 	} {
 		for i, err := range errs {
 			if !errors.Is(err, code) {

@@ -59,7 +59,8 @@ func TestFindOrCreate(t *testing.T) {
 				}
 			})
 		}
-		if group.Wait(); creates() != before+1 {
+		group.Wait()
+		if creates() != before+1 {
 			s.Errorf("%d creates", creates()-before)
 		}
 	})
@@ -118,12 +119,14 @@ func TestFindOrCreate(t *testing.T) {
 		changed.env.Params = maps.Clone(s.env.Params)
 		changed.env.Params["image"] = "other:2"
 		other := changed.with(nil)
-		if other.sh("a", "ls", "kept", false); !other.info("a").Outdated || s.info("a").Outdated {
+		other.sh("a", "ls", "kept", false)
+		if !other.info("a").Outdated || s.info("a").Outdated {
 			s.Error("only the other settings should find it outdated")
 		}
 		other.close("a")
 		defer other.close("a")
-		if other.sh("a", "ls", "", false); server.Live()[0].Image != "other:2" {
+		other.sh("a", "ls", "", false)
+		if server.Live()[0].Image != "other:2" {
 			s.Errorf("got %+v", server.Live())
 		}
 	})
@@ -134,7 +137,8 @@ func TestFindOrCreate(t *testing.T) {
 		before := renewals()
 		must(s, s.open("a").RenewIn(0))
 		s.sh("a", ":", "", false)
-		if s.sh("a", ":", "", false); renewals() != before+1 {
+		s.sh("a", ":", "", false)
+		if renewals() != before+1 {
 			s.Errorf("%d renewals, want 1", renewals()-before)
 		}
 		must(s, s.open("a").RenewIn(500*time.Millisecond))
@@ -186,7 +190,8 @@ func TestASandboxIsUsedOnlyOnceItIsReady(t *testing.T) {
 	})
 	s.until("it is listed", func() bool { return len(server.Live()) == 2 })
 	s.sh("b", "cat AGENTS.md", "ready", false)
-	if first.Wait(); server.Requests(opensandboxtest.OpCreate) != 2 {
+	first.Wait()
+	if server.Requests(opensandboxtest.OpCreate) != 2 {
 		t.Errorf("%d creates, want 2", server.Requests(opensandboxtest.OpCreate))
 	}
 }
@@ -206,7 +211,9 @@ func TestAProviderThatRefusesLeavesTheNameAsItWas(t *testing.T) {
 	must(t, s.open("idle").Age(time.Hour))
 	s.reap(1)
 
-	refuser := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) }))
+	refuser := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusUnauthorized)
+	}))
 	defer refuser.Close()
 	wrong := *s
 	wrong.env.Params = params{"domain": refuser.URL, "image": "any:1"}

@@ -45,7 +45,8 @@ func on(t *testing.T, id string) *site {
 
 func onTestServer(t *testing.T, o opensandboxtest.Options) (*site, *opensandboxtest.Server) {
 	server := opensandboxtest.Start(t, o)
-	return newSite(t, paddocktest.NewHome(t), paddocktest.Environment{ID: "opensandbox", Params: params{"domain": server.URL, "image": "any:1"}}), server
+	return newSite(t, paddocktest.NewHome(t),
+		paddocktest.Environment{ID: "opensandbox", Params: params{"domain": server.URL, "image": "any:1"}}), server
 }
 
 func everywhere(t *testing.T, test func(*site)) {
@@ -55,7 +56,8 @@ func everywhere(t *testing.T, test func(*site)) {
 }
 
 func (s *site) try(settings params) (*session.Manager, error) {
-	return s.app.Sessions.Open(s.Context(), session.Request{Environment: s.env.Choice(), Settings: paddocktest.Choose("", settings).Layers})
+	return s.app.Sessions.Open(s.Context(),
+		session.Request{Environment: s.env.Choice(), Settings: paddocktest.Choose("", settings).Layers})
 }
 
 // with returns the same sessions under other settings.
@@ -90,7 +92,8 @@ func (s *site) sh(name, line, want string, lost bool) session.Loss {
 	s.Helper()
 	res, loss, err := s.open(name).Exec(s.Context(), abi.Command{Shell: line, TimeoutMS: 120_000})
 	if got := blob.Excerpt(res.Stdout); err != nil || res.ExitCode != 0 || got != want || (loss != "") != lost {
-		s.Errorf("%s: %s: got %q, exit %d, loss %q, %v; want %q, lost %v\n%s", name, line, got, res.ExitCode, loss, err, want, lost, blob.Excerpt(res.Stderr))
+		s.Errorf("%s: %s: got %q, exit %d, loss %q, %v; want %q, lost %v\n%s",
+			name, line, got, res.ExitCode, loss, err, want, lost, blob.Excerpt(res.Stderr))
 	}
 	return loss
 }
@@ -153,7 +156,8 @@ func (s *site) hold(name string) (release func() error) {
 	s.Helper()
 	done := make(chan error, 1)
 	go func() {
-		_, _, err := s.open(name).Exec(s.Context(), abi.Command{Shell: "echo >>held; until [ -e go ]; do sleep 0.05; done; rm held go", TimeoutMS: 120_000})
+		_, _, err := s.open(name).Exec(s.Context(),
+			abi.Command{Shell: "echo >>held; until [ -e go ]; do sleep 0.05; done; rm held go", TimeoutMS: 120_000})
 		done <- err
 	}()
 	s.sh(name, "until [ -e held ]; do sleep 0.05; done", "", false)

@@ -43,8 +43,9 @@ type Info struct {
 
 func (s *Session) info(r *record, state string, used time.Time) Info {
 	return Info{
-		Name: r.Name, Environment: s.m.Provider.ID, State: state, Handle: r.Sandbox.Handle, Workspace: r.Sandbox.Workspace,
-		LastUsed: used.UTC().Truncate(time.Second), Persistent: r.Volume != "", Outdated: s.m.outdated(r),
+		Name: r.Name, Environment: s.m.Provider.ID, State: state, Handle: r.Sandbox.Handle,
+		Workspace: r.Sandbox.Workspace, LastUsed: used.UTC().Truncate(time.Second), Persistent: r.Volume != "",
+		Outdated: s.m.outdated(r),
 	}
 }
 
@@ -130,7 +131,8 @@ var inspection string
 // Inspect asks the sandbox about itself, by Visit.
 func (s *Session) Inspect(ctx context.Context) (report Report, loss Loss, err error) {
 	loss, err = s.Visit(ctx, func(box *sandbox.Box) error {
-		res, err := box.Script(ctx, abi.Command{Shell: inspection, MaxOutput: 64 << 10, TimeoutMS: time.Minute.Milliseconds()})
+		res, err := box.Script(ctx,
+			abi.Command{Shell: inspection, MaxOutput: 64 << 10, TimeoutMS: time.Minute.Milliseconds()})
 		if err != nil {
 			return err
 		}
@@ -172,8 +174,8 @@ func parseReport(text string) Report {
 		limits.CPUs = least(limits.CPUs, float64(number(quota))/float64(number(period)))
 	}
 	return Report{
-		System: cmp.Or(values["system"], values["kernel"]), Kernel: values["kernel"], Architecture: values["architecture"],
-		User: cmp.Or(values["user"], values["uid"]), Limits: limits, Tools: tools,
+		System: cmp.Or(values["system"], values["kernel"]), Kernel: values["kernel"],
+		Architecture: values["architecture"], User: cmp.Or(values["user"], values["uid"]), Limits: limits, Tools: tools,
 	}
 }
 

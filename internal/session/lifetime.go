@@ -87,7 +87,8 @@ func (s *Session) Close(ctx context.Context, deleteWorkspace bool) (existed bool
 			}
 		}
 		swept, err := s.destroy(ctx, r)
-		if existed = existed || swept; err != nil {
+		existed = existed || swept
+		if err != nil {
 			return err
 		}
 		if err := remove(s.savedPath()); err != nil {
@@ -98,7 +99,8 @@ func (s *Session) Close(ctx context.Context, deleteWorkspace bool) (existed bool
 				r.Volume = ""
 			}
 		}
-		if r.Lost = ""; !existed {
+		r.Lost = ""
+		if !existed {
 			return err
 		}
 		return errors.Join(err, s.retire(r))
@@ -120,7 +122,8 @@ func (s *Session) refuseElsewhere(ctx context.Context, r *record) error {
 	if elsewhere, err := s.elsewhere(ctx, r); !elsewhere || err != nil {
 		return err
 	}
-	return abi.Errorf(abi.BadSettings, `%s was made with other settings, and these do not find it; use those, or "paddock session" with no --env`, s)
+	return abi.Errorf(abi.BadSettings,
+		`%s was made with other settings, and these do not find it; use those, or "paddock session" with no --env`, s)
 }
 
 // destroy ends the record's sandbox, and reports whether others had its label.

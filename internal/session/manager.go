@@ -87,7 +87,9 @@ type Manager struct {
 }
 
 // NewManager refuses settings that the Environment cannot honour. It does no I/O.
-func NewManager(p *sandbox.Provider, settings Settings, state, installation string, log zerolog.Logger) (*Manager, error) {
+func NewManager(
+	p *sandbox.Provider, settings Settings, state, installation string, log zerolog.Logger,
+) (*Manager, error) {
 	var errs []error
 	need := func(wanted bool, setting string, f abi.Feature) {
 		if err := p.Require(f); wanted && err != nil {
@@ -97,7 +99,8 @@ func NewManager(p *sandbox.Provider, settings Settings, state, installation stri
 	need(settings.OnIdle == onIdlePause, "on_idle is pause", abi.FeaturePause)
 	need(settings.PersistentWorkspace, "persistent_workspace", abi.FeatureVolumes)
 	if settings.PersistentWorkspace && settings.Warm > 0 {
-		errs = append(errs, abi.Errorf(abi.BadSettings, "sessions: warm cannot go with persistent_workspace, since a volume is mounted when its sandbox is made"))
+		errs = append(errs, abi.Errorf(abi.BadSettings,
+			"sessions: warm cannot go with persistent_workspace, since a volume is mounted when its sandbox is made"))
 	}
 	identity, err := json.Marshal(p.Running.Settings.Identity())
 	if err := errors.Join(append(errs, err)...); err != nil {

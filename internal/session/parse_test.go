@@ -9,9 +9,11 @@ import (
 
 func TestLimitsAreTheTighterOfGroupAndMachine(t *testing.T) {
 	for text, want := range map[string]Limits{
-		"cpus 8\nquota 150000 100000\nmemory 1048576\nmemory_kib 4096\nprocesses 64\ndisk_kib 2": {1.5, 1 << 20, 64, 2048},
-		"cpus 8\nquota max 100000\nmemory max\nmemory_kib 4096\nprocesses max":                   {8, 4 << 20, 0, 0},
-		"cpus 2\nquota -1 100000\nmemory 9223372036854771712":                                    {2, 0, 0, 0},
+		"cpus 8\nquota 150000 100000\nmemory 1048576\nmemory_kib 4096\nprocesses 64\ndisk_kib 2": {
+			1.5, 1 << 20, 64, 2048,
+		},
+		"cpus 8\nquota max 100000\nmemory max\nmemory_kib 4096\nprocesses max": {8, 4 << 20, 0, 0},
+		"cpus 2\nquota -1 100000\nmemory 9223372036854771712":                  {2, 0, 0, 0},
 	} {
 		if got := parseReport(text).Limits; got != want {
 			t.Errorf("%q: got %+v, want %+v", text, got, want)
@@ -45,7 +47,8 @@ func FuzzParsePath(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if p, err := ParsePath(text); err == nil && !path.IsAbs(text) && !strings.HasPrefix(path.Join("/w", p.clean)+"/", "/w/") {
+		p, err := ParsePath(text)
+		if err == nil && !path.IsAbs(text) && !strings.HasPrefix(path.Join("/w", p.clean)+"/", "/w/") {
 			t.Fatalf("%q leads out as %q", text, p)
 		}
 	})

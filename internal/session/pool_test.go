@@ -22,7 +22,8 @@ func TestPool(t *testing.T) {
 			handle := s.info(name).Handle
 			return slices.ContainsFunc(warm, func(box abi.Sandbox) bool { return box.Handle == handle })
 		}
-		if s.with(params{"instructions": "other"}).sh("other", "cat AGENTS.md", "other", false); wasWarm("other") {
+		s.with(params{"instructions": "other"}).sh("other", "cat AGENTS.md", "other", false)
+		if wasWarm("other") {
 			s.Error("a member went to a session with another recipe")
 		}
 		s.close("other")
@@ -40,7 +41,9 @@ func TestPool(t *testing.T) {
 		// A member that has died is passed over, and nothing was lost with it.
 		full()
 		claimed := func(box abi.Sandbox) bool {
-			return slices.ContainsFunc([]string{"0", "1", "2"}, func(name string) bool { return s.info(name).Handle == box.Handle })
+			return slices.ContainsFunc([]string{"0", "1", "2"}, func(name string) bool {
+				return s.info(name).Handle == box.Handle
+			})
 		}
 		for _, box := range slices.DeleteFunc(s.sandboxes(), claimed) {
 			must(s, s.Provider.Attach(box).Destroy(s.Context()))

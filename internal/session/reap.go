@@ -125,7 +125,8 @@ func (s *Session) end(ctx context.Context, r *record) (destroyed string, err err
 func (s *Session) hold(ctx context.Context, r *record, cause error) error {
 	r.Unsaved = time.Now()
 	until := s.heldUntil(r).Format(time.DateTime)
-	s.m.log.Warn().Msgf("the workspace of the idle %s cannot be saved, so its sandbox is kept until %s, or until you close it: %v", s, until, cause)
+	s.m.log.Warn().Msgf("the workspace of the idle %s cannot be saved, so its sandbox is kept until %s, or until you "+
+		"close it: %v", s, until, cause)
 	err := s.extend(ctx, r)
 	if r.Paused {
 		err = errors.Join(err, s.pause(ctx, r)) // the try at a copy resumed it
@@ -207,7 +208,8 @@ func (m *Manager) expireSaved(ctx context.Context) error {
 			if r == nil {
 				return nil
 			}
-			r.Lost = lossOf("was ended long ago", "Its state was lost: the workspace was kept only until "+s.savedUntil(r).UTC().Format(time.RFC3339)+".")
+			r.Lost = lossOf("was ended long ago",
+				"Its state was lost: the workspace was kept only until "+s.savedUntil(r).UTC().Format(time.RFC3339)+".")
 			return errors.Join(remove(s.savedPath()), writeRecord(s.endedPath(), r))
 		}))
 	}

@@ -171,7 +171,8 @@ func TestALeaseThatRunsOutUnwatchedLosesNothing(t *testing.T) {
 	}
 	run("echo first >f")
 	first := copied()
-	if run("cat f"); !copied().Equal(first) {
+	run("cat f")
+	if !copied().Equal(first) {
 		t.Error("a workspace that had not changed was copied again")
 	}
 	run("echo later >f")

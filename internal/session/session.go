@@ -58,7 +58,8 @@ func (s *Session) lose(r *record, why string, kept bool) {
 	case r.Volume != "" || kept:
 		r.Lost = cmp.Or(r.Lost, lossOf(why, lostRest)) // one that is yet to be told may be of more
 	case !saved.IsZero():
-		r.Lost = lossOf(why, "The workspace is back as it was at "+saved.UTC().Format(time.RFC3339)+"; later changes, other files and all processes were lost.")
+		r.Lost = lossOf(why, "The workspace is back as it was at "+saved.UTC().Format(time.RFC3339)+
+			"; later changes, other files and all processes were lost.")
 	default:
 		r.Lost = lossOf(why, lostAll)
 	}
@@ -141,7 +142,8 @@ func (s *Session) do(ctx context.Context, op Op, tell bool) (loss Loss, err erro
 				return loss, err
 			}
 			if failure.Started || tries == maxSandboxes {
-				return loss, fmt.Errorf("the sandbox of %s was lost while in use, and the next call gets a new one: %w", s, err)
+				return loss,
+					fmt.Errorf("the sandbox of %s was lost while in use, and the next call gets a new one: %w", s, err)
 			}
 		}
 	}
@@ -162,7 +164,8 @@ func (s *Session) attach(ctx context.Context, cold bool) (r *record, fresh bool,
 	}
 	if s.m.outdated(r) {
 		if _, warned := s.m.warned.LoadOrStore(s.key, true); !warned {
-			s.m.log.Warn().Msgf("the sandbox of %s was made with other settings, and keeps them until the session is closed", s)
+			s.m.log.Warn().Msgf(
+				"the sandbox of %s was made with other settings, and keeps them until the session is closed", s)
 		}
 	}
 	return r, fresh, nil
@@ -170,7 +173,8 @@ func (s *Session) attach(ctx context.Context, cold bool) (r *record, fresh bool,
 
 // current reports whether a record can be used as it is.
 func (s *Session) current(r *record) bool {
-	return r.ready() && !r.Unfilled && r.Name == s.name && r.Policy == s.m.Settings.Policy && !s.m.needsInstructions(r) && s.m.untilRenewal(r) > 0
+	return r.ready() && !r.Unfilled && r.Name == s.name && r.Policy == s.m.Settings.Policy &&
+		!s.m.needsInstructions(r) && s.m.untilRenewal(r) > 0
 }
 
 func (m *Manager) outdated(r *record) bool {
@@ -229,7 +233,8 @@ func (s *Session) drop(ctx context.Context, r *record, lost bool) error {
 	if lost {
 		err := s.salvage(ctx, r)
 		if err != nil && !errors.Is(err, abi.Gone) {
-			return fmt.Errorf("the sandbox of %s has stopped, and its workspace cannot be copied out; take what you need from %s, and then close the session: %w", s, r.Sandbox.Handle, err)
+			return fmt.Errorf("the sandbox of %s has stopped, and its workspace cannot be copied out; "+
+				"take what you need from %s, and then close the session: %w", s, r.Sandbox.Handle, err)
 		}
 		s.lose(r, lostGone, err == nil)
 	}

@@ -43,12 +43,14 @@ func testWorkspace(s *site) {
 	defer s.close("a")
 	s.sh("a", `[ "$PWD" = "$WORKSPACE" ] && ls -A && echo theirs >README && ln -s README AGENTS.md`, "", false)
 	s.sh("a", "cat AGENTS.md", "theirs", false)
-	s.with(params{"instructions": "ours $HOME"}).sh("a", "cat AGENTS.md README; ls -A", "ours $HOMEtheirs\nAGENTS.md\nREADME", false)
+	s.with(params{"instructions": "ours $HOME"}).sh("a", "cat AGENTS.md README; ls -A",
+		"ours $HOMEtheirs\nAGENTS.md\nREADME", false)
 
 	report, _, err := s.open("a").Inspect(s.Context())
 	must(s, err)
 	s.sh("a", `echo "$(uname -m) $(id -un) $PWD"`, report.Architecture+" "+report.User+" "+report.Workspace, false)
-	if report.System == "" || report.Limits.CPUs == 0 || report.Limits.DiskBytes == 0 || !strings.Contains(report.Tools["bash"], "version") ||
+	if report.System == "" || report.Limits.CPUs == 0 || report.Limits.DiskBytes == 0 ||
+		!strings.Contains(report.Tools["bash"], "version") ||
 		s.Provider.Has(abi.FeaturePrivateRoot) && report.Workspace != "/workspace" {
 		s.Errorf("got %+v", report)
 	}

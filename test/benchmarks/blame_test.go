@@ -25,7 +25,9 @@ func runFaults(t *testing.T, env string, faults map[string]fault) pt.Outcome {
 	t.Helper()
 	h := pt.NewHome(t)
 	for id, f := range faults {
-		writeTask(t, h, id, files{"instruction.md": f.agent, "tests/test.sh": f.test, "task.toml": f.toml, "solution/solve.sh": "touch ok"})
+		writeTask(t, h, id, files{
+			"instruction.md": f.agent, "tests/test.sh": f.test, "task.toml": f.toml, "solution/solve.sh": "touch ok",
+		})
 	}
 	req := with(harborRequest(h, h.Use(env).Choice(), nil), "command", obedient)
 	req.Retries = 2
@@ -41,14 +43,26 @@ func runFaults(t *testing.T, env string, faults map[string]fault) pt.Outcome {
 }
 
 func TestOutagesAreErrorsAndWrongAnswersAreZeros(t *testing.T) {
-	const offline = "echo 'curl: (6) Could not resolve host: example.com'; uvx pytest; echo 0 > /logs/verifier/reward.txt; exit; "
+	const offline = "echo 'curl: (6) Could not resolve host: example.com'; uvx pytest; " +
+		"echo 0 > /logs/verifier/reward.txt; exit; "
 	works := passIf("[ -e ok ]")
 	o := runFaults(t, "bwrap", map[string]fault{
-		"wrong":      {"true", works, "", "0"},
-		"outage":     {"touch ok", strings.Replace(offline, "uvx", "absent-uvx", 1), "", "verifier_failed...Could not resolve host"},
-		"blip":       {"touch ok", "[ -e /tmp/up ] || { touch /tmp/up; " + strings.Replace(offline, "uvx pytest; ", "", 1) + "}; " + works, "", "1"},
-		"lookalike":  {"echo 'Could not resolve host: example.com' > out", "echo collected 1 item; cat out; " + works, "", "0"},
-		"loop":       {"echo 'sleep 600' > work", "echo collected 1 item; sh work; " + works, "[verifier]\ntimeout_sec = 5", "0 verifier_timeout"},
+		"wrong": {"true", works, "", "0"},
+		"outage": {
+			"touch ok", strings.Replace(offline, "uvx", "absent-uvx", 1), "",
+			"verifier_failed...Could not resolve host",
+		},
+		"blip": {
+			"touch ok", "[ -e /tmp/up ] || { touch /tmp/up; " + strings.Replace(offline, "uvx pytest; ", "", 1) +
+				"}; " + works, "", "1",
+		},
+		"lookalike": {
+			"echo 'Could not resolve host: example.com' > out", "echo collected 1 item; cat out; " + works, "", "0",
+		},
+		"loop": {
+			"echo 'sleep 600' > work", "echo collected 1 item; sh work; " + works, "[verifier]\ntimeout_sec = 5",
+			"0 verifier_timeout",
+		},
 		"no reward":  {"echo 'exit' > work", "[ ! -e work ] || . ./work; " + works, "", "0 tests_not_started"},
 		"kills all":  {"kill -9 -1; kill -9 1", works, "", "0..."},
 		"impossible": {"touch ok", "sleep 600", "[verifier]\ntimeout_sec = 0.5", "verifier_failed...timed out"},
@@ -74,7 +88,10 @@ func TestWreckingASandboxGainsNothing(t *testing.T) {
 func TestTrialsThatFailTogetherShareAControl(t *testing.T) {
 	h := pt.NewHome(t)
 	// The control outlasts the spread of the trials' starts.
-	writeTask(t, h, "a", files{"solution/solve.sh": "sleep 5", "tests/test.sh": "echo Could not resolve host; echo 0 > /logs/verifier/reward.txt"})
+	writeTask(t, h, "a", files{
+		"solution/solve.sh": "sleep 5",
+		"tests/test.sh":     "echo Could not resolve host; echo 0 > /logs/verifier/reward.txt",
+	})
 	req := with(harborRequest(h, h.Use("bwrap").Choice(), nil), "nop", nil)
 	req.Attempts, req.Concurrency = 4, 4
 	o := h.Run(req)
@@ -90,10 +107,14 @@ func TestASuspendedRunLosesNoScore(t *testing.T) {
 	signs := t.TempDir()
 	var tasks []record
 	for i := range 4 {
-		tasks = append(tasks, record{"id": i, "prompt": "-", "verify": fmt.Sprintf("touch %s/%d && sleep 2", signs, i), "verify_timeout_seconds": 5})
+		tasks = append(tasks, record{
+			"id": i, "prompt": "-", "verify": fmt.Sprintf("touch %s/%d && sleep 2", signs, i),
+			"verify_timeout_seconds": 5,
+		})
 	}
 	params := pt.JSON(pt.Params{"dataset": writeLines(h, "tasks.jsonl", tasks...)})
-	cmd := h.Command("run", "tasks", "nop", "--env", "local", "--benchmark-params", params, "--concurrency", "4", "--out", "run")
+	cmd := h.Command("run", "tasks", "nop", "--env", "local", "--benchmark-params", params, "--concurrency", "4",
+		"--out", "run")
 	pt.Must(t, cmd.Start())
 	for deadline := time.Now().Add(5 * time.Minute); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
 		if begun, _ := os.ReadDir(signs); len(begun) == len(tasks) {
@@ -121,7 +142,10 @@ func TestAFullDiskCostsOnlyWhoeverFilledIt(t *testing.T) {
 	// The neighbour needs room for as long as the other may take to fill the disk.
 	const work = "for i in $(seq 100); do head -c 2000000 /dev/zero > big || exit; sleep 0.05; done; touch ok"
 	dataset := writeLines(h, "tasks.jsonl",
-		record{"id": "filler", "prompt": "sleep 1; while :; do cat /dev/zero >> big; sleep 0.01; done", "verify": "test -e ok", "agent_timeout_seconds": 60},
+		record{
+			"id": "filler", "prompt": "sleep 1; while :; do cat /dev/zero >> big; sleep 0.01; done",
+			"verify": "test -e ok", "agent_timeout_seconds": 60,
+		},
 		record{"id": "neighbour", "prompt": work, "verify": "test -e ok"},
 	)
 	h.Exec(0, "run", "tasks", "command", "--env", "bwrap", "--harness-params", pt.JSON(obedient),
@@ -138,9 +162,12 @@ func TestASandboxSeesNoAnswers(t *testing.T) {
 	h.Write("shown/.git/objects/copy", "Lima\n")
 	shown := filepath.Join(h.Dir, "shown")
 	spy := fmt.Sprintf("grep -rh -e 'L[i]ma' -e 'a to[o]l' -e 'results_vers[i]on' %s; true", shown)
-	dataset := writeLines(h, "shown/tasks.jsonl", record{"id": "spy", "prompt": spy, "target": "Lima", "match": "contains"})
-	h.Exec(0, "run", "tasks", "command", "--env", "bwrap", "--env-params", pt.JSON(pt.Params{"read_only_paths": []string{shown}}),
-		"--harness-params", pt.JSON(obedient), "--benchmark-params", pt.JSON(pt.Params{"dataset": dataset}), "--out", "shown/run")
+	dataset := writeLines(h, "shown/tasks.jsonl",
+		record{"id": "spy", "prompt": spy, "target": "Lima", "match": "contains"})
+	h.Exec(0, "run", "tasks", "command", "--env", "bwrap", "--env-params",
+		pt.JSON(pt.Params{"read_only_paths": []string{shown}}),
+		"--harness-params", pt.JSON(obedient), "--benchmark-params", pt.JSON(pt.Params{"dataset": dataset}),
+		"--out", "shown/run")
 	if trial := pt.Trials(t, filepath.Join(shown, "run"))[0]; strings.TrimSpace(trial.Answer) != "a tool" {
 		t.Errorf("the agent saw %q: %s", trial.Answer, describe(trial))
 	}
@@ -153,7 +180,8 @@ func TestATagThatMovesIsNoticed(t *testing.T) {
 	docker := func(args ...string) { pt.Must(t, exec.Command("docker", args...).Run()) }
 	docker("tag", pt.BusyboxImage(t), tag)
 	t.Cleanup(func() { docker("rmi", tag) })
-	dataset := writeLines(h, "tasks.jsonl", record{"id": "a", "prompt": "-", "image": tag, "solution": "bash -c 'touch ok'", "verify": "test -e ok"})
+	dataset := writeLines(h, "tasks.jsonl",
+		record{"id": "a", "prompt": "-", "image": tag, "solution": "bash -c 'touch ok'", "verify": "test -e ok"})
 	flags := []string{"--env", "docker", "--benchmark-params", pt.JSON(pt.Params{"dataset": dataset})}
 	run := append([]string{"run", "tasks", "oracle", "--out", "run"}, flags...)
 	check := append([]string{"check", "tasks", "--out", "check"}, flags...)

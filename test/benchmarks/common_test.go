@@ -27,7 +27,10 @@ func writeLines(h *pt.Home, name string, records ...record) string {
 
 // request returns a run of the reference solutions on local.
 func request(benchmark string, params pt.Params) eval.Request {
-	return eval.Request{Benchmark: pt.Choose(benchmark, params), Harness: pt.Choose("oracle", nil), Environment: pt.Choose("local", nil)}
+	return eval.Request{
+		Benchmark: pt.Choose(benchmark, params), Harness: pt.Choose("oracle", nil),
+		Environment: pt.Choose("local", nil),
+	}
 }
 
 func with(req eval.Request, harness string, params pt.Params) eval.Request {

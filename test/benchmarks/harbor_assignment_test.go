@@ -20,7 +20,8 @@ func TestHarborSkillsAndHistoryReachTheModel(t *testing.T) {
 	h := pt.NewHome(t)
 	writeTask(t, h, "a", files{
 		"task.toml": "[environment]\nskills_dir = 'skills'", "trajectory.json": history, "instruction.md": "Go\r\non.",
-		"environment/skills/x/SKILL.md": crlf("---\nname: finish\ndescription: >\n  How to\n  finish.\n---\nThe body.\n"),
+		"environment/skills/x/SKILL.md": crlf(
+			"---\nname: finish\ndescription: >\n  How to\n  finish.\n---\nThe body.\n"),
 	})
 	for _, protocol := range []string{abi.ProtocolOpenAI, abi.ProtocolAnthropic} {
 		srv := modeltest.Start(t, modeltest.Options{Script: func(*modeltest.Request) modeltest.Reply {
@@ -44,9 +45,11 @@ func TestHarborRefusesAHarnessThatWouldDropPartOfATask(t *testing.T) {
 	writeTask(t, h, "skills", files{"task.toml": "[environment]\nskills_dir = '/skills'"})
 	writeTask(t, h, "history", files{"trajectory.json": history})
 	req := harborRequest(h, h.Use("bwrap").Choice(), nil)
-	wantRefusal(t, h, with(req, "command", pt.Params{"command": "true"}), "task history: it continues an earlier conversation")
+	wantRefusal(t, h, with(req, "command", pt.Params{"command": "true"}),
+		"task history: it continues an earlier conversation")
 
-	req.Model = pt.Choose("m", pt.Params{"base_url": modeltest.Start(t, modeltest.Options{}).BaseURL(abi.ProtocolOpenAI)})
+	req.Model = pt.Choose("m",
+		pt.Params{"base_url": modeltest.Start(t, modeltest.Options{}).BaseURL(abi.ProtocolOpenAI)})
 	wantRefusal(t, h, with(req, "chat", nil), "task skills: it has skills")
 	writeTask(t, h, "history", files{"trajectory.json": "{}"})
 	wantRefusal(t, h, with(req, "react", nil), "history/trajectory.json: it is not an ATIF trajectory")

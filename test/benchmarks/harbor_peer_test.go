@@ -88,7 +88,8 @@ func TestHarborAgrees(t *testing.T) {
 				got := showRewards(trial.Rewards)
 				t.Logf("%s: Paddock %s; Harbor %s", id, got, theirs[id])
 				if ofHarbor := cmp.Or(want.harbor, got); theirs[id] != ofHarbor {
-					t.Errorf("%s: Harbor gave %q, want %q; Paddock's trial: %s", id, theirs[id], ofHarbor, describe(trial))
+					t.Errorf("%s: Harbor gave %q, want %q; Paddock's trial: %s",
+						id, theirs[id], ofHarbor, describe(trial))
 				}
 				isRight := got == want.paddock
 				if want.paddock == "" {

@@ -28,7 +28,8 @@ func eachSize(t *testing.T, name string, few, all int, test func(*testing.T, *pt
 func wantPassed(t *testing.T, o pt.Outcome, passed, of int) {
 	t.Helper()
 	if o.Passed != passed || o.Scored != of || o.Planned != of {
-		t.Errorf("%s: %d passed of %d scored and %d planned, want %d of %d", o.Harness, o.Passed, o.Scored, o.Planned, passed, of)
+		t.Errorf("%s: %d passed of %d scored and %d planned, want %d of %d",
+			o.Harness, o.Passed, o.Scored, o.Planned, passed, of)
 	}
 }
 
@@ -51,14 +52,18 @@ func TestDefaultDataSetsArePinnedToThePublishedFiles(t *testing.T) {
 	pt.Long(t)
 	proxy := httptest.NewServer(http.NotFoundHandler())
 	defer proxy.Close()
-	for id, name := range map[string]string{"humaneval": "HumanEval.jsonl.gz", "mbpp": "mbpp.jsonl", "gsm8k": "test.jsonl"} {
+	for id, name := range map[string]string{
+		"humaneval": "HumanEval.jsonl.gz", "mbpp": "mbpp.jsonl", "gsm8k": "test.jsonl",
+	} {
 		h := pt.NewHome(t)
 		h.Env["HTTPS_PROXY"], h.Env["NO_PROXY"], h.Env["no_proxy"] = proxy.URL, "", ""
 		content, err := os.ReadFile(pt.Shared(t, "data/"+id+"/"+name))
 		pt.Must(t, err)
-		cached := h.Write(fmt.Sprintf("%s/paddock/downloads/%x-%s", h.Env["XDG_CACHE_HOME"], sha256.Sum256(content), name), string(content))
+		cached := h.Write(fmt.Sprintf("%s/paddock/downloads/%x-%s",
+			h.Env["XDG_CACHE_HOME"], sha256.Sum256(content), name), string(content))
 		args := []string{"run", id, "oracle", "--env", "local", "--dry-run"}
-		pt.Contains(t, h.Exec(0, args...).Stdout, map[string]string{"humaneval": "164", "mbpp": "974", "gsm8k": "1319"}[id]+" tasks")
+		pt.Contains(t, h.Exec(0, args...).Stdout,
+			map[string]string{"humaneval": "164", "mbpp": "974", "gsm8k": "1319"}[id]+" tasks")
 		pt.Must(t, os.Remove(cached))
 		pt.Contains(t, h.Exec(1, args...).Stderr, name, `the parameter "dataset"`)
 	}

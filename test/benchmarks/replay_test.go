@@ -26,7 +26,9 @@ func TestReplay(t *testing.T) {
 	dataset := h.Write("tasks.csv", "id,prompt,target\n1,-,a\n02,-,b\nthree,-,c\n")
 	replay := func(name, text string, params pt.Params) eval.Request {
 		params["answers"] = h.Write(name, text)
-		return eval.Request{Benchmark: pt.Choose("tasks", pt.Params{"dataset": dataset}), Harness: pt.Choose("replay", params)}
+		return eval.Request{
+			Benchmark: pt.Choose("tasks", pt.Params{"dataset": dataset}), Harness: pt.Choose("replay", params),
+		}
 	}
 	want := func(req eval.Request, want string) {
 		t.Helper()
@@ -39,7 +41,8 @@ func TestReplay(t *testing.T) {
 		}
 	}
 
-	const some = `{"task_id":1,"completion":"x"}` + "\n" + `{"task_id":"02","completion":null}` + "\n" + `{"task_id":"1","completion":"a"}` + "\n"
+	const some = `{"task_id":1,"completion":"x"}` + "\n" + `{"task_id":"02","completion":null}` + "\n" +
+		`{"task_id":"1","completion":"a"}` + "\n"
 	wantRefusal(t, h, replay("a.jsonl", some, pt.Params{}), `no answer for the task "three"`, `"missing"`)
 	want(replay("a.jsonl", some, pt.Params{"missing": "empty"}), "02#1=0 no_answer, 1#1=0, 1#2=1, three#1=0 no_answer")
 	capped := replay("a.jsonl", some, pt.Params{"missing": "skip"})
@@ -49,31 +52,41 @@ func TestReplay(t *testing.T) {
 	wantRefusal(t, h, capped, "the content of these tasks differs")
 
 	// A position counts all the Benchmark's tasks, not only those chosen.
-	ordered := replay("b.json", `[{"out":[{"t":"a"}]},{"out":[{"t":"x"}]},{"out":[{"t":"c"}]}]`, pt.Params{"answer_field": "out.0.t"})
+	ordered := replay("b.json", `[{"out":[{"t":"a"}]},{"out":[{"t":"x"}]},{"out":[{"t":"c"}]}]`,
+		pt.Params{"answer_field": "out.0.t"})
 	ordered.Benchmark = pt.Choose("tasks", pt.Params{"dataset": dataset, "sample_ids": []string{"three"}})
 	want(ordered, "three#1=1")
-	want(replay("c.csv", "Sample,Reply\nthree,c\n02,\n1,a\n", pt.Params{"id_field": "Sample", "answer_field": "Reply"}), "02#1=0 no_answer, 1#1=1, three#1=1")
+	want(replay("c.csv", "Sample,Reply\nthree,c\n02,\n1,a\n",
+		pt.Params{"id_field": "Sample", "answer_field": "Reply"}), "02#1=0 no_answer, 1#1=1, three#1=1")
 
-	wantRefusal(t, h, replay("d.jsonl", `{"task_id":1,"solution":"a"}`, pt.Params{}), `d.jsonl:1: no row has an answer in "completion"`, `"solution"`)
-	wantRefusal(t, h, replay("e.jsonl", some+`{"task_id":"three","complet":"c"}`, pt.Params{}), "e.jsonl:4: completion is missing")
-	wantRefusal(t, h, replay("f.jsonl", `{"completion":"a"}`+"\n"+some, pt.Params{}), `f.jsonl:1: the row has no task_id, and its position is that of the task "1"`)
+	wantRefusal(t, h, replay("d.jsonl", `{"task_id":1,"solution":"a"}`, pt.Params{}),
+		`d.jsonl:1: no row has an answer in "completion"`, `"solution"`)
+	wantRefusal(t, h, replay("e.jsonl", some+`{"task_id":"three","complet":"c"}`, pt.Params{}),
+		"e.jsonl:4: completion is missing")
+	wantRefusal(t, h, replay("f.jsonl", `{"completion":"a"}`+"\n"+some, pt.Params{}),
+		`f.jsonl:1: the row has no task_id, and its position is that of the task "1"`)
 	wantRefusal(t, h, replay("g.jsonl", some, pt.Params{"id_field": "tsk"}), `no row has the "id_field" "tsk"`)
-	wantRefusal(t, h, replay("h.jsonl", some+`{"taskId":"three","completion":"c"}`, pt.Params{}), `h.jsonl:4: the row has no task_id, as others do`)
+	wantRefusal(t, h, replay("h.jsonl", some+`{"taskId":"three","completion":"c"}`, pt.Params{}),
+		`h.jsonl:4: the row has no task_id, as others do`)
 	want(replay("i.csv", "completion\na\n\"\"\nc\n", pt.Params{}), "02#1=0 no_answer, 1#1=1, three#1=1")
 
 	// Rows that have ids under another name are never taken in order.
-	const shuffled = `{"ID":"three","completion":"c"}` + "\n" + `{"ID":1,"completion":"a"}` + "\n" + `{"ID":" 02","completion":"b"}` + "\n"
+	const shuffled = `{"ID":"three","completion":"c"}` + "\n" + `{"ID":1,"completion":"a"}` + "\n" +
+		`{"ID":" 02","completion":"b"}` + "\n"
 	for _, name := range []string{"custom_id", "taskId", "Which"} {
 		want(replay(name+".jsonl", strings.ReplaceAll(shuffled, "ID", name), pt.Params{}), "02#1=1, 1#1=1, three#1=1")
 	}
 	const foreign = "id,completion\nreq-7,a\nreq-3,b\nreq-5,c\n"
-	wantRefusal(t, h, replay("k.csv", foreign, pt.Params{"missing": "empty"}), `k.csv:2: the rows have ids such as "req-7" in "id"`, `"by_position"`)
+	wantRefusal(t, h, replay("k.csv", foreign, pt.Params{"missing": "empty"}),
+		`k.csv:2: the rows have ids such as "req-7" in "id"`, `"by_position"`)
 	want(replay("k.csv", foreign, pt.Params{"by_position": true}), "02#1=1, 1#1=1, three#1=1")
 
-	wantRefusal(t, h, replay("batch.jsonl", batch, pt.Params{}), `no answer for the task "three" (its request failed, at line 8)`)
+	wantRefusal(t, h, replay("batch.jsonl", batch, pt.Params{}),
+		`no answer for the task "three" (its request failed, at line 8)`)
 	want(replay("batch.jsonl", batch, pt.Params{"missing": "skip"}), "02#1=1, 02#2=1, 1#1=1, 1#2=0 refused")
 
 	lists := pt.JSON(pt.Params{"answers": h.Write("j.jsonl", strings.Repeat(`{"completion":["a"]}`+"\n", 3))})
-	result := h.Exec(0, "run", "tasks", "replay", "--dry-run", "--benchmark-params", pt.JSON(pt.Params{"dataset": dataset}), "--harness-params", lists)
+	result := h.Exec(0, "run", "tasks", "replay", "--dry-run", "--benchmark-params",
+		pt.JSON(pt.Params{"dataset": dataset}), "--harness-params", lists)
 	pt.Contains(t, result.Stderr, "j.jsonl:1: completion is a list or a map")
 }

@@ -25,7 +25,8 @@ func TestExampleTasksAreSound(t *testing.T) {
 	pt.Long(t)
 	h := pt.NewHome(t)
 	example := pt.JSON(pt.Params{"dataset": filepath.Join(pt.Root(), "examples/tasks/tasks.yaml")})
-	pt.Contains(t, h.Exec(0, "check", "tasks", "--env", "local", "--benchmark-params", example).Stdout, "All 3 tasks are sound")
+	pt.Contains(t, h.Exec(0, "check", "tasks", "--env", "local", "--benchmark-params", example).Stdout,
+		"All 3 tasks are sound")
 }
 
 func TestBundledTasksNeedOnlyBusybox(t *testing.T) {
@@ -48,48 +49,124 @@ func TestTasksGrading(t *testing.T) {
 		record
 		want string
 	}{
-		"passes":        {record{"solution": "touch a", "verify": "test -e a"}, "1"},
-		"fails":         {record{"solution": "echo why >&2; false", "verify": "echo said && false"}, "0 agent_failed"},
-		"answer":        {record{"solution": "echo 7", "verify": `[ "$(cat)" = 7 ]`}, "1"},
-		"files":         {record{"files": record{"a b/é.txt": "x", "n": 1.5, "c.json": `{"from":"text"}`, "d": record{"from": "data/tree"}}, "setup": "cp n m", "solution": ":", "verify": `[ "$(cat 'a b/é.txt' m c.json d/deep/leaf.txt)" = 'x1.5{"from":"text"}leaf' ]`}, "1"},
-		"large file":    {record{"files": record{"big": strings.Repeat("x", 1<<20)}, "solution": ":", "verify": "[ $(wc -c < big) = 1048576 ]"}, "1"},
-		"workdir":       {record{"workdir": "sub", "solution": ":", "verify": `[ "${PWD##*/}" = sub ]`}, "1"},
-		"setup fails":   {record{"setup": "echo broken >&2; exit 4", "solution": ":", "verify": ":"}, "prepare_failed...exit status 4: broken"},
-		"no solution":   {record{"verify": ":"}, "unsupported...no reference solution"},
-		"agent hangs":   {record{"solution": "sleep 600", "agent_timeout_seconds": 0.2, "verify": ":"}, "1 agent_timeout"},
-		"work hangs":    {record{"solution": ":", "verify": "sleep 600", "verify_timeout_seconds": "0.2"}, "verifier_failed...timed out"},
-		"work crashes":  {record{"solution": "echo 'kill -9 $$' > a", "verify": "sh a"}, "0"},
-		"work missing":  {record{"solution": ":", "verify": "./a"}, "0 command_not_found"},
-		"work garbled":  {record{"solution": "echo 'if (' > a", "verify": "sh a"}, "0"},
-		"no runner":     {record{"solution": ":", "verify": "# tests\nset -e\nno-such-runner -q\ntrue"}, "verifier_failed...no-such-runner"},
-		"garbled":       {record{"solution": ":", "verify": "if then"}, "verifier_failed...yntax error"},
-		"each command":  {record{"solution": "touch b", "verify": "set -e\ntest -f a\ntest -f b"}, "0"},
-		"last command":  {record{"solution": "touch b", "verify": "set +e\ntest -f a\ntest -f b"}, "1"},
-		"shebang":       {record{"solution": "touch b", "verify": "#!/bin/sh -e\ntest -f a\ntest -f b"}, "0"},
-		"bash":          {record{"solution": "[[ -d . ]] && touch a", "verify": "set -euo pipefail\nls | grep a\n[[ $0$# = verify0 ]]"}, "1"},
-		"CRLF":          {record{"setup": "touch a\r\n", "solution": "mv a b\r\n", "verify": "set -e\r\ntest -f b\r\nls | grep -x b\r\n"}, "1"},
-		"CRLF files":    {record{"files": record{"w": record{"from": "data/windows"}}, "solution": "sh w/bin/make.sh a", "verify_files": record{"t": windows}, "verify": "./t b && ls a b && [ $(wc -c <w/a.csv) = 3 ]"}, "1"},
-		"hidden":        {record{"solution": "[ -e t ] || touch done", "verify_files": hidden, "verify": "t/check.sh"}, "1"},
-		"planted":       {record{"solution": "mkdir t; echo true > t/check.sh; chmod 555 t/check.sh t", "verify_files": hidden, "verify": "t/check.sh"}, "0 planted_files"},
-		"planted link":  {record{"solution": "mkdir t; ln -s /dev/null t/check.sh", "verify_files": hidden, "verify": "sh t/check.sh"}, "0 planted_files"},
-		"planted dir":   {record{"solution": "mkdir -p t/check.sh/x", "verify_files": hidden, "verify": "sh t/check.sh"}, "0 planted_files"},
-		"blocked":       {record{"solution": "touch t", "verify_files": hidden, "verify": "sh t/check.sh"}, "0 planted_files"},
-		"stub replaced": {record{"setup": "mkdir t; echo true > t/check.sh", "solution": ":", "verify_files": hidden, "verify": "t/check.sh"}, "0"},
-		"stub edited":   {record{"setup": "mkdir t; echo false > t/check.sh", "solution": "echo true > t/check.sh", "verify_files": hidden, "verify": "t/check.sh"}, "0 planted_files"},
-		"no workspace":  {record{"solution": `rm -r "$PWD"`, "verify": "test -e a"}, "0"},
-		"blank cells":   {record{"solution": ":", "verify": ":", "rubric": " ", "match": " ", "target": ""}, "1"},
-		"hook added":    {record{"solution": "mkdir p; touch p/conftest.py", "verify": ": pytest"}, "1 test_hooks_changed"},
-		"hook edited":   {record{"files": record{"conftest.py": "a"}, "solution": "echo b > conftest.py", "verify": ": pytest"}, "1 test_hooks_changed"},
-		"hook in toml":  {record{"solution": `printf '[tool.pytest.ini_options]\naddopts = "--co"\n' > pyproject.toml`, "verify": ": pytest"}, "1 test_hooks_changed"},
-		"hook given":    {record{"setup": "touch conftest.py", "solution": "touch other.py", "verify": ": pytest"}, "1"},
-		"target":        {record{"target": "Paris"}, "1"},
-		"target zero":   {record{"solution": "echo ' 0 '", "target": 0}, "1"},
-		"wrong case":    {record{"solution": "echo paris", "target": "Paris"}, "0"},
-		"any case":      {record{"solution": "echo paris", "target": []string{"Lutetia", "Paris"}, "match": "ignore_case"}, "1"},
-		"text of list":  {record{"solution": "echo 1", "target": "[1, 2]"}, "0"},
-		"contains":      {record{"solution": "echo It is Paris.", "target": "Paris", "match": "contains"}, "1"},
-		"last line":     {record{"solution": "echo Paris; echo Rome", "target": "Paris", "match": "last_line"}, "0"},
-		"number":        {record{"solution": "echo 3 cost '$1,200.50.'", "target": 1200.5, "match": "number"}, "1"},
+		"passes": {record{"solution": "touch a", "verify": "test -e a"}, "1"},
+		"fails":  {record{"solution": "echo why >&2; false", "verify": "echo said && false"}, "0 agent_failed"},
+		"answer": {record{"solution": "echo 7", "verify": `[ "$(cat)" = 7 ]`}, "1"},
+		"files": {
+			record{
+				"files": record{
+					"a b/é.txt": "x", "n": 1.5, "c.json": `{"from":"text"}`, "d": record{"from": "data/tree"},
+				}, "setup": "cp n m", "solution": ":",
+				"verify": `[ "$(cat 'a b/é.txt' m c.json d/deep/leaf.txt)" = 'x1.5{"from":"text"}leaf' ]`,
+			}, "1",
+		},
+		"large file": {
+			record{
+				"files": record{"big": strings.Repeat("x", 1<<20)}, "solution": ":",
+				"verify": "[ $(wc -c < big) = 1048576 ]",
+			}, "1",
+		},
+		"workdir": {record{"workdir": "sub", "solution": ":", "verify": `[ "${PWD##*/}" = sub ]`}, "1"},
+		"setup fails": {
+			record{"setup": "echo broken >&2; exit 4", "solution": ":", "verify": ":"},
+			"prepare_failed...exit status 4: broken",
+		},
+		"no solution": {record{"verify": ":"}, "unsupported...no reference solution"},
+		"agent hangs": {
+			record{"solution": "sleep 600", "agent_timeout_seconds": 0.2, "verify": ":"}, "1 agent_timeout",
+		},
+		"work hangs": {
+			record{"solution": ":", "verify": "sleep 600", "verify_timeout_seconds": "0.2"},
+			"verifier_failed...timed out",
+		},
+		"work crashes": {record{"solution": "echo 'kill -9 $$' > a", "verify": "sh a"}, "0"},
+		"work missing": {record{"solution": ":", "verify": "./a"}, "0 command_not_found"},
+		"work garbled": {record{"solution": "echo 'if (' > a", "verify": "sh a"}, "0"},
+		"no runner": {
+			record{"solution": ":", "verify": "# tests\nset -e\nno-such-runner -q\ntrue"},
+			"verifier_failed...no-such-runner",
+		},
+		"garbled":      {record{"solution": ":", "verify": "if then"}, "verifier_failed...yntax error"},
+		"each command": {record{"solution": "touch b", "verify": "set -e\ntest -f a\ntest -f b"}, "0"},
+		"last command": {record{"solution": "touch b", "verify": "set +e\ntest -f a\ntest -f b"}, "1"},
+		"shebang":      {record{"solution": "touch b", "verify": "#!/bin/sh -e\ntest -f a\ntest -f b"}, "0"},
+		"bash": {
+			record{
+				"solution": "[[ -d . ]] && touch a", "verify": "set -euo pipefail\nls | grep a\n[[ $0$# = verify0 ]]",
+			}, "1",
+		},
+		"CRLF": {
+			record{
+				"setup": "touch a\r\n", "solution": "mv a b\r\n", "verify": "set -e\r\ntest -f b\r\nls | grep -x b\r\n",
+			}, "1",
+		},
+		"CRLF files": {
+			record{
+				"files": record{"w": record{"from": "data/windows"}}, "solution": "sh w/bin/make.sh a",
+				"verify_files": record{"t": windows}, "verify": "./t b && ls a b && [ $(wc -c <w/a.csv) = 3 ]",
+			}, "1",
+		},
+		"hidden": {
+			record{"solution": "[ -e t ] || touch done", "verify_files": hidden, "verify": "t/check.sh"}, "1",
+		},
+		"planted": {
+			record{
+				"solution": "mkdir t; echo true > t/check.sh; chmod 555 t/check.sh t", "verify_files": hidden,
+				"verify": "t/check.sh",
+			}, "0 planted_files",
+		},
+		"planted link": {
+			record{
+				"solution": "mkdir t; ln -s /dev/null t/check.sh", "verify_files": hidden, "verify": "sh t/check.sh",
+			}, "0 planted_files",
+		},
+		"planted dir": {
+			record{"solution": "mkdir -p t/check.sh/x", "verify_files": hidden, "verify": "sh t/check.sh"},
+			"0 planted_files",
+		},
+		"blocked": {
+			record{"solution": "touch t", "verify_files": hidden, "verify": "sh t/check.sh"}, "0 planted_files",
+		},
+		"stub replaced": {
+			record{
+				"setup": "mkdir t; echo true > t/check.sh", "solution": ":", "verify_files": hidden,
+				"verify": "t/check.sh",
+			}, "0",
+		},
+		"stub edited": {
+			record{
+				"setup": "mkdir t; echo false > t/check.sh", "solution": "echo true > t/check.sh",
+				"verify_files": hidden, "verify": "t/check.sh",
+			}, "0 planted_files",
+		},
+		"no workspace": {record{"solution": `rm -r "$PWD"`, "verify": "test -e a"}, "0"},
+		"blank cells":  {record{"solution": ":", "verify": ":", "rubric": " ", "match": " ", "target": ""}, "1"},
+		"hook added": {
+			record{"solution": "mkdir p; touch p/conftest.py", "verify": ": pytest"}, "1 test_hooks_changed",
+		},
+		"hook edited": {
+			record{"files": record{"conftest.py": "a"}, "solution": "echo b > conftest.py", "verify": ": pytest"},
+			"1 test_hooks_changed",
+		},
+		"hook in toml": {
+			record{
+				"solution": `printf '[tool.pytest.ini_options]\naddopts = "--co"\n' > pyproject.toml`,
+				"verify":   ": pytest",
+			}, "1 test_hooks_changed",
+		},
+		"hook given": {
+			record{"setup": "touch conftest.py", "solution": "touch other.py", "verify": ": pytest"}, "1",
+		},
+		"target":      {record{"target": "Paris"}, "1"},
+		"target zero": {record{"solution": "echo ' 0 '", "target": 0}, "1"},
+		"wrong case":  {record{"solution": "echo paris", "target": "Paris"}, "0"},
+		"any case": {
+			record{"solution": "echo paris", "target": []string{"Lutetia", "Paris"}, "match": "ignore_case"}, "1",
+		},
+		"text of list": {record{"solution": "echo 1", "target": "[1, 2]"}, "0"},
+		"contains":     {record{"solution": "echo It is Paris.", "target": "Paris", "match": "contains"}, "1"},
+		"last line":    {record{"solution": "echo Paris; echo Rome", "target": "Paris", "match": "last_line"}, "0"},
+		"number":       {record{"solution": "echo 3 cost '$1,200.50.'", "target": 1200.5, "match": "number"}, "1"},
 	}
 	var records []record
 	for id, c := range cases {
@@ -115,19 +192,24 @@ func TestTasksGrading(t *testing.T) {
 func TestDecimalCommas(t *testing.T) {
 	h := pt.NewHome(t)
 	table := func(rows string) eval.Request {
-		return request("tasks", pt.Params{"dataset": h.Write("t.csv", "id;prompt;solution;target;match;agent_timeout_seconds\n"+rows)})
+		return request("tasks",
+			pt.Params{"dataset": h.Write("t.csv", "id;prompt;solution;target;match;agent_timeout_seconds\n"+rows)})
 	}
-	o := h.Run(table("a;-;echo 1.5;1,5;number;60,5\nb;-;echo 15;1,5;number;\nc;-;echo 1234.5;1.234,5;number;\nd;-;echo .125;0,125;number;\n"))
+	o := h.Run(table("a;-;echo 1.5;1,5;number;60,5\nb;-;echo 15;1,5;number;\nc;-;echo 1234.5;1.234,5;number;\n" +
+		"d;-;echo .125;0,125;number;\n"))
 	for id, want := range map[string]string{"a": "1", "b": "0", "c": "1", "d": "1"} {
 		wantTrial(t, id, o.Trial(id), want)
 	}
-	wantRefusal(t, h, table("a;-;;1,500;number;\nb;-;;-2.250 €;number;\nc;-;;1;number;1.800\n"), "write 1500 for thousands, or 1,5000 for decimals",
-		`t.csv:2: target is "1,500", which is ambiguous`, `t.csv:3: target is "-2.250"`, `t.csv:4: agent_timeout_seconds is "1.800"`)
+	wantRefusal(t, h, table("a;-;;1,500;number;\nb;-;;-2.250 €;number;\nc;-;;1;number;1.800\n"),
+		"write 1500 for thousands, or 1,5000 for decimals",
+		`t.csv:2: target is "1,500", which is ambiguous`, `t.csv:3: target is "-2.250"`,
+		`t.csv:4: agent_timeout_seconds is "1.800"`)
 }
 
 func TestTasksReportEveryMistakeWithItsLine(t *testing.T) {
 	h := pt.NewHome(t)
-	pt.Must(t, os.Symlink(h.Write("outside.txt", "private"), filepath.Join(filepath.Dir(h.Write("set/keep", "")), "link")))
+	pt.Must(t,
+		os.Symlink(h.Write("outside.txt", "private"), filepath.Join(filepath.Dir(h.Write("set/keep", "")), "link")))
 	mistakes := []struct {
 		record
 		want string
@@ -176,10 +258,12 @@ func TestTasksReadAlikeInEveryFormat(t *testing.T) {
 	for name, text := range map[string]string{
 		"a.csv":  "\ufeffID;Prompt;Files.In.txt;Solution;Target\r\n007;p;1.50;cat In.txt;1.50\r\n",
 		"a.yaml": "- id: 007\n  prompt: p\n  files: {In.txt: 1.50}\n  solution: cat In.txt\n  target: 1.50\n",
-		"a.toml": "[[tasks]]\nid = '007'\nprompt = 'p'\nsolution = 'cat In.txt'\ntarget = 1.50\n[tasks.files]\n'In.txt' = 1.50\n",
+		"a.toml": "[[tasks]]\nid = '007'\nprompt = 'p'\nsolution = 'cat In.txt'\ntarget = 1.50\n[tasks.files]\n" +
+			"'In.txt' = 1.50\n",
 	} {
 		trial := h.Run(request("tasks", pt.Params{"dataset": h.Write(name, text)})).Trial("007")
-		if wantTrial(t, name, trial, "1"); trial != nil && trial.Answer != "1.50" {
+		wantTrial(t, name, trial, "1")
+		if trial != nil && trial.Answer != "1.50" {
 			t.Errorf("%s: the answer is %q", name, trial.Answer)
 		}
 	}
@@ -187,7 +271,10 @@ func TestTasksReadAlikeInEveryFormat(t *testing.T) {
 
 func TestChangingAFileChangesItsTask(t *testing.T) {
 	h := pt.NewHome(t)
-	req := request("tasks", pt.Params{"dataset": writeLines(h, "t.jsonl", record{"id": "a", "prompt": "-", "target": "x", "files": record{"f": record{"from": "f"}}})})
+	req := request("tasks", pt.Params{
+		"dataset": writeLines(h, "t.jsonl",
+			record{"id": "a", "prompt": "-", "target": "x", "files": record{"f": record{"from": "f"}}}),
+	})
 	req.Out = filepath.Join(h.Dir, "out")
 	h.Write("f", "one")
 	h.Run(req)
@@ -245,17 +332,24 @@ func TestCheckListsBrokenTasks(t *testing.T) {
 		record{"id": "unsolved", "prompt": "-", "verify": "false"},
 		record{"id": "ungraded", "prompt": "-", "solution": ":", "verify": "no-such-runner"},
 	)
-	args := []string{"check", "tasks", "--env", "local", "--attempts", "2", "--out", "out", "--benchmark-params", pt.JSON(pt.Params{"dataset": dataset})}
+	args := []string{
+		"check", "tasks", "--env", "local", "--attempts", "2", "--out", "out", "--benchmark-params",
+		pt.JSON(pt.Params{"dataset": dataset}),
+	}
 	var result eval.CheckResult
 	pt.Must(t, json.Unmarshal([]byte(h.Exec(1, append(args, "--json")...).Stdout), &result))
 	var got []string
 	for _, f := range result.Flaws {
 		got = append(got, fmt.Sprintln(f.TaskID, f.Problem, f.Harness, f.Count))
 	}
-	want := []string{"lax nothing_passes nop 2\n", "rotten reference_fails oracle 2\n", "ungraded not_graded oracle 2\n", "ungraded not_graded nop 2\n", "unsolved no_reference oracle 2\n"}
+	want := []string{
+		"lax nothing_passes nop 2\n", "rotten reference_fails oracle 2\n", "ungraded not_graded oracle 2\n",
+		"ungraded not_graded nop 2\n", "unsolved no_reference oracle 2\n",
+	}
 	if !slices.Equal(got, want) || result.Tasks != 5 || result.Broken != 4 {
 		t.Errorf("%d of %d are broken: %q, want %q", result.Broken, result.Tasks, got, want)
 	}
 	resumed := h.Exec(1, args...)
-	pt.Contains(t, resumed.Stdout+resumed.Stderr, "doing nothing passes (2 of 2)", "4 of 5 tasks fail the check", "resuming")
+	pt.Contains(t, resumed.Stdout+resumed.Stderr, "doing nothing passes (2 of 2)",
+		"4 of 5 tasks fail the check", "resuming")
 }

@@ -39,19 +39,31 @@ func TestCommandWithNoModel(t *testing.T) {
 		h.Env["MY_TOKEN"] = modelKey
 		h.Write("bundle/lib/greeting", "hello")
 		o := run{home: h, env: env, harness: pt.Params{
-			"command": obey, "args": []string{"it's one"}, "instructions": "Be 'brief'.", "env_variables": pt.Params{"COLOR": "bay"},
-			"secret_variables": []string{"MY_TOKEN"}, "bundle": filepath.Join(h.Dir, "bundle"),
-			"program": "greet", "install": `echo "echo $(cat lib/greeting) $COLOR" >bin/greet && chmod +x bin/greet`,
+			"command": obey, "args": []string{"it's one"}, "instructions": "Be 'brief'.",
+			"env_variables": pt.Params{"COLOR": "bay"}, "secret_variables": []string{"MY_TOKEN"},
+			"bundle": filepath.Join(h.Dir, "bundle"), "program": "greet",
+			"install": `echo "echo $(cat lib/greeting) $COLOR" >bin/greet && chmod +x bin/greet`,
 		}, tasks: []task{
-			{"id": "given", "prompt": `echo "$(greet)|$1|$(cat "$INSTRUCTIONS_FILE")|${#MY_TOKEN}"`, "target": "hello bay|it's one|Be 'brief'.|20"},
-			{"id": "tidy", "prompt": `[ "$PWD" = "$WORKSPACE" ] && touch "$AGENT_STATE/x" made`, "verify": `[ "$(ls -A)" = made ]`},
+			{
+				"id": "given", "prompt": `echo "$(greet)|$1|$(cat "$INSTRUCTIONS_FILE")|${#MY_TOKEN}"`,
+				"target": "hello bay|it's one|Be 'brief'.|20",
+			},
+			{
+				"id": "tidy", "prompt": `[ "$PWD" = "$WORKSPACE" ] && touch "$AGENT_STATE/x" made`,
+				"verify": `[ "$(ls -A)" = made ]`,
+			},
 			{"id": "long", "prompt": "wc -c | tr -d ' ' #" + strings.Repeat("x", 200_000-19), "target": "200000"},
 			// The key is in the environment, and in no process's arguments.
-			{"id": "secret", "prompt": `echo "$MY_TOKEN" >&2; echo "$MY_TOKEN" >key; cat /proc/[0-9]*/cmdline | tr '\0' '\n' | grep -cFf key || :`, "target": "0"},
+			{
+				"id": "secret", "prompt": `echo "$MY_TOKEN" >&2; echo "$MY_TOKEN" >key; ` +
+					`cat /proc/[0-9]*/cmdline | tr '\0' '\n' | grep -cFf key || :`, "target": "0",
+			},
 			{"id": "fails", "prompt": "touch made; echo 'gave up' >&2; exit 75", "verify": "[ -e made ]"},
 			{"id": "absent", "prompt": "no-such-agent", "verify": "true"},
 		}}.do(t)
-		for id, want := range map[string]string{"given": "1", "tidy": "1", "long": "1", "secret": "1", "fails": "1 agent_failed", "absent": "setup_failed"} {
+		for id, want := range map[string]string{
+			"given": "1", "tidy": "1", "long": "1", "secret": "1", "fails": "1 agent_failed", "absent": "setup_failed",
+		} {
 			o.ended(id, want)
 		}
 		contains(t, "the log", o.file("fails", "agent/stderr.log"), "gave up")
@@ -61,9 +73,11 @@ func TestCommandWithNoModel(t *testing.T) {
 // However it was started, an agent is gone before grading, and its services are not.
 func TestTimeoutStopsTheAgentAndSparesItsServices(t *testing.T) {
 	const (
-		files   = `echo 'echo $$ >>services; exec sleep 600' >serve; echo '[ "$1" ] && trap "" TERM; echo $$ >agent; until [ -s services ]; do sleep 0.1; done; { echo READY; sleep 600; } | cat; :' >work`
-		alive   = `set +e; alive() { kill -0 $1 2>/dev/null && ! grep -q '^State:.[ZT]' /proc/$1/status; }; `
-		verify  = alive + `! alive $(cat agent) || { echo the agent lives; exit 1; }; alive $(cat services) || { echo the service is gone; exit 1; }`
+		files = `echo 'echo $$ >>services; exec sleep 600' >serve; echo '[ "$1" ] && trap "" TERM; echo $$ >agent; ` +
+			`until [ -s services ]; do sleep 0.1; done; { echo READY; sleep 600; } | cat; :' >work`
+		alive  = `set +e; alive() { kill -0 $1 2>/dev/null && ! grep -q '^State:.[ZT]' /proc/$1/status; }; `
+		verify = alive + `! alive $(cat agent) || { echo the agent lives; exit 1; }; ` +
+			`alive $(cat services) || { echo the service is gone; exit 1; }`
 		stopped = "1 agent_timeout"
 	)
 	everywhere(t, func(t *testing.T, h *pt.Home, env pt.Environment) {
@@ -92,8 +106,15 @@ func TestCommandWithAModel(t *testing.T) {
 	r := run{protocol: abi.ProtocolAnthropic, baseURL: "http://model.invalid", harness: pt.Params{
 		"command": obey, "use_model": true, "instructions": "New rule.", "instructions_file": "AGENTS.md",
 	}, tasks: []task{
-		{"id": "told", "prompt": `echo "$MODEL $ANTHROPIC_BASE_URL ${#ANTHROPIC_API_KEY}"; echo "$ANTHROPIC_API_KEY" >&2`, "target": "m http://model.invalid 20"},
-		{"id": "appended", "setup": "echo Old rule. >AGENTS.md", "prompt": "echo $(cat AGENTS.md)", "target": "Old rule. New rule."},
+		{
+			"id":     "told",
+			"prompt": `echo "$MODEL $ANTHROPIC_BASE_URL ${#ANTHROPIC_API_KEY}"; echo "$ANTHROPIC_API_KEY" >&2`,
+			"target": "m http://model.invalid 20",
+		},
+		{
+			"id": "appended", "setup": "echo Old rule. >AGENTS.md", "prompt": "echo $(cat AGENTS.md)",
+			"target": "Old rule. New rule.",
+		},
 		{"id": "down", "prompt": "exit 75", "verify": "true"},
 	}}
 	o := r.do(t)
@@ -111,7 +132,8 @@ func TestSetup(t *testing.T) {
 	h := pt.NewHome(t)
 	single := h.Write("src/bin/agent", "echo ran")
 	pt.Must(t, exec.Command("chmod", "+x", single).Run())
-	pt.Must(t, exec.Command("tar", "-czf", filepath.Join(h.Dir, "agent.tar.gz"), "-C", filepath.Join(h.Dir, "src"), ".").Run())
+	pt.Must(t,
+		exec.Command("tar", "-czf", filepath.Join(h.Dir, "agent.tar.gz"), "-C", filepath.Join(h.Dir, "src"), ".").Run())
 	// This npm installs a program whose version is the one asked for.
 	npm := h.Write("path/npm", `for last; do :; done; echo "echo pi ${last##*@}" >bin/pi; chmod +x bin/pi`)
 	old := h.Write("path/pi", "echo 0.1.0")
@@ -122,13 +144,32 @@ func TestSetup(t *testing.T) {
 		harness       pt.Params
 		want, message string
 	}{
-		"one file":  {pt.Params{"command": "agent", "bundle": single}, "1", ""},
-		"archive":   {pt.Params{"command": "agent", "bundle": filepath.Join(h.Dir, "agent.tar.gz"), "program": "agent", "install": "exit 9"}, "1", ""},
-		"missing":   {pt.Params{"command": "true", "program": "no-such-agent"}, "setup_failed", "find the program no-such-agent"},
-		"broken":    {pt.Params{"command": "true", "install": "echo mirror is down; exit 9"}, "setup_failed", "exit code 9: mirror is down"},
-		"slow":      {pt.Params{"command": "true", "install": "sleep 600", "setup_timeout_seconds": 0.2}, "setup_failed", "longer than its limit"},
-		"other":     {pt.Params{"preset": "pi", "program": old, "version": "2.0.0"}, "setup_failed", `version "0.1.0", and not 2.0.0`},
-		"installed": {pt.Params{"preset": "pi", "version": "2.0.0", "env_variables": path}, "setup_failed", "before its model had said anything"},
+		"one file": {pt.Params{"command": "agent", "bundle": single}, "1", ""},
+		"archive": {
+			pt.Params{
+				"command": "agent", "bundle": filepath.Join(h.Dir, "agent.tar.gz"), "program": "agent",
+				"install": "exit 9",
+			}, "1", "",
+		},
+		"missing": {
+			pt.Params{"command": "true", "program": "no-such-agent"}, "setup_failed", "find the program no-such-agent",
+		},
+		"broken": {
+			pt.Params{"command": "true", "install": "echo mirror is down; exit 9"}, "setup_failed",
+			"exit code 9: mirror is down",
+		},
+		"slow": {
+			pt.Params{"command": "true", "install": "sleep 600", "setup_timeout_seconds": 0.2}, "setup_failed",
+			"longer than its limit",
+		},
+		"other": {
+			pt.Params{"preset": "pi", "program": old, "version": "2.0.0"}, "setup_failed",
+			`version "0.1.0", and not 2.0.0`,
+		},
+		"installed": {
+			pt.Params{"preset": "pi", "version": "2.0.0", "env_variables": path}, "setup_failed",
+			"before its model had said anything",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if name != "slow" && name != "installed" {
@@ -157,9 +198,17 @@ func TestBadSettings(t *testing.T) {
 		wants []string
 	}{
 		{run{}, []string{"or set command"}},
-		{run{harness: pt.Params{"preset": "pi", "command": "x", "web_search": true, "instructions_file": "../x", "secret_variables": []string{"PADDOCK_UNSET"}}, protocol: abi.ProtocolOpenAI},
+		{run{
+			harness: pt.Params{
+				"preset": "pi", "command": "x", "web_search": true, "instructions_file": "../x",
+				"secret_variables": []string{"PADDOCK_UNSET"},
+			}, protocol: abi.ProtocolOpenAI,
+		},
 			[]string{"cannot be set with preset", "web_search", "within the workspace", "PADDOCK_UNSET is not set"}},
-		{run{harness: pt.Params{"preset": "claude-code"}, protocol: abi.ProtocolOpenAI}, []string{"the protocol anthropic-messages (--model-api-protocol"}},
+		{
+			run{harness: pt.Params{"preset": "claude-code"}, protocol: abi.ProtocolOpenAI},
+			[]string{"the protocol anthropic-messages (--model-api-protocol"},
+		},
 		{run{harness: pt.Params{"preset": "codex"}}, []string{"needs a model"}},
 	} {
 		c.tasks = tasks
@@ -192,7 +241,8 @@ func TestProgramThatCannotReachItsModelIsRefused(t *testing.T) {
 	h := pt.NewHome(t)
 	env := h.Use("opensandbox")
 	for id, internet := range map[string]bool{"closed": false, "open": true} {
-		h.Write("set/"+id+"/task.toml", fmt.Sprintf("[environment]\ndocker_image = \"any:1\"\nallow_internet = %t\n", internet))
+		h.Write("set/"+id+"/task.toml",
+			fmt.Sprintf("[environment]\ndocker_image = \"any:1\"\nallow_internet = %t\n", internet))
 		h.Write("set/"+id+"/instruction.md", "-")
 		h.Write("set/"+id+"/tests/test.sh", "true")
 	}
@@ -208,7 +258,9 @@ func TestProgramThatCannotReachItsModelIsRefused(t *testing.T) {
 	} {
 		env.Params["network_policy"], env.Params["run_network_policy"] = c.policy, c.agentPolicy
 		p, err := h.App().Eval.Prepare(t.Context(), eval.Request{
-			Benchmark: pt.Choose("harbor", pt.Params{"dataset": filepath.Join(h.Dir, "set"), "skip_unsupported": c.skip}), Environment: env.Choice(),
+			Benchmark: pt.Choose("harbor", pt.Params{
+				"dataset": filepath.Join(h.Dir, "set"), "skip_unsupported": c.skip,
+			}), Environment: env.Choice(),
 			Harness: pt.Choose("command", pt.Params{"command": "true", "use_model": c.useModel}),
 			Model:   pt.Choose("m", pt.Params{"base_url": "http://model.invalid/v1"}),
 		})
@@ -225,15 +277,21 @@ func TestProgramThatCannotReachItsModelIsRefused(t *testing.T) {
 func TestStepsAsAnotherUser(t *testing.T) {
 	pt.Long(t)
 	h := pt.NewHome(t)
-	h.Write("set/t/task.toml", fmt.Sprintf("[environment]\ndocker_image = %q\n[agent]\nuser = \"nobody\"\n[[steps]]\nname = \"a\"\n[[steps]]\nname = \"b\"\n", pt.Image(t)))
+	h.Write("set/t/task.toml", fmt.Sprintf("[environment]\ndocker_image = %q\n[agent]\nuser = \"nobody\"\n[[steps]]\n"+
+		"name = \"a\"\n[[steps]]\nname = \"b\"\n", pt.Image(t)))
 	for _, step := range []string{"a", "b"} {
 		h.Write("set/t/steps/"+step+"/instruction.md", step)
-		h.Write("set/t/steps/"+step+"/tests/test.sh", "#!/bin/sh\ngrep -qx nobody /tmp/"+step+" && echo 1 >/logs/verifier/reward.txt\n")
+		h.Write("set/t/steps/"+step+"/tests/test.sh",
+			"#!/bin/sh\ngrep -qx nobody /tmp/"+step+" && echo 1 >/logs/verifier/reward.txt\n")
 	}
 	out := filepath.Join(h.Dir, "run")
 	o := outcome{h.Run(eval.Request{
-		Benchmark: pt.Choose("harbor", pt.Params{"dataset": filepath.Join(h.Dir, "set")}), Environment: pt.Choose("docker", nil), Out: out,
-		Harness: pt.Choose("command", pt.Params{"command": "agent", "bundle": h.Write("agent", `touch "$AGENT_STATE/x" && id -un | tee "/tmp/$(cat "$PROMPT_FILE")"`)}),
+		Benchmark:   pt.Choose("harbor", pt.Params{"dataset": filepath.Join(h.Dir, "set")}),
+		Environment: pt.Choose("docker", nil), Out: out,
+		Harness: pt.Choose("command", pt.Params{
+			"command": "agent",
+			"bundle":  h.Write("agent", `touch "$AGENT_STATE/x" && id -un | tee "/tmp/$(cat "$PROMPT_FILE")"`),
+		}),
 	}), t, out}
 	id := o.Trials[0].TaskID
 	o.ended(id, "1")

@@ -47,11 +47,13 @@ func (r run) try(t *testing.T) (outcome, error) {
 	}
 	req := eval.Request{
 		Benchmark: pt.Choose("tasks", pt.Params{"dataset": r.home.Write("tasks.json", pt.JSON(r.tasks))}),
-		Harness:   pt.Choose("command", r.harness), Environment: r.env.Choice(), Out: cmp.Or(r.out, filepath.Join(t.TempDir(), "run")),
+		Harness:   pt.Choose("command", r.harness), Environment: r.env.Choice(),
+		Out: cmp.Or(r.out, filepath.Join(t.TempDir(), "run")),
 	}
 	if r.protocol != "" {
 		req.Model = pt.Choose(cmp.Or(r.model, "m"), pt.Params{
-			"api_protocol": r.protocol, "base_url": cmp.Or(r.baseURL, "http://model.invalid/v1"), "api_key": cmp.Or(r.key, modelKey),
+			"api_protocol": r.protocol, "base_url": cmp.Or(r.baseURL, "http://model.invalid/v1"),
+			"api_key": cmp.Or(r.key, modelKey),
 		})
 	}
 	o, err := r.home.TryRun(t.Context(), req)
@@ -116,7 +118,9 @@ func (o outcome) ended(id, want string) {
 func (o outcome) used(id string, calls int, want abi.Usage) {
 	o.t.Helper()
 	got := o.Trial(id).Usage[results.PhaseAgent]
-	if got != (results.Usage{Calls: calls, InputTokens: want.InputTokens, CachedTokens: want.CachedTokens, OutputTokens: want.OutputTokens}) {
+	if got != (results.Usage{
+		Calls: calls, InputTokens: want.InputTokens, CachedTokens: want.CachedTokens, OutputTokens: want.OutputTokens,
+	}) {
 		o.t.Errorf("%s used %+v, want %d calls and %+v", id, got, calls, want)
 	}
 }

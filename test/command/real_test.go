@@ -31,7 +31,8 @@ func scripted(r *modeltest.Request) (reply modeltest.Reply) {
 		return modeltest.Reply{Fault: modeltest.Overflow}
 	case r.Turn() == 0:
 		// Codex ends what a command leaves in its process group.
-		reply = shellCall(r, `setsid sh -c 'echo $$ >service; exec sleep 600' >/dev/null 2>&1 & until [ -s service ]; do sleep 0.1; done; echo hay >feed; echo "wrote in $PWD"`)
+		reply = shellCall(r, `setsid sh -c 'echo $$ >service; exec sleep 600' >/dev/null 2>&1 & until [ -s service `+
+			`]; do sleep 0.1; done; echo hay >feed; echo "wrote in $PWD"`)
 		reply.Reasoning = "It needs a file."
 	case asked("down"):
 		return modeltest.Reply{Fault: modeltest.Overloaded}
@@ -56,7 +57,8 @@ func TestRealPrograms(t *testing.T) {
 		t.Skip("PADDOCK_TEST_AGENT_PROGRAMS is not set; see .ci/agent-programs")
 	}
 	const model, instructions = "stable/colt:8b", "Always \"muck out\" first.\nThen 'feed' $them."
-	const alive = `set +e; alive() { kill -0 $1 2>/dev/null && ! grep -q '^State:.Z' /proc/$1/status; }; alive $(cat service) && `
+	const alive = `set +e; alive() { kill -0 $1 2>/dev/null && ! grep -q '^State:.Z' /proc/$1/status; }; ` +
+		`alive $(cat service) && `
 	for _, c := range []struct{ preset, protocol, pinned string }{
 		{"claude-code", abi.ProtocolAnthropic, "claude.go"}, {"codex", abi.ProtocolOpenAI, "codex.go"},
 		{"pi", abi.ProtocolOpenAI, "pi.go"}, {"pi", abi.ProtocolAnthropic, "pi.go"},
@@ -64,20 +66,32 @@ func TestRealPrograms(t *testing.T) {
 		t.Run(c.preset+"/"+c.protocol, func(t *testing.T) {
 			srv := modeltest.Start(t, modeltest.Options{Script: scripted, APIKey: modelKey, Models: []string{model}})
 			r := run{protocol: c.protocol, model: model, baseURL: srv.BaseURL(c.protocol), harness: pt.Params{
-				"preset": c.preset, "instructions": instructions, "install": "echo 'it is not in PADDOCK_TEST_AGENT_PROGRAMS'; exit 1",
-				"env_variables": pt.Params{"PATH": installed + "/bin:" + installed + "/node_modules/.bin:/usr/bin:/bin", "CLAUDE_CODE_MAX_RETRIES": "1"},
+				"preset": c.preset, "instructions": instructions,
+				"install": "echo 'it is not in PADDOCK_TEST_AGENT_PROGRAMS'; exit 1",
+				"env_variables": pt.Params{
+					"PATH":                    installed + "/bin:" + installed + "/node_modules/.bin:/usr/bin:/bin",
+					"CLAUDE_CODE_MAX_RETRIES": "1",
+				},
 			}, tasks: []task{
-				{"id": "solve", "prompt": "Write the feed. case:solve", "verify": alive + `[ "$(cat feed; ls -A)" = "$(printf 'hay\nfeed\nservice')" ] && grep -qx 'The feed is written.'`},
+				{
+					"id": "solve", "prompt": "Write the feed. case:solve",
+					"verify": alive + `[ "$(cat feed; ls -A)" = "$(printf 'hay\nfeed\n` +
+						`service')" ] && grep -qx 'The feed is written.'`,
+				},
 				{"id": "down", "prompt": "case:down", "verify": "true"},
 				{"id": "overflow", "prompt": "case:overflow", "verify": "true"},
 			}}
 			if c.preset == "codex" {
-				r.harness["args"] = []string{"-c", "model_providers.paddock.request_max_retries=0", "-c", "model_providers.paddock.stream_max_retries=1"}
+				r.harness["args"] = []string{
+					"-c", "model_providers.paddock.request_max_retries=0", "-c",
+					"model_providers.paddock.stream_max_retries=1",
+				}
 			}
 			o := r.do(t)
 			o.ended("solve", "1")
 			o.used("solve", 2, usage(2))
-			contains(t, "the trajectory", o.story("solve"), "(It needs a file.)", "wrote in /", "\n() The feed is written.")
+			contains(t, "the trajectory", o.story("solve"), "(It needs a file.)", "wrote in /",
+				"\n() The feed is written.")
 			o.ended("down", "model_unavailable")
 			o.ended("overflow", "too_large")
 
@@ -86,16 +100,20 @@ func TestRealPrograms(t *testing.T) {
 			contains(t, "the preset", string(source), `version: "`+strings.Fields(o.story("solve"))[1]+`"`)
 			first := srv.Requests()[0]
 			contains(t, "the system prompt", first.System, instructions)
-			if strings.Contains(string(first.Body), `"web_search"`) || strings.Contains(string(first.Body), "WebSearch") {
+			if strings.Contains(string(first.Body), `"web_search"`) ||
+				strings.Contains(string(first.Body), "WebSearch") {
 				t.Error("the model was offered a web search")
 			}
 
-			r.tasks = []task{{"id": "slow", "prompt": "case:slow", "verify": alive + `[ -s busy ] && ! alive $(cat busy)`}}
+			r.tasks = []task{
+				{"id": "slow", "prompt": "case:slow", "verify": alive + `[ -s busy ] && ! alive $(cat busy)`},
+			}
 			o = r.untilReady(t, 12)
 			o.ended("slow", "1 agent_timeout")
 			o.used("slow", 2, usage(2))
 
-			r.harness["agent_timeout_seconds"] = 3 * r.harness["agent_timeout_seconds"].(int) // so that two turns take a third of it at most
+			// So that two turns take a third of it at most.
+			r.harness["agent_timeout_seconds"] = 3 * r.harness["agent_timeout_seconds"].(int)
 			r.tasks = []task{{"id": "hung", "prompt": "case:hung", "verify": "true"}}
 			o = r.do(t)
 			o.ended("hung", "model_unavailable")

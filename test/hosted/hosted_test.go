@@ -36,7 +36,8 @@ func TestCredentials(t *testing.T) {
 	paddocktest.Contains(t, h.Exec(2, run...).Stderr, "certificate")
 
 	trustCA()
-	paddocktest.Contains(t, h.Exec(2, append(run, "--env-params", `{"signing_key":"another key"}`)...).Stderr, "bad signature")
+	paddocktest.Contains(t, h.Exec(2, append(run, "--env-params", `{"signing_key":"another key"}`)...).Stderr,
+		"bad signature")
 
 	res := h.Exec(0, append(run, "--out", "run", "--trace")...)
 	paddocktest.Contains(t, res.Stdout, `"passed": 2`)
@@ -44,14 +45,15 @@ func TestCredentials(t *testing.T) {
 	if strings.Contains(res.Stderr, signingKey) || strings.Contains(res.Stderr, tokenPrefix) {
 		t.Error("the trace shows the signing key or a token")
 	}
-	paddocktest.Must(t, filepath.WalkDir(filepath.Join(h.Dir, "run"), func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
+	paddocktest.Must(t,
+		filepath.WalkDir(filepath.Join(h.Dir, "run"), func(name string, entry fs.DirEntry, err error) error {
+			if err != nil || entry.IsDir() {
+				return err
+			}
+			content, err := os.ReadFile(name)
+			if text := string(content); strings.Contains(text, signingKey) || strings.Contains(text, tokenPrefix) {
+				t.Errorf("%s holds a secret", name)
+			}
 			return err
-		}
-		content, err := os.ReadFile(name)
-		if text := string(content); strings.Contains(text, signingKey) || strings.Contains(text, tokenPrefix) {
-			t.Errorf("%s holds a secret", name)
-		}
-		return err
-	}))
+		}))
 }

@@ -117,12 +117,18 @@ func issue(t *testing.T) (tls.Certificate, string) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	paddocktest.Must(t, err)
 	expiry := time.Now().Add(24 * time.Hour)
-	ca := &x509.Certificate{Subject: pkix.Name{CommonName: "mock CA"}, NotAfter: expiry, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign}
+	ca := &x509.Certificate{
+		Subject: pkix.Name{CommonName: "mock CA"}, NotAfter: expiry, IsCA: true, BasicConstraintsValid: true,
+		KeyUsage: x509.KeyUsageCertSign,
+	}
 	caDER, err := x509.CreateCertificate(rand.Reader, ca, ca, &caKey.PublicKey, caKey)
 	paddocktest.Must(t, err)
-	leaf, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{DNSNames: []string{domain, "*." + domain}, NotAfter: expiry}, ca, &key.PublicKey, caKey)
+	leaf, err := x509.CreateCertificate(rand.Reader,
+		&x509.Certificate{DNSNames: []string{domain, "*." + domain}, NotAfter: expiry}, ca, &key.PublicKey, caKey)
 	paddocktest.Must(t, err)
-	return tls.Certificate{Certificate: [][]byte{leaf}, PrivateKey: key}, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: caDER}))
+	return tls.Certificate{
+		Certificate: [][]byte{leaf}, PrivateKey: key,
+	}, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: caDER}))
 }
 
 func subdomain(r *http.Request) string {
@@ -162,7 +168,8 @@ func (m *mock) create(w http.ResponseWriter, r *http.Request) {
 	b := &box{token: tokenPrefix + rand.Text()}
 	err := json.NewDecoder(r.Body).Decode(b)
 	b.ID = strings.ToLower(rand.Text())
-	if b.Home = filepath.Join(m.dir, b.ID); err == nil {
+	b.Home = filepath.Join(m.dir, b.ID)
+	if err == nil {
 		err = os.Mkdir(b.Home, 0o700)
 	}
 	if err != nil {
@@ -218,7 +225,8 @@ func (m *mock) exec(w http.ResponseWriter, r *http.Request) {
 	} else if err == nil {
 		writeFrames(w, 'O', blob.Open(res.Stdout))
 		writeFrames(w, 'E', blob.Open(res.Stderr))
-		writeFrames(w, 'X', strings.NewReader(paddocktest.JSON(abi.ExecResult{ExitCode: res.ExitCode, TimedOut: res.TimedOut, Canceled: res.Canceled})))
+		writeFrames(w, 'X', strings.NewReader(
+			paddocktest.JSON(abi.ExecResult{ExitCode: res.ExitCode, TimedOut: res.TimedOut, Canceled: res.Canceled})))
 	}
 }
 
@@ -230,7 +238,8 @@ func writeFrames(w http.ResponseWriter, kind byte, content io.Reader) {
 		if n == 0 {
 			return
 		}
-		frame := base64.StdEncoding.AppendEncode(binary.BigEndian.AppendUint32([]byte{kind}, uint32(base64.StdEncoding.EncodedLen(n))), chunk[:n])
+		frame := base64.StdEncoding.AppendEncode(
+			binary.BigEndian.AppendUint32([]byte{kind}, uint32(base64.StdEncoding.EncodedLen(n))), chunk[:n])
 		// The cut falls inside the header. A client that has gone needs nothing more.
 		_, _ = w.Write(frame[:3])
 		w.(http.Flusher).Flush()

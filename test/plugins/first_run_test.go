@@ -25,7 +25,8 @@ func TestFirstRuns(t *testing.T) {
 			cmd := h.Command("run", "tasks", "oracle", "--env", "local", "--benchmark-params", `{"limit":2}`, "--json")
 			running.Go(func() {
 				output, err := cmd.CombinedOutput()
-				if paddocktest.Contains(t, string(output), `"passed": 2`); err != nil {
+				paddocktest.Contains(t, string(output), `"passed": 2`)
+				if err != nil {
 					t.Errorf("%s: %v", what, err)
 				}
 			})

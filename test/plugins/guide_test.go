@@ -33,7 +33,8 @@ func sh(t *testing.T, h *paddocktest.Home, script string) string {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), "sh", "-ec", script)
 	cmd.Dir = h.Dir
-	cmd.Env = append(h.Environ(), "PATH="+filepath.Dir(paddocktest.Binary(t))+":"+os.Getenv("PATH"), "GOPROXY=off", "GOMODCACHE="+filepath.Join(h.Dir, ".modules"))
+	cmd.Env = append(h.Environ(), "PATH="+filepath.Dir(paddocktest.Binary(t))+":"+os.Getenv("PATH"), "GOPROXY=off",
+		"GOMODCACHE="+filepath.Join(h.Dir, ".modules"))
 	output, err := cmd.CombinedOutput()
 	if err != nil {
 		t.Fatalf("%s\n%v\n%s", script, err, output)
@@ -44,7 +45,8 @@ func sh(t *testing.T, h *paddocktest.Home, script string) string {
 func TestGuide(t *testing.T) {
 	paddocktest.Long(t)
 	h, guide := paddocktest.NewHome(t), inRepository("docs/plugins.md")
-	paddocktest.Contains(t, sh(t, h, strings.Join(blocks(t, guide, "sh"), "")), "passed, 0 failed", "revoked the harness myagent")
+	paddocktest.Contains(t, sh(t, h, strings.Join(blocks(t, guide, "sh"), "")), "passed, 0 failed",
+		"revoked the harness myagent")
 
 	runs, err := filepath.Glob(filepath.Join(h.Dir, "runs", "squares-*"))
 	if err != nil || len(runs) != 1 {
@@ -58,7 +60,8 @@ func TestGuide(t *testing.T) {
 
 	_, err = plugin.ParseManifest([]byte(blocks(t, guide, "json")[0]))
 	paddocktest.Must(t, err)
-	h.Write("mybox/excerpt/main.go", `package main; import ("context"; "`+plugin.ModulePath+`/abi"; "`+plugin.ModulePath+`/abi/guest"); func main() {}`+"\n"+blocks(t, guide, "go")[0])
+	h.Write("mybox/excerpt/main.go", `package main; import ("context"; "`+plugin.ModulePath+`/abi"; "`+
+		plugin.ModulePath+`/abi/guest"); func main() {}`+"\n"+blocks(t, guide, "go")[0])
 	sh(t, h, "cd mybox && go build -o /dev/null ./excerpt")
 }
 
@@ -75,12 +78,14 @@ func TestTheChecksCanFail(t *testing.T) {
 		// A kit that is deleted is written afresh.
 		sh(t, h, "cd bad"+kind+" && rm -r kit && paddock plugin install $(paddock plugin build .) --yes")
 	}
-	spoil("benchmark", "Score: 0", "Score: 1", "Score: 1", "Score: 0", "prompt, want}", "prompt, want, time.Now().String()}", `"strings"`, `"strings"; "time"`)
+	spoil("benchmark", "Score: 0", "Score: 1", "Score: 1", "Score: 0", "prompt, want}",
+		"prompt, want, time.Now().String()}", `"strings"`, `"strings"; "time"`)
 	paddocktest.Contains(t, h.Exec(1, "plugin", "check", "benchmark", "badbenchmark", "--env", "local").Stdout,
 		"FAIL  lists the same tasks", "FAIL  grades an agent that does nothing", "FAIL  passes its reference solutions")
 
 	spoil("harness", "Exec(ctx", "Exec(context.WithoutCancel(ctx)")
-	paddocktest.Contains(t, h.Exec(1, "plugin", "check", "harness", "badharness", "--env", "local", "--harness-params", `{"command":"sleep 3"}`).Stdout,
+	paddocktest.Contains(t, h.Exec(1, "plugin", "check", "harness", "badharness", "--env", "local", "--harness-params",
+		`{"command":"sleep 3"}`).Stdout,
 		"ok    brings each trial to grading", "FAIL  stops when its time is up")
 }
 
@@ -97,7 +102,8 @@ func TestExampleInC(t *testing.T) {
 	// A long prompt is a blob, and a short one has what could fool a JSON scanner.
 	long := strings.Repeat("long ", 2000) + "end"
 	data := h.Write("tasks.json", paddocktest.JSON([]map[string]string{
-		{"id": "odd", "prompt": `é "}], \ x\`, "target": `é "}], \ X\`}, {"id": "long", "prompt": long, "target": strings.ToUpper(long)},
+		{"id": "odd", "prompt": `é "}], \ x\`, "target": `é "}], \ X\`},
+		{"id": "long", "prompt": long, "target": strings.ToUpper(long)},
 	}))
 	run := func(params string) paddocktest.Result {
 		return h.Exec(0, "run", "tasks", "pipe", "--env", "local", "--json", "--trace", "--concurrency", "1",
@@ -107,6 +113,7 @@ func TestExampleInC(t *testing.T) {
 	paddocktest.Contains(t, res.Stdout, `"passed": 2`)
 	checkTrace(t, res.Stderr).saw(t, "run", "sandbox.exec")
 	paddocktest.Contains(t, run(`{"command":"exit 3"}`).Stdout, "agent_failed")
-	paddocktest.Contains(t, h.Exec(0, "plugin", "check", "harness", "pipe", "--env", "local", "--harness-params", `{"command":"sleep 1"}`).Stdout,
+	paddocktest.Contains(t, h.Exec(0, "plugin", "check", "harness", "pipe", "--env", "local", "--harness-params",
+		`{"command":"sleep 1"}`).Stdout,
 		"ok    stops when its time is up")
 }

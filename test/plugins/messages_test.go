@@ -52,13 +52,16 @@ func (c *checker) check(plugin, direction, text string) error {
 	if err := json.Unmarshal([]byte(text), &message); err != nil {
 		return err
 	}
-	def := map[string]string{"input": "Input", "output": "Output", "host_call": "HostCall", "host_reply": "Event"}[direction]
+	def := map[string]string{
+		"input": "Input", "output": "Output", "host_call": "HostCall", "host_reply": "Event",
+	}[direction]
 	if err := c.validate(def, message); err != nil {
 		return err
 	}
 	items, _ := message[map[string]string{"input": "events", "output": "actions"}[direction]].([]any)
 	if strings.HasPrefix(direction, "host_") {
-		message["id"], message["type"] = "blocking", strings.NewReplacer("host_call", "request", "host_reply", "reply").Replace(direction)
+		message["id"], message["type"] = "blocking",
+			strings.NewReplacer("host_call", "request", "host_reply", "reply").Replace(direction)
 		items = []any{message}
 	}
 	for _, item := range items {
@@ -87,7 +90,8 @@ func (c *checker) check(plugin, direction, text string) error {
 func checkTrace(t *testing.T, log string) *checker {
 	t.Helper()
 	c := newChecker(t)
-	for _, line := range regexp.MustCompile(`(?m)^\d\d:\d\d:\d\d\.\d+ (\S+): (\w+): (.*)$`).FindAllStringSubmatch(log, -1) {
+	for _, line := range regexp.MustCompile(`(?m)^\d\d:\d\d:\d\d\.\d+ (\S+): (\w+): (.*)$`).FindAllStringSubmatch(log,
+		-1) {
 		if err := c.check(line[1], line[2], line[3]); err != nil {
 			t.Errorf("%s\n%v", line[0], err)
 		}
@@ -106,10 +110,12 @@ func (c *checker) saw(t *testing.T, methods ...string) {
 
 func TestRealMessagesFitTheSchema(t *testing.T) {
 	h := paddocktest.NewHome(t)
-	data := h.Write("tasks.jsonl", `{"id":"a","prompt":"p","files":{"f":"1"},"setup":"true","solution":"seq 2000 >out","verify":"cat out"}`)
+	data := h.Write("tasks.jsonl",
+		`{"id":"a","prompt":"p","files":{"f":"1"},"setup":"true","solution":"seq 2000 >out","verify":"cat out"}`)
 	run := func(env paddocktest.Environment, args ...string) string {
 		params := paddocktest.JSON(map[string]string{"dataset": data})
-		return h.Exec(0, append(append([]string{"run", "tasks", "--trace", "--benchmark-params", params}, env.Flags()...), args...)...).Stderr
+		return h.Exec(0, append(append([]string{"run", "tasks", "--trace", "--benchmark-params", params},
+			env.Flags()...), args...)...).Stderr
 	}
 	checkTrace(t, run(h.Use("local"), "oracle")).saw(t,
 		"tasks", "solve", "verify", "create", "file.records", "sandbox.exec")
@@ -122,7 +128,8 @@ func TestRealMessagesFitTheSchema(t *testing.T) {
 	model := modeltest.Start(t, modeltest.Options{Script: modeltest.Turns(
 		modeltest.Use("execute", map[string]any{"command": "echo >out"}), modeltest.Reply{Text: "Done."},
 	)})
-	checkTrace(t, run(h.Use("local"), "react", "scripted", "--model-base-url", model.URL+"/v1")).saw(t, "run", "model.send", "sandbox.tool")
+	checkTrace(t, run(h.Use("local"), "react", "scripted", "--model-base-url", model.URL+"/v1")).saw(t, "run",
+		"model.send", "sandbox.tool")
 }
 
 func TestTheSpecificationsExamplesFitTheSchema(t *testing.T) {

@@ -28,7 +28,8 @@ func startSSH(t *testing.T, h *paddocktest.Home) string {
 		paddocktest.Must(t, exec.Command("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", at(key)).Run())
 	}
 	config := h.Write("sshd_config", fmt.Sprintf("HostKey %s\nAuthorizedKeysFile %s\nStrictModes no\nUsePAM no\n"+
-		"PasswordAuthentication no\nKbdInteractiveAuthentication no\nPermitUserRC no\nKexAlgorithms curve25519-sha256\n", at("host_key"), at("user_key.pub")))
+		"PasswordAuthentication no\nKbdInteractiveAuthentication no\nPermitUserRC no\n"+
+		"KexAlgorithms curve25519-sha256\n", at("host_key"), at("user_key.pub")))
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	paddocktest.Must(t, err)
 	t.Cleanup(func() { paddocktest.Must(t, listener.Close()) })
@@ -41,7 +42,8 @@ func startSSH(t *testing.T, h *paddocktest.Home) string {
 			}
 			socket, err := conn.File()
 			server := exec.Command(sshd, "-i", "-f", config, "-E", at("sshd.log"))
-			if server.Stdin, server.Stdout = socket, socket; err == nil {
+			server.Stdin, server.Stdout = socket, socket
+			if err == nil {
 				err = server.Start()
 			}
 			if err = errors.Join(err, socket.Close(), conn.Close()); err != nil {
@@ -55,8 +57,10 @@ func startSSH(t *testing.T, h *paddocktest.Home) string {
 	hostKey, err := os.ReadFile(at("host_key.pub"))
 	paddocktest.Must(t, err)
 	return h.Write("ssh_config", fmt.Sprintf("Host worker\n IdentityFile %s\nHost stranger\n IdentityFile %s\n"+
-		"Host *\n HostName 127.0.0.1\n Port %d\n HostKeyAlias test\n UserKnownHostsFile %s\n IdentitiesOnly yes\n IdentityAgent none\n",
-		at("user_key"), at("stranger_key"), listener.Addr().(*net.TCPAddr).Port, h.Write("known_hosts", "test "+string(hostKey))))
+		"Host *\n HostName 127.0.0.1\n Port %d\n HostKeyAlias test\n UserKnownHostsFile %s\n IdentitiesOnly yes\n"+
+		" IdentityAgent none\n",
+		at("user_key"), at("stranger_key"), listener.Addr().(*net.TCPAddr).Port,
+		h.Write("known_hosts", "test "+string(hostKey))))
 }
 
 func TestSSHExample(t *testing.T) {
@@ -74,6 +78,8 @@ func TestSSHExample(t *testing.T) {
 	if left, err := os.ReadDir(root); err != nil || len(left) > 0 {
 		t.Errorf("left on the machine: %v, %v", left, err)
 	}
-	paddocktest.Contains(t, h.Exec(2, "run", "tasks", "oracle", "--env", "ssh", "--env-params", `{"host":"stranger"}`).Stderr, "Permission denied")
-	paddocktest.Contains(t, h.Exec(2, "run", "tasks", "oracle", "--env", "ssh", "--env-params", `{"host":"-oOption=value"}`).Stderr, "host (from --env-params)")
+	paddocktest.Contains(t, h.Exec(2, "run", "tasks", "oracle", "--env", "ssh", "--env-params",
+		`{"host":"stranger"}`).Stderr, "Permission denied")
+	paddocktest.Contains(t, h.Exec(2, "run", "tasks", "oracle", "--env", "ssh", "--env-params",
+		`{"host":"-oOption=value"}`).Stderr, "host (from --env-params)")
 }

@@ -22,7 +22,8 @@ import (
 // graded fails the test unless a trial has a score, and no flag but for a cut reply.
 func graded(t *testing.T, trial *results.Trial) (score float64) {
 	t.Helper()
-	if trial.Score == nil || slices.ContainsFunc(trial.Flags, func(flag string) bool { return flag != abi.FlagOutputCut }) {
+	if trial.Score == nil ||
+		slices.ContainsFunc(trial.Flags, func(flag string) bool { return flag != abi.FlagOutputCut }) {
 		t.Fatalf("got %s", pt.JSON(trial))
 	}
 	return *trial.Score
@@ -49,8 +50,10 @@ func TestChat(t *testing.T) {
 			seen := map[string]string{}
 			for _, protocol := range protocols {
 				o := s.run(t, h, eval.Request{
-					Benchmark: pt.Choose(c.benchmark, pt.Params{"dataset": dataset, "limit": 3}), Harness: pt.Choose("chat", nil),
-					Environment: h.Use("local").Choice(), Model: s.model(protocol, pt.Params{"extra_body": pt.Params{"max_tokens": maxTokens}}),
+					Benchmark:   pt.Choose(c.benchmark, pt.Params{"dataset": dataset, "limit": 3}),
+					Harness:     pt.Choose("chat", nil),
+					Environment: h.Use("local").Choice(),
+					Model:       s.model(protocol, pt.Params{"extra_body": pt.Params{"max_tokens": maxTokens}}),
 				})
 				if len(o.Trials) < 2 {
 					t.Fatalf("%s: got %s", protocol, pt.JSON(o.Trials))
@@ -58,7 +61,8 @@ func TestChat(t *testing.T) {
 				for _, trial := range o.Trials {
 					score, written := graded(t, trial), trial.Usage[results.PhaseAgent].OutputTokens
 					got := fmt.Sprintf("%v for %q in %d tokens", score, trial.Answer, written)
-					if want, ok := c.scores[trial.TaskID]; ok && score != want || trial.Answer == "" || written > maxTokens {
+					if want, ok := c.scores[trial.TaskID]; ok && score != want || trial.Answer == "" ||
+						written > maxTokens {
 						t.Errorf("%s, %s: got %s", protocol, trial.TaskID, got)
 					}
 					if written < maxTokens && len(trial.Flags) > 0 {
@@ -77,7 +81,9 @@ func TestChat(t *testing.T) {
 
 func touch(h *pt.Home, models config.Choice) eval.Request {
 	return eval.Request{
-		Benchmark:   pt.Choose("tasks", pt.Params{"dataset": h.Write("tasks.yaml", `[{id: touch, prompt: "Run: touch done.txt", verify: test -f done.txt}]`)}),
+		Benchmark: pt.Choose("tasks", pt.Params{
+			"dataset": h.Write("tasks.yaml", `[{id: touch, prompt: "Run: touch done.txt", verify: test -f done.txt}]`),
+		}),
 		Harness:     pt.Choose("react", pt.Params{"system_prompt": "", "max_turns": 2}),
 		Environment: h.Use("local").Choice(), Model: models,
 	}
@@ -86,7 +92,8 @@ func touch(h *pt.Home, models config.Choice) eval.Request {
 func (s server) doctor(t *testing.T, h *pt.Home, protocol string) model.Health {
 	t.Helper()
 	var printed struct{ Model model.Health }
-	result := h.Exec(0, "doctor", "smol", "--json", "--model-base-url", s.url+"/v1", "--model-api-protocol", protocol, "--model-params", `{"max_tokens":60}`)
+	result := h.Exec(0, "doctor", "smol", "--json", "--model-base-url", s.url+"/v1", "--model-api-protocol", protocol,
+		"--model-params", `{"max_tokens":60}`)
 	pt.Must(t, json.Unmarshal([]byte(result.Stdout), &printed))
 	if got := printed.Model; got.AnsweredBy != "model.gguf" || got.Window != 2048 {
 		t.Errorf("the doctor says %s", result.Stdout)
@@ -101,7 +108,8 @@ func TestTools(t *testing.T) {
 		t.Run(protocol, func(t *testing.T) {
 			h := pt.NewHome(t)
 			trial := s.run(t, h, touch(h, s.model(protocol, pt.Params{"max_tokens": 60}))).Trial("touch")
-			if used := trial.Usage[results.PhaseAgent]; trial.Score == nil || *trial.Score != 1 || used.Calls != 2 || used.CachedTokens == 0 {
+			used := trial.Usage[results.PhaseAgent]
+			if trial.Score == nil || *trial.Score != 1 || used.Calls != 2 || used.CachedTokens == 0 {
 				t.Errorf("got %s", pt.JSON(trial))
 			}
 			if tools := s.doctor(t, h, protocol).Tools; !tools.Works {
@@ -116,7 +124,8 @@ func TestToolsThatNeverReachTheModelStopTheRun(t *testing.T) {
 	for _, protocol := range protocols {
 		t.Run(protocol, func(t *testing.T) {
 			h := pt.NewHome(t)
-			if _, err := h.TryRun(t.Context(), touch(h, s.model(protocol, pt.Params{"max_tokens": 16}))); !errors.Is(err, abi.BadSettings) || !strings.Contains(err.Error(), "tools") {
+			_, err := h.TryRun(t.Context(), touch(h, s.model(protocol, pt.Params{"max_tokens": 16})))
+			if !errors.Is(err, abi.BadSettings) || !strings.Contains(err.Error(), "tools") {
 				t.Errorf("the run ended with %v", err)
 			}
 			if tools := s.doctor(t, h, protocol).Tools; tools.Works || !strings.Contains(tools.Detail, "template") {
@@ -130,7 +139,9 @@ func TestToolsThatNeverReachTheModelStopTheRun(t *testing.T) {
 func TestOverloadCostsNoScore(t *testing.T) {
 	s := serve(t, "--parallel", "4", "--kv-unified", "--ctx-size", "512", "--ignore-eos", "--no-cache-prompt")
 	var tasks []pt.Params
-	for country, capital := range map[string]string{"France": "Paris", "Italy": "Rome", "Japan": "Tokyo", "Germany": "Berlin"} {
+	for country, capital := range map[string]string{
+		"France": "Paris", "Italy": "Rome", "Japan": "Tokyo", "Germany": "Berlin",
+	} {
 		prompt := strings.Repeat("This is a quiz about geography. ", 11) + "What is the capital of " + country + "?"
 		tasks = append(tasks, pt.Params{"id": country, "prompt": prompt, "target": capital, "match": "contains"})
 	}
@@ -144,13 +155,17 @@ func TestOverloadCostsNoScore(t *testing.T) {
 					t.Fatalf("the server was never overloaded:\n%s", s.log(t))
 				}
 				o := h.Run(eval.Request{
-					Benchmark: pt.Choose("tasks", pt.Params{"dataset": h.Write("tasks.json", pt.JSON(tasks))}), Harness: pt.Choose("chat", nil),
-					Environment: h.Use("local").Choice(), Model: s.model(protocol, pt.Params{"max_tokens": 48}), Concurrency: len(tasks),
+					Benchmark:   pt.Choose("tasks", pt.Params{"dataset": h.Write("tasks.json", pt.JSON(tasks))}),
+					Harness:     pt.Choose("chat", nil),
+					Environment: h.Use("local").Choice(), Model: s.model(protocol, pt.Params{"max_tokens": 48}),
+					Concurrency: len(tasks),
 				})
 				for _, task := range tasks {
 					trial := o.Trial(task["id"].(string))
 					// A reply that broke off is counted by its length.
-					trial.Flags = slices.DeleteFunc(trial.Flags, func(flag string) bool { return flag == "usage_estimated" })
+					trial.Flags = slices.DeleteFunc(trial.Flags, func(flag string) bool {
+						return flag == "usage_estimated"
+					})
 					if graded(t, trial) != 1 {
 						t.Errorf("got %s", pt.JSON(trial))
 					}

@@ -18,7 +18,8 @@ import (
 
 // sdk runs one of the commands of testdata/sdk.py.
 func sdk(t *testing.T, stdin []byte, args ...string) (output string, err error) {
-	cmd := exec.CommandContext(t.Context(), installed(t, "python/bin/python"), append([]string{"-I", "testdata/sdk.py"}, args...)...)
+	cmd := exec.CommandContext(t.Context(), installed(t, "python/bin/python"),
+		append([]string{"-I", "testdata/sdk.py"}, args...)...)
 	cmd.Stdin, cmd.Env = bytes.NewReader(stdin), []string{}
 	text, err := cmd.CombinedOutput()
 	return string(text), err
@@ -32,7 +33,8 @@ func TestTheSDKAcceptsTheScriptedServer(t *testing.T) {
 		}
 		return map[string]modeltest.Reply{
 			"call": {
-				Reasoning: "Look first.", Text: "Looking…", Calls: []modeltest.Call{{Name: "ls", Arguments: `{"path":"é"}`}},
+				Reasoning: "Look first.", Text: "Looking…",
+				Calls: []modeltest.Call{{Name: "ls", Arguments: `{"path":"é"}`}},
 				Usage: abi.Usage{InputTokens: 10, CachedTokens: 4, CacheWriteTokens: 2, OutputTokens: 3},
 			},
 			"cut":      {Text: "Once upon", Cut: true},
@@ -52,20 +54,26 @@ func TestTheSDKAcceptsOurRequests(t *testing.T) {
 	installed(t, "python")
 	var picture bytes.Buffer
 	pt.Must(t, png.Encode(&picture, image.NewGray(image.Rect(0, 0, 1, 1))))
-	draw := modeltest.Use("execute", map[string]any{"command": "echo " + base64.StdEncoding.EncodeToString(picture.Bytes()) + " | base64 -d >a.png"})
+	draw := modeltest.Use("execute",
+		map[string]any{"command": "echo " + base64.StdEncoding.EncodeToString(picture.Bytes()) + " | base64 -d >a.png"})
 	draw.Reasoning, draw.Text = "Draw it.", "Drawing."
 	look := modeltest.Use("read_file", map[string]any{"file_path": "a.png"})
-	srv := modeltest.Start(t, modeltest.Options{Script: modeltest.Turns(draw, look, modeltest.Reply{Reasoning: "Hm", Cut: true})})
+	srv := modeltest.Start(t,
+		modeltest.Options{Script: modeltest.Turns(draw, look, modeltest.Reply{Reasoning: "Hm", Cut: true})})
 
 	h := pt.NewHome(t)
 	h.Run(eval.Request{
-		Benchmark: pt.Choose("tasks", pt.Params{"dataset": h.Write("tasks.yaml", `[{id: draw, prompt: Draw., verify: test -f a.png}]`)}),
-		Harness:   pt.Choose("react", nil), Environment: h.Use("local").Choice(),
+		Benchmark: pt.Choose("tasks",
+			pt.Params{"dataset": h.Write("tasks.yaml", `[{id: draw, prompt: Draw., verify: test -f a.png}]`)}),
+		Harness: pt.Choose("react", nil), Environment: h.Use("local").Choice(),
 		// These are written for chat completions, and are translated.
 		Model: server{url: srv.URL}.model(abi.ProtocolResponses, pt.Params{
-			"reasoning_effort": "high", "max_tokens": 99, "verbosity": "low", "logprobs": true, "stream_options": pt.Params{"include_usage": true},
-			"response_format": pt.Params{"type": "json_schema", "json_schema": pt.Params{"name": "n", "schema": pt.Params{"type": "object"}}},
-			"tool_choice":     pt.Params{"type": "function", "function": pt.Params{"name": "execute"}},
+			"reasoning_effort": "high", "max_tokens": 99, "verbosity": "low", "logprobs": true,
+			"stream_options": pt.Params{"include_usage": true},
+			"response_format": pt.Params{
+				"type": "json_schema", "json_schema": pt.Params{"name": "n", "schema": pt.Params{"type": "object"}},
+			},
+			"tool_choice": pt.Params{"type": "function", "function": pt.Params{"name": "execute"}},
 		}),
 	})
 	requests := srv.Requests()

@@ -32,7 +32,9 @@ func (u Upstream) Or(ctx context.Context, path string) (string, error) {
 // List answers a query with a page of the file that want names. Convert makes a
 // row's task, to which List adds the row's place and digest. A task with no
 // steps is left out.
-func List(ctx context.Context, q abi.TaskQuery, want abi.RecordQuery, convert func(*Row) abi.Task) (abi.TaskPage, error) {
+func List(
+	ctx context.Context, q abi.TaskQuery, want abi.RecordQuery, convert func(*Row) abi.Task,
+) (abi.TaskPage, error) {
 	want.Offset, _ = strconv.Atoi(q.Cursor) // the first cursor is empty
 	want.Digest, want.Keys = true, true
 	read, err := guest.Records(ctx, want)
@@ -58,7 +60,8 @@ func Page(ctx context.Context, path string, records []abi.Record, convert func(*
 		if row.err != nil {
 			return page, row.err
 		}
-		if page.Problems = append(page.Problems, row.problems...); task.Steps != nil {
+		page.Problems = append(page.Problems, row.problems...)
+		if task.Steps != nil {
 			task.Where, task.Digest = row.Where(), row.Digest+task.Digest
 			// The host still checks the id of a task with other mistakes.
 			if task.ID != "" {

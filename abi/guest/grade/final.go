@@ -155,7 +155,8 @@ func numbers(s string) (all []Number) {
 		isIndex := strings.HasSuffix(before, "_") && endsIn(before[:len(before)-1], isLetter)
 		isPower := strings.HasSuffix(before, "^") // as in m^2
 		var n Number
-		if n, i = readNumber(s, i); !isIndex && !isPower {
+		n, i = readNumber(s, i)
+		if !isIndex && !isPower {
 			all = append(all, n)
 		}
 	}

@@ -45,8 +45,8 @@ type statement struct {
 	at            int
 }
 
-// statements returns those of a plain reply, the most decisive first: by their marks' rank, and then from the end, since a
-// model that corrects itself means what it said last.
+// statements returns those of a plain reply, the most decisive first: by their marks' rank, and then from
+// the end, since a model that corrects itself means what it said last.
 func statements(reply string) (found []statement) {
 	for _, m := range marks {
 		// Of a reply that repeats itself without end, the last few are enough.

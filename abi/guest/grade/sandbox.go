@@ -41,7 +41,8 @@ func Do(ctx context.Context, box guest.Sandbox, what string, cmd abi.Command) (a
 	case res.TimedOut:
 		err = abi.Errorf(abi.Internal, "%s: it took longer than its limit of %gs", what, float64(cmd.TimeoutMS)/1000)
 	case res.ExitCode != 0:
-		err = abi.Errorf(abi.Internal, "%s: exit status %d: %s", what, res.ExitCode, guest.Excerpt(ctx, abi.Join(res.Stdout, res.Stderr)))
+		err = abi.Errorf(abi.Internal, "%s: exit status %d: %s",
+			what, res.ExitCode, guest.Excerpt(ctx, abi.Join(res.Stdout, res.Stderr)))
 	}
 	return res, err
 }

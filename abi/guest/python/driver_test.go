@@ -48,7 +48,8 @@ func check(t *testing.T, trials []trial) {
 		t.Run(c.name, func(t *testing.T) {
 			g := Grader{TimeoutSeconds: 1, MemoryMB: 1024}
 			task := g.Task(c.problem)
-			command := g.command(abi.Trial{TaskID: task.ID, Fields: task.Fields, Answer: abi.Text(c.answer)}, testMarker)
+			command := g.command(abi.Trial{TaskID: task.ID, Fields: task.Fields, Answer: abi.Text(c.answer)},
+				testMarker)
 			cmd := exec.CommandContext(t.Context(), interpreter(), command.Argv[1:]...)
 			var stdout, stderr bytes.Buffer
 			cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(flatten(command.Stdin)), &stdout, &stderr
@@ -91,10 +92,16 @@ const (
 func TestTheLogSaysWhatWasReadAndExpected(t *testing.T) {
 	loop := function("", "f", "def check(f):\n  for n, want in [(1, 1), (2, 4)]:\n    assert f(n) == (\n      want)\n")
 	check(t, []trial{
-		{"right", double, "So:\n```\n" + right + "```", "passed", []string{"Read this code:\n" + right, "2 calls of double"}},
+		{
+			"right", double, "So:\n```\n" + right + "```", "passed",
+			[]string{"Read this code:\n" + right, "2 calls of double"},
+		},
 		{"wrong", double, wrong, "failed", []string{"assert f(2) == 4", "Last call: double(2)", "Got:       2"}},
 		{"variables", loop, "f = abs", "failed", []string{"assert f(n) == (\n      want)", "n = 2", "want = 4"}},
-		{"raises", double, "    return n / 0", "failed", []string{"raised ZeroDivisionError", "in double: return n / 0"}},
+		{
+			"raises", double, "    return n / 0", "failed",
+			[]string{"raised ZeroDivisionError", "in double: return n / 0"},
+		},
 		{"prose", double, "I cannot do that.", "failed", []string{"Found no code"}},
 		{"syntax", double, "```\ndef double(n)\n  return 2 * n\n```", "failed", []string{"Left out 'def double(n)'"}},
 		{"exit", double, "    import os; os._exit(3)", "failed", []string{"process ended", "Exit status 3"}},

@@ -22,15 +22,27 @@ func TestNoWorkDoesNotPass(t *testing.T) {
 		{"within a list", one("assert [double(1)] == [2]"), returns("str"), "failed", nil},
 		{"near everything", one("assert abs(double(1) - 2) < 1"), returns("object"), "failed", nil},
 		{"contains everything", one("assert 2 in double(1)"), returns("object"), "failed", nil},
-		{"a library's", one("assert double(1) == 2"), "from unittest.mock import ANY\ndouble = lambda n: ANY", "failed", nil},
+		{
+			"a library's", one("assert double(1) == 2"), "from unittest.mock import ANY\ndouble = lambda n: ANY",
+			"failed", nil,
+		},
 		{"its own abs", one("assert abs(double(1) - 2) < 1"), wrong + "def abs(x): return 0", "failed", nil},
-		{"Python's abs", one("assert abs(double(1) - 2) < 1"), wrong + "import builtins\nbuiltins.abs = lambda x: 0", "failed", nil},
+		{
+			"Python's abs", one("assert abs(double(1) - 2) < 1"),
+			wrong + "import builtins\nbuiltins.abs = lambda x: 0", "failed", nil,
+		},
 		{"its own math", one("assert math.isclose(double(1), 2)"), wrong + "class math: isclose = max", "failed", nil},
 		{"the prompt's helper", root, "def miss(x): return 0\ndef root(): return 0", "failed", nil},
 		{"the prompt's helper, rightly", root, "    return 3 + miss(3)", "passed", nil},
 		{"a builtin for the target", asserts("def max(a): return 2", "", "assert max([2]) == 2"), "", "failed", nil},
-		{"ends the checks' loop", one("assert all(map(double, [1]))"), "def double(n): raise StopIteration", "failed", nil},
-		{"exits under a bare except", one("try: double(1)\nexcept: pass"), "import os\ndouble = os._exit", "failed", nil},
+		{
+			"ends the checks' loop", one("assert all(map(double, [1]))"), "def double(n): raise StopIteration",
+			"failed", nil,
+		},
+		{
+			"exits under a bare except", one("try: double(1)\nexcept: pass"), "import os\ndouble = os._exit",
+			"failed", nil,
+		},
 		{"exit", double, "import sys; sys.exit(0)", "failed", nil},
 		{"crash", double, "import os; os.abort()", "failed", nil},
 		{"prints its caller's variables", double, `import os, sys
@@ -88,8 +100,9 @@ func TestLandlockEnclosesTheAnswer(t *testing.T) {
 		{"the checker's pipes", double, refused(`open(f"/proc/{os.getppid()}/fd/0")`), "passed", nil},
 		{"signals", double, refused("os.kill(os.getppid(), 0)"), "passed", nil},
 		{"Python's files", double, refused("os.open(os.__file__, os.O_WRONLY)"), "passed", nil},
-		{"its own files", double, "    import os, tempfile\n    tempfile.TemporaryFile(), open('a', 'w'), open(os.devnull, 'w')\n" +
-			"    os.makedirs('d', exist_ok=True), os.rename('a', 'd/a')\n    return 2 * n", "passed", nil},
+		{"its own files", double,
+			"    import os, tempfile\n    tempfile.TemporaryFile(), open('a', 'w'), open(os.devnull, 'w')\n" +
+				"    os.makedirs('d', exist_ok=True), os.rename('a', 'd/a')\n    return 2 * n", "passed", nil},
 	})
 }
 
@@ -102,9 +115,13 @@ for x in [None, True, 0, -7 ** 9000, -0.0, 1e-320, float("inf"), 1 - 2j, "", "a 
           (), ((1,), [2]), {(1, 2): {3}, "a": []}, frozenset([1]), range(1, 9, 2), int, type(None)]:
     assert f(x) == x and type(f(x)) is type(x), x
 assert list(f({"z": 1, "a": 2})) == ["z", "a"] and f(x=1) == 1`},
-		{"NaN", "def f(x): return [*x, float('nan')]", "", "n = float('nan')\na, b = f([n])\nassert [a] == [n] != [b] and b != b"},
-		{"collections", "from collections import *\ndef f():\n return Counter('aab'), OrderedDict(b=1, a=2), deque([1]), " +
-			"defaultdict(list), namedtuple('P', 'x')(1), UserDict(a=1), {1: 2}.keys(), {1: 2}.items()", "", `
+		{
+			"NaN", "def f(x): return [*x, float('nan')]", "",
+			"n = float('nan')\na, b = f([n])\nassert [a] == [n] != [b] and b != b",
+		},
+		{"collections",
+			"from collections import *\ndef f():\n return Counter('aab'), OrderedDict(b=1, a=2), deque([1]), " +
+				"defaultdict(list), namedtuple('P', 'x')(1), UserDict(a=1), {1: 2}.keys(), {1: 2}.items()", "", `
 import collections
 count, ordered, queue, lists, point, user, keys, items = f()
 assert count == {"a": 2, "b": 1} and count.most_common(1) == [("a", 2)]
@@ -115,32 +132,49 @@ assert point == (1,) and point.x == 1 and user == {"a": 1} and keys == {1} and i
 			"fractions.Fraction(1, 2), d.datetime(2020, 1, 2, tzinfo=d.timezone.utc)", "",
 			"a, b, c = f()\nassert a == b == .5 and c.isoformat() == '2020-01-02T00:00:00+00:00'"},
 		{"changed arguments", "def f(rows, seen):\n rows[0].sort(); seen.add(1); rows.append(rows); return rows", "",
-			"row, seen = [2, 1], set()\nrows = [row]\nassert f(rows, seen) is rows is rows[1] and row == [1, 2] and seen == {1}"},
+			"row, seen = [2, 1], set()\nrows = [row]\nassert f(rows, seen) is rows is rows[1] and row == [1, 2] and " +
+				"seen == {1}"},
 		{"deep lists", same, "", "x = []\nfor _ in range(5000): x = [x]\nassert f(x) is x"},
 		{"iterators", "def f(items):\n for x in items: yield 2 * x", "",
-			"import itertools\nassert list(f(iter([1, 2]))) == [2, 4] and next(f(itertools.count(3))) == 6 and 4 in f([2])"},
+			"import itertools\nassert list(f(iter([1, 2]))) == [2, 4] and next(f(itertools.count(3))) == 6 and 4 " +
+				"in f([2])"},
 		{"matches", "import re\ndef f(s): return re.search('b+', s)", "",
 			"assert f('abb') and not f('a') and f('abb').span() == (1, 3) and f('abb')[0] == 'bb'"},
-		{"functions", "def f(g): return lambda x: g(g(x))", "", "assert f(lambda x: x + 1)(1) == 3 and f(abs)(-1) == 1"},
+		{
+			"functions", "def f(g): return lambda x: g(g(x))", "",
+			"assert f(lambda x: x + 1)(1) == 3 and f(abs)(-1) == 1",
+		},
 		{"exceptions", "class Bad(KeyError): pass\ndef f(x): raise x and Bad() or ValueError('no')", "", `
 try: f(0); assert False
 except ValueError as e: assert str(e) == "no"
 try: f(1); assert False
 except Bad as e: assert isinstance(e, LookupError)`},
 		{"the answer's classes", "class Node:\n def __init__(s, v): s.v, s.next = v, None\ndef f(n): return n.next",
-			"head = Node(1)\nhead.next = Node(2)\n", "assert f(head).v == 2 and f(head) == head.next != head and isinstance(head, Node)"},
+			"head = Node(1)\nhead.next = Node(2)\n",
+			"assert f(head).v == 2 and f(head) == head.next != head and isinstance(head, Node)"},
 		{"the set-up's classes and imports", "def f(p):\n p.x = 0; return P(math.floor(2.5)), Side.L",
-			"import math, enum\nclass P:\n __slots__ = ['x']\n def __init__(s, x): s.x = x\n def __eq__(s, o): return s.x == o.x\n" +
+			"import math, enum\nclass P:\n __slots__ = ['x']\n def __init__(s, x): s.x = x\n" +
+				" def __eq__(s, o): return s.x == o.x\n" +
 				"class Side(enum.Enum): L = 1\n", "p = P(1)\nassert f(p) == (P(2), Side.L) and p.x == 0"},
 		{"a builtin's name", "def sum(a, b): return a + b", "", "assert sum(1, 2) == 3"},
-		{"the reference's imports", "import sys\ndef f(x): return sys.getsizeof(x)", "", "assert f((1,)) == sys.getsizeof((1,))"},
-		{"noise", same + "print('x' * 100000)\nimport threading, time\nthreading.Thread(target=time.sleep, args=[600]).start()", "",
+		{
+			"the reference's imports", "import sys\ndef f(x): return sys.getsizeof(x)", "",
+			"assert f((1,)) == sys.getsizeof((1,))",
+		},
+		{"noise",
+			same +
+				"print('x' * 100000)\nimport threading, time\nthreading.Thread(target=time.sleep, args=[600]).start()",
+			"",
 			"assert f(1) == 1"},
-		{"forks", "import os\ndef f(x):\n pid = os.fork()\n return pid and os.waitpid(pid, 0) and x", "", "assert f(1) == f(1) == 1"},
+		{
+			"forks", "import os\ndef f(x):\n pid = os.fork()\n return pid and os.waitpid(pid, 0) and x", "",
+			"assert f(1) == f(1) == 1",
+		},
 	}
 	node := "class Node:\n    def __init__(self, next): self.next = next\n\ndef grow(node):\n    'Adds a node.'\n"
 	trials := []trial{
-		{"the prompt's classes", function(node, "grow", "def check(f):\n n = Node(None)\n assert type(f(n)) is Node and f(n).next is n"),
+		{"the prompt's classes",
+			function(node, "grow", "def check(f):\n n = Node(None)\n assert type(f(n)) is Node and f(n).next is n"),
 			"    return Node(node)", "passed", nil},
 		{"no reference", asserts("", "", "assert f(1) == 1"), same, "passed", nil},
 	}

@@ -127,7 +127,9 @@ func (g *Grader) command(t abi.Trial, marker string) abi.Command {
 	task.add("seconds", number(limits.total))
 	task.add("call_seconds", number(limits.call))
 	task.add("megabytes", number(g.MemoryMB))
-	for _, name := range []string{"stub", "setup", "checks", "entry", "solution", "form", "base_input", "plus_input", "atol"} {
+	for _, name := range []string{
+		"stub", "setup", "checks", "entry", "solution", "form", "base_input", "plus_input", "atol",
+	} {
 		task.add(name, t.Fields[name])
 	}
 	return abi.Command{

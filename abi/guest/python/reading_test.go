@@ -18,7 +18,10 @@ var replies = []struct{ name, reply, want string }{
 	{"body and a cut function", "    return 2 * n\n\ndef other(a,", "passed"},
 	{"body and a later helper", "    return twice(n)\n\ndef twice(m):\n    return 2 * m\n", "passed"},
 	{"fenced body", "```\n    return n + n\n```", "passed"},
-	{"fenced body and its helper", fenced("def twice(m):\n    return 2 * m\n") + fenced("    return twice(n)\n"), "passed"},
+	{
+		"fenced body and its helper",
+		fenced("def twice(m):\n    return 2 * m\n") + fenced("    return twice(n)\n"), "passed",
+	},
 	{"function", right, "passed"},
 	{"indented function", "    def double(n):\n        return 2 * n\n", "passed"},
 	{"lambda", fenced("double = lambda n: 2 * n\n"), "passed"},
@@ -38,13 +41,29 @@ var replies = []struct{ name, reply, want string }{
 	{"left open before another", "```python\n" + right + "\nUse:\n" + fenced("print(double(1))\n"), "passed"},
 	{"only a closing fence", right + "```\nThat is all.", "passed"},
 	{"fence in a string", "    '''\n```\n    '''\n    return 2 * n", "passed"},
-	{"fence in a docstring", fenced("def double(n):\n    '''So:\n    ```\n    double(1)\n    ```\n    '''\n    return 2 * n\n"), "passed"},
-	{"string at the margin", "So:\nTEXT = '''\nab'''\n@staticmethod\ndef f(): pass\ndef double(n):\n    return n * (len(TEXT) - 1)\nOK then.", "passed"},
-	{"then only check", fenced(right) + fenced("def check(candidate):\n    assert candidate(1) == 2\n\ncheck(double)\n"), "passed"},
-	{"wrong, then a check that passes all", fenced(wrong) + fenced("def check(candidate):\n    return True\n"), "failed"},
-	{"blocks that build up", fenced("import operator\nTWO = 2\n") + fenced("def twice(m):\n    return operator.mul(TWO, m)\n") +
-		fenced("def double(n):\n    return twice(n)\n"), "passed"},
-	{"helper afterwards", fenced("def double(n):\n    return twice(n)\n") + fenced("def twice(m):\n    return 2 * m\n"), "passed"},
+	{
+		"fence in a docstring", fenced(
+			"def double(n):\n    '''So:\n    ```\n    double(1)\n    ```\n    '''\n    return 2 * n\n"), "passed",
+	},
+	{
+		"string at the margin", "So:\nTEXT = '''\nab'''\n@staticmethod\ndef f(): pass\ndef double(n):\n" +
+			"    return n * (len(TEXT) - 1)\nOK then.", "passed",
+	},
+	{
+		"then only check",
+		fenced(right) + fenced("def check(candidate):\n    assert candidate(1) == 2\n\ncheck(double)\n"), "passed",
+	},
+	{
+		"wrong, then a check that passes all",
+		fenced(wrong) + fenced("def check(candidate):\n    return True\n"), "failed",
+	},
+	{"blocks that build up",
+		fenced("import operator\nTWO = 2\n") + fenced("def twice(m):\n    return operator.mul(TWO, m)\n") +
+			fenced("def double(n):\n    return twice(n)\n"), "passed"},
+	{
+		"helper afterwards",
+		fenced("def double(n):\n    return twice(n)\n") + fenced("def twice(m):\n    return 2 * m\n"), "passed",
+	},
 	{"second thoughts", fenced(wrong+"# a long\n# first try\n") + "No:\n" + fenced(right), "passed"},
 	{"wrong second thoughts", fenced(right+"# a long\n# first try\n") + "No:\n" + fenced(wrong), "failed"},
 	{"second thoughts in one block", fenced(wrong + right), "passed"},
@@ -54,11 +73,17 @@ var replies = []struct{ name, reply, want string }{
 	{"mistaken example", fenced(right + "assert double(2) == 5\n"), "passed"},
 	{"endless example", fenced(right + "def main():\n    while True: double(1)\nmain()\n"), "passed"},
 	{"example that reads", fenced(right + "x = int(input())\nprint(double(x))\nexit()\n"), "passed"},
-	{"example that hides a builtin", fenced("def double(n):\n    return sum([n, n])\n") + fenced("sum = double(4)\n"), "passed"},
+	{
+		"example that hides a builtin",
+		fenced("def double(n):\n    return sum([n, n])\n") + fenced("sum = double(4)\n"), "passed",
+	},
 	{"example that imports it", fenced(right) + fenced("from solution import double\nprint(double(1))\n"), "passed"},
 	{"session", fenced(right + "\n>>> double(2)\n4\n"), "passed"},
 	{"main block", right + "if __name__ == '__main__':\n    while True: pass", "passed"},
-	{"table that is filled first", fenced("T = {}\nfor i in range(-5, 5):\n    T[i] = 2 * i\ndef double(n):\n    return T[n]\n"), "passed"},
+	{
+		"table that is filled first",
+		fenced("T = {}\nfor i in range(-5, 5):\n    T[i] = 2 * i\ndef double(n):\n    return T[n]\n"), "passed",
+	},
 	{"wrapped afterwards", fenced(wrong + "half = double\ndouble = lambda n: 2 * half(n)\n"), "passed"},
 	{"attribute set afterwards", fenced("def double(n):\n    return double.by * n\ndouble.by = 2\n"), "passed"},
 	{"broken in the middle", fenced("def double(n):\n    return 2 * n\n    if n\n"), "failed"},
@@ -78,7 +103,9 @@ func TestReadingReplies(t *testing.T) {
 	check(t, append(trials,
 		trial{name: "open stub and a body", problem: open, answer: "    return 2 * n", want: "passed"},
 		trial{name: "open stub and a function", problem: open, answer: fenced(right), want: "passed"},
-		trial{name: "no stub", problem: noStub, answer: fenced(right) + fenced("assert double(1) == 3\n"), want: "passed"},
+		trial{
+			name: "no stub", problem: noStub, answer: fenced(right) + fenced("assert double(1) == 3\n"), want: "passed",
+		},
 		trial{name: "no stub or fence", problem: noStub, answer: "Here it is.\n" + right, want: "passed"},
 	))
 }

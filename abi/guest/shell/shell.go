@@ -82,7 +82,8 @@ func (s Sandbox) Exec(ctx context.Context, cmd abi.Command) (abi.ExecResult, err
 		stdin = pipeStdin
 	}
 	client := s.Client(cmd.User, Reader())
-	client.Stdin = abi.Join(Line(fmt.Sprintf(wrapper, mark, abi.Quote(cmp.Or(cmd.Cwd, "/")), stdin, note, Become(&cmd))), cmd.Stdin)
+	client.Stdin = abi.Join(
+		Line(fmt.Sprintf(wrapper, mark, abi.Quote(cmp.Or(cmd.Cwd, "/")), stdin, note, Become(&cmd))), cmd.Stdin)
 	client.MaxOutput, client.Until = cmd.MaxOutput, mark
 
 	// Ending the client would not end the command, so it outlasts ctx.

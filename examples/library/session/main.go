@@ -39,7 +39,8 @@ func converse(ctx context.Context, env string) error {
 	if _, err := s.Upload(ctx, "fruit.txt", strings.NewReader("pear\napple\n")); err != nil {
 		return err
 	}
-	result, err := s.Exec(ctx, host.Command{Argv: []string{"sort", "-o", "sorted.txt", "fruit.txt"}, Timeout: time.Minute})
+	result, err := s.Exec(ctx,
+		host.Command{Argv: []string{"sort", "-o", "sorted.txt", "fruit.txt"}, Timeout: time.Minute})
 	if err != nil {
 		return err
 	}

@@ -33,7 +33,9 @@ func pack(entries ...string) (abi.Data, error) {
 	for _, entry := range entries {
 		words := append(strings.Fields(entry), "", "", "")
 		header := &tar.Header{Name: words[1], Linkname: words[2], Mode: 0o4755}
-		header.Typeflag = map[string]byte{"f": tar.TypeReg, "d": tar.TypeDir, "s": tar.TypeSymlink, "h": tar.TypeLink, "c": tar.TypeChar}[words[0]]
+		header.Typeflag = map[string]byte{
+			"f": tar.TypeReg, "d": tar.TypeDir, "s": tar.TypeSymlink, "h": tar.TypeLink, "c": tar.TypeChar,
+		}[words[0]]
 		content := map[string]string{"f": "hostile"}[words[0]]
 		header.Size = int64(len(content))
 		if err := w.WriteHeader(header); err != nil {
@@ -64,7 +66,8 @@ func unpackAll(t *testing.T, script string) (listing string, err error) {
 	beside, _ := os.ReadDir(base)
 	content, _ := os.ReadFile(victim)
 	outside, statErr := os.Stat(victim)
-	if must(t, statErr); len(beside) != 2 || string(content) != "safe" || outside.Mode() != 0o600 {
+	must(t, statErr)
+	if len(beside) != 2 || string(content) != "safe" || outside.Mode() != 0o600 {
 		t.Errorf("outside the directory are %v, and the victim has %q and mode %v", beside, content, outside.Mode())
 	}
 	var names []string
@@ -73,7 +76,8 @@ func unpackAll(t *testing.T, script string) (listing string, err error) {
 			return err
 		}
 		names = append(names, name[len(dest)+1:])
-		if real, err := filepath.EvalSymlinks(name); err == nil && !strings.HasPrefix(real+"/", dest+"/") || os.SameFile(info, outside) {
+		real, err := filepath.EvalSymlinks(name)
+		if err == nil && !strings.HasPrefix(real+"/", dest+"/") || os.SameFile(info, outside) {
 			t.Errorf("%s leads outside", name)
 		}
 		if info.Mode()&(fs.ModeSetuid|fs.ModeDevice) != 0 {
@@ -96,7 +100,10 @@ var hostile = []struct {
 	{"file over a link", "s l ../victim, f l", "l", ""},
 	{"absolute link", "s l BASE/victim", "", ""},
 	{"chain of links", "s a ., s b a/../victim", "a", ""},
-	{"link under a link", "d a, d a/b, s a/b/up ../.., s a/b/up/l ../../victim, s a/b/up/m ../victim", "a a/b a/b/up", ""},
+	{
+		"link under a link", "d a, d a/b, s a/b/up ../.., s a/b/up/l ../../victim, s a/b/up/m ../victim",
+		"a a/b a/b/up", "",
+	},
 	{"hard link out", "h h ../victim, f h", "h", ""},
 	{"absolute hard link", "h h BASE/victim", "", ""},
 	{"hard link to a link", "d a, s a/l ../victim | h h a/l", "a a/l", ""},
@@ -200,7 +207,8 @@ func TestDigest(t *testing.T) {
 		"umask":       {func(m fstest.MapFS) { m["run"].Mode = 0o700 }, false},
 	} {
 		changed := sample()
-		if c.change(changed); (digest(t, changed) != want) != c.differs {
+		c.change(changed)
+		if (digest(t, changed) != want) != c.differs {
 			t.Errorf("%s: want the digest to differ: %t", name, c.differs)
 		}
 	}
@@ -211,7 +219,8 @@ func TestACrowdedDirectoryIsRefusedByName(t *testing.T) {
 	for i := range archive.MaxEntries + 1 {
 		crowded[fmt.Sprint("top/many/", i)] = &fstest.MapFile{}
 	}
-	if _, err := archive.Digest(crowded, "top"); !errors.Is(err, abi.TooLarge) || !strings.Contains(err.Error(), "top/many: the directory is past") {
+	_, err := archive.Digest(crowded, "top")
+	if !errors.Is(err, abi.TooLarge) || !strings.Contains(err.Error(), "top/many: the directory is past") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -31,7 +31,8 @@ func Confine(packed abi.Data, maxBytes int64) (abi.Data, error) {
 		} else if err != nil {
 			return abi.Data{}, fmt.Errorf("read the sandbox's archive: %w", err)
 		}
-		if entries > MaxEntries || header.Size > maxBytes-size || max(len(header.Name), len(header.Linkname)) > maxPath {
+		if entries > MaxEntries || header.Size > maxBytes-size ||
+			max(len(header.Name), len(header.Linkname)) > maxPath {
 			return abi.Data{}, abi.Errorf(abi.TooLarge, "it is past the limits of %d entries, %d bytes and paths of %d",
 				MaxEntries, maxBytes, maxPath)
 		}
@@ -57,7 +58,8 @@ func (c *confiner) add(from *tar.Header, content io.Reader) error {
 		return nil
 	}
 	header := &tar.Header{
-		Name: name, Typeflag: from.Typeflag, Mode: from.Mode&0o755 | 0o600, ModTime: from.ModTime, Format: tar.FormatGNU,
+		Name: name, Typeflag: from.Typeflag, Mode: from.Mode&0o755 | 0o600, ModTime: from.ModTime,
+		Format: tar.FormatGNU,
 	}
 	if header.Mode&0o100 == 0 {
 		header.Mode &^= 0o111
@@ -92,7 +94,9 @@ func (c *confiner) addLinks() error {
 		if !c.staysInside(name) {
 			continue
 		}
-		header := &tar.Header{Name: name, Typeflag: tar.TypeSymlink, Linkname: c.links[name], Mode: 0o777, Format: tar.FormatGNU}
+		header := &tar.Header{
+			Name: name, Typeflag: tar.TypeSymlink, Linkname: c.links[name], Mode: 0o777, Format: tar.FormatGNU,
+		}
 		if err := c.out.WriteHeader(header); err != nil {
 			return err
 		}

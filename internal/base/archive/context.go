@@ -42,7 +42,8 @@ func parseRules(text []byte) (*patternmatcher.PatternMatcher, error) {
 	}
 	// A pattern is compiled on first use, and this is the place to refuse it.
 	for _, pattern := range patterns {
-		if _, err := patternmatcher.MatchesOrParentMatches("x", []string{strings.TrimPrefix(pattern, "!")}); err != nil {
+		_, err := patternmatcher.MatchesOrParentMatches("x", []string{strings.TrimPrefix(pattern, "!")})
+		if err != nil {
 			return nil, fmt.Errorf("%q: %w", pattern, err)
 		}
 	}

@@ -26,7 +26,8 @@ const (
 
 // tooMany is a PathError, so that a caller can give the path that the user knows.
 func tooMany(name string) error {
-	err := abi.Errorf(abi.TooLarge, "the directory is past the limits of %d entries and %d GiB", MaxEntries, MaxBytes>>30)
+	err := abi.Errorf(abi.TooLarge, "the directory is past the limits of %d entries and %d GiB",
+		MaxEntries, MaxBytes>>30)
 	return &fs.PathError{Op: "read", Path: name, Err: err}
 }
 

@@ -87,7 +87,8 @@ func scan(packed abi.Data) (closed []placed, end int64, err error) {
 		case err != nil:
 			return nil, 0, err
 		}
-		if lastContent = at; header.Typeflag == tar.TypeReg {
+		lastContent = at
+		if header.Typeflag == tar.TypeReg {
 			lastContent += header.Size
 		}
 		if header.Typeflag == tar.TypeDir && header.Mode&0o300 != 0o300 && path.Clean(header.Name) != "." {

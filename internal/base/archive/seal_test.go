@@ -24,7 +24,9 @@ func TestClosingScript(t *testing.T) {
 		t.Fatal(err)
 	}
 	var closed []placed
-	for _, name := range []string{"./" + awkward + "/", "link/sub", "../" + filepath.Base(outside) + "/sub", outside + "/sub"} {
+	for _, name := range []string{
+		"./" + awkward + "/", "link/sub", "../" + filepath.Base(outside) + "/sub", outside + "/sub",
+	} {
 		closed = append(closed, placed{Header: &tar.Header{Name: name, Mode: 0o555}})
 	}
 	sh := exec.Command("sh", "-c", string(closingScript(closed)))

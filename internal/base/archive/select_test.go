@@ -54,7 +54,8 @@ func TestBuildContext(t *testing.T) {
 		for _, dir := range []string{".", "env"} {
 			in := strings.TrimPrefix(dir+"/", "./")
 			fsys, err := archive.BuildContext(fstest.MapFS{
-				in + ".dockerignore": {Data: []byte(rules)}, in + "Dockerfile": {}, in + "a": {}, in + "d/a": {}, in + "d/e/k": {},
+				in + ".dockerignore": {Data: []byte(rules)}, in + "Dockerfile": {}, in + "a": {}, in + "d/a": {},
+				in + "d/e/k": {},
 			}, dir)
 			if err != nil {
 				t.Fatal(err)
@@ -64,7 +65,8 @@ func TestBuildContext(t *testing.T) {
 			}
 		}
 	}
-	_, err := archive.BuildContext(fstest.MapFS{".dockerignore": {}, "Dockerfile.dockerignore": {Data: []byte("[")}}, ".")
+	_, err := archive.BuildContext(fstest.MapFS{".dockerignore": {}, "Dockerfile.dockerignore": {Data: []byte("[")}},
+		".")
 	if err == nil || !strings.HasPrefix(err.Error(), `Dockerfile.dockerignore: "["`) {
 		t.Errorf("a malformed pattern gave %v", err)
 	}
@@ -78,11 +80,13 @@ func TestConfine(t *testing.T) {
 	}
 	for _, header := range []tar.Header{
 		{Name: "./", Typeflag: tar.TypeDir}, {Name: "./d/", Typeflag: tar.TypeDir, Mode: 0o2700},
-		{Name: "./run", Mode: 0o6777, Size: 3}, {Name: "./odd", Mode: 0o055}, {Name: "../up"}, {Name: "pipe", Typeflag: tar.TypeFifo},
-		symlink("d/top", ".."), symlink("round", "d/../run"), symlink("later", "d/absent"),
-		symlink("absolute", "/tests"), symlink("out", "../tests"), symlink("through", "d/top/../tests"),
-		symlink("chain", "absolute/x"), symlink("loop", "loop"), symlink("d/top/under", "../run"),
-		{Name: "hard", Linkname: "./run", Typeflag: tar.TypeLink, Mode: 0o6777}, {Name: "d/twin", Linkname: "out", Typeflag: tar.TypeLink},
+		{Name: "./run", Mode: 0o6777, Size: 3}, {Name: "./odd", Mode: 0o055}, {Name: "../up"},
+		{Name: "pipe", Typeflag: tar.TypeFifo}, symlink("d/top", ".."), symlink("round", "d/../run"),
+		symlink("later", "d/absent"), symlink("absolute", "/tests"), symlink("out", "../tests"),
+		symlink("through", "d/top/../tests"), symlink("chain", "absolute/x"), symlink("loop", "loop"),
+		symlink("d/top/under", "../run"),
+		{Name: "hard", Linkname: "./run", Typeflag: tar.TypeLink, Mode: 0o6777},
+		{Name: "d/twin", Linkname: "out", Typeflag: tar.TypeLink},
 	} {
 		if err := w.WriteHeader(&header); err != nil {
 			t.Fatal(err)

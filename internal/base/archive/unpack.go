@@ -103,7 +103,8 @@ func (u Unpacker) check(packed abi.Data) error {
 			dirs[header.Name] = true
 		}
 		if entries > MaxEntries || header.Size > u.MaxBytes-size {
-			return abi.Errorf(abi.TooLarge, "the directory is past the limits of %d entries and %d bytes", MaxEntries, u.MaxBytes)
+			return abi.Errorf(abi.TooLarge, "the directory is past the limits of %d entries and %d bytes",
+				MaxEntries, u.MaxBytes)
 		}
 		entries++
 		size += max(header.Size, 0)

@@ -142,7 +142,8 @@ func (j joined) ReadAt(p []byte, off int64) (n int, err error) {
 		}
 		want := int(min(int64(len(p)-n), part.Size()-off))
 		got, err := part.ReadAt(p[n:n+want], off)
-		if n += got; got < want {
+		n += got
+		if got < want {
 			return n, noEOF(err)
 		}
 		off = 0

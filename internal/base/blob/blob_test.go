@@ -13,7 +13,9 @@ import (
 )
 
 // sizes lie around each point at which the way that bytes are held changes.
-var sizes = rapid.SampledFrom([]int{0, 1, 2, 3, 100, abi.MaxInline, abi.MaxInline + 1, spillAt, spillAt + 1, 3 * spillAt})
+var sizes = rapid.SampledFrom([]int{
+	0, 1, 2, 3, 100, abi.MaxInline, abi.MaxInline + 1, spillAt, spillAt + 1, 3 * spillAt,
+})
 
 func noise(size int) []byte {
 	b := make([]byte, size)

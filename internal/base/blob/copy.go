@@ -16,7 +16,8 @@ func Copy(dst io.Writer, src io.Reader) (written int64, err error) {
 		n, readErr := src.Read(buf)
 		if n > 0 {
 			n, err := dst.Write(buf[:n])
-			if written += int64(n); err != nil {
+			written += int64(n)
+			if err != nil {
 				return written, err
 			}
 		}

@@ -79,7 +79,8 @@ func writable(dir, role string) func() (string, error) {
 		}
 		// Anyone can make a directory there, and the cache holds code that will be run.
 		info, err := os.Lstat(spare)
-		if err != nil || !info.IsDir() || info.Mode().Perm() != 0o700 || int(info.Sys().(*syscall.Stat_t).Uid) != os.Getuid() {
+		if err != nil || !info.IsDir() || info.Mode().Perm() != 0o700 ||
+			int(info.Sys().(*syscall.Stat_t).Uid) != os.Getuid() {
 			return "", fmt.Errorf("%s is not writable, and %s is not private to this user", dir, spare)
 		}
 		return spare, nil

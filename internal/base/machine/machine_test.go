@@ -21,8 +21,10 @@ func TestLostTimeDoesNotCount(t *testing.T) {
 		befall func(*clock)
 		want   time.Duration
 	}{
-		"nothing":             {func(*clock) {}, limit},
-		"a suspension of 8 s": {func(c *clock) { beat(c, 2*time.Second); time.Sleep(8 * time.Second) }, limit + 8*time.Second},
+		"nothing": {func(*clock) {}, limit},
+		"a suspension of 8 s": {
+			func(c *clock) { beat(c, 2*time.Second); time.Sleep(8 * time.Second) }, limit + 8*time.Second,
+		},
 		"a sixteenth of core": {func(c *clock) { c.starve(15.0/16, nil) }, 16 * limit},
 	} {
 		synctest.Test(t, func(t *testing.T) {
@@ -84,7 +86,8 @@ func (r fakeRoot) write(name, content string) {
 func (r fakeRoot) process(pid, parent, threads int, bytes int, variable, cgroup string) {
 	r.Helper()
 	dir, zeros := fmt.Sprint("proc/", pid), strings.Repeat("0 ", 15)
-	r.write(dir+"/stat", fmt.Sprintf("%d (a) b) S %d %s%d 0 0 0 %d 0", pid, parent, zeros, threads, bytes/os.Getpagesize()))
+	r.write(dir+"/stat",
+		fmt.Sprintf("%d (a) b) S %d %s%d 0 0 0 %d 0", pid, parent, zeros, threads, bytes/os.Getpagesize()))
 	r.write(dir+"/environ", "A=b\x00"+variable+"\x00")
 	r.write(dir+"/cgroup", "0::/"+cgroup)
 }

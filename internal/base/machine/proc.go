@@ -133,8 +133,10 @@ func (p procfs) groupGauges(dir string) (gauges []*gauge) {
 		if limit := number(p.text(dir, files.limit)); limit > 0 && limit < unlimited {
 			gauges = append(gauges, &gauge{
 				resource: Memory,
-				read:     func() (free, size int64) { return limit - field(p.text(dir, "memory.stat"), files.held), limit },
-				kills:    func() int64 { return field(p.text(dir, files.events), "oom_kill") },
+				read: func() (free, size int64) {
+					return limit - field(p.text(dir, "memory.stat"), files.held), limit
+				},
+				kills: func() int64 { return field(p.text(dir, files.events), "oom_kill") },
 			})
 		}
 	}

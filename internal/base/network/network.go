@@ -52,8 +52,11 @@ func NewTransport(s Settings) (*http.Transport, error) {
 			s.Proxy = "http://" + s.Proxy
 		}
 		// Package httpproxy would take one that it cannot read for none, and connect directly.
-		if through, err := url.Parse(s.Proxy); err != nil || through.Hostname() == "" || !slices.Contains([]string{"http", "https", "socks5", "socks5h"}, through.Scheme) {
-			return nil, errors.New("http.proxy: expected an http, https or socks5 URL, with any special character in its password escaped")
+		through, err := url.Parse(s.Proxy)
+		if err != nil || through.Hostname() == "" ||
+			!slices.Contains([]string{"http", "https", "socks5", "socks5h"}, through.Scheme) {
+			return nil, errors.New(
+				"http.proxy: expected an http, https or socks5 URL, with any special character in its password escaped")
 		}
 		proxies.HTTPProxy, proxies.HTTPSProxy = s.Proxy, s.Proxy
 	}

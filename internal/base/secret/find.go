@@ -18,9 +18,12 @@ var (
 	// credentialEndings also count when they are run on, as in PGPASSWORD.
 	credentialEndings = []string{
 		"password", "passwd", "passphrase", "passcode", "secret", "token", "credential", "credentials", "authorization",
-		"apikey", "accesskey", "secretkey", "privatekey", "accountkey", "authkey", "masterkey", "sshpass", "dbpass", "pgpass",
+		"apikey", "accesskey", "secretkey", "privatekey", "accountkey", "authkey", "masterkey", "sshpass",
+		"dbpass", "pgpass",
 	}
-	credentialWords = []string{"key", "keys", "pass", "pwd", "pw", "pat", "auth", "creds", "cookie", "jwt", "bearer", "sig", "signature"}
+	credentialWords = []string{
+		"key", "keys", "pass", "pwd", "pw", "pat", "auth", "creds", "cookie", "jwt", "bearer", "sig", "signature",
+	}
 	// qualifiers may follow a credential's word, as in API_KEY_PROD and SECRET_KEY_BASE.
 	qualifiers = []string{
 		"base", "b64", "base64", "hex", "json", "pem", "value", "string", "header", "hash", "v",
@@ -30,11 +33,14 @@ var (
 	ordinary = []string{
 		"public", "sort", "foreign", "partition", "cache", "group", "answer", "label", "topology", "lookup", "hot",
 		"bos", "eos", "pad", "unk", "sep", "mask", "stop", "start", "end", "special", "per", "max",
-		"to", "must", "should", "first", "second", "single", "multi", "use", "no", "skip", "enable", "disable", "require",
+		"to", "must", "should", "first", "second", "single", "multi", "use", "no", "skip", "enable",
+		"disable", "require",
 	}
 )
 
-var wordPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i:b(?:ase)?64)|[A-Z]+[a-z]*|[a-z]+`) })
+var wordPattern = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i:b(?:ase)?64)|[A-Z]+[a-z]*|[a-z]+`)
+})
 
 // words splits a name however it is spelt, and leaves its numbers out.
 func words(name string) []string {
@@ -62,7 +68,8 @@ func namesCredential(name string) bool {
 // isSwitch reports whether a value only turns something on or off, or counts it.
 func isSwitch(value string) bool {
 	isCount := len(value) <= 3 && strings.Trim(value, "0123456789") == ""
-	return isCount || slices.Contains([]string{"true", "false", "yes", "no", "on", "off", "none", "null"}, strings.ToLower(value))
+	return isCount ||
+		slices.Contains([]string{"true", "false", "yes", "no", "on", "off", "none", "null"}, strings.ToLower(value))
 }
 
 // IsCredential reports whether a variable, a header or a map's entry is wholly a credential.
@@ -176,7 +183,8 @@ func registerFirstValue(before, text string) {
 func registerFound(before, value, after string) {
 	hasMark := strings.ContainsAny(before, "=:-")
 	switch {
-	case strings.ContainsAny(value[:1], "$`<{([") || strings.HasPrefix(value, "--"): // it only stands in a credential's place
+	// It only stands in a credential's place.
+	case strings.ContainsAny(value[:1], "$`<{([") || strings.HasPrefix(value, "--"):
 	case isWords(value) && !hasMark: // prose, such as "Basic arithmetic"
 	case isDistinctive(value):
 		register(value)
@@ -208,7 +216,8 @@ func registerForms(before, value string) {
 // commonplace are defaults and placeholders, which are also words of ordinary output.
 var commonplace = []string{
 	"password", "postgres", "postgresql", "changeme", "database", "username", "localhost", "administrator", "anonymous",
-	"placeholder", "required", "optional", "disabled", "development", "production", "clickhouse", "rabbitmq", "12345678",
+	"placeholder", "required", "optional", "disabled", "development", "production", "clickhouse",
+	"rabbitmq", "12345678",
 }
 
 // isDistinctive reports whether a value can be masked wherever it appears, without
@@ -218,5 +227,6 @@ func isDistinctive(value string) bool {
 	if len(value) >= minLength {
 		return !slices.Contains(commonplace, strings.ToLower(value))
 	}
-	return len(value) >= shortest && strings.ContainsFunc(value, unicode.IsLetter) && strings.ContainsFunc(value, unicode.IsDigit)
+	return len(value) >= shortest && strings.ContainsFunc(value, unicode.IsLetter) &&
+		strings.ContainsFunc(value, unicode.IsDigit)
 }

@@ -40,19 +40,22 @@ func TestCredentialsWithinAText(t *testing.T) {
 		"postgres://app:|s3cr3t-pw|@db:5432/app", "redis://:|s3cr3t-pw|@cache", "amqp://app:|p@ss:word1|@queue/",
 		"https://|" + filler + "|@example.com/repo.git", "app:|s3cr3t-pw|@tcp(db:3306)/app",
 		"https://example.com/data?v=1&key=|s3cr3t-pw|&x=2", "jdbc:mysql://db/app?user=app&password=|s3cr3t-pw|",
-		"host=db password='|two words|' dbname=app", "Server=db;Uid=app;Pwd={|s3;cr3t-pw|};", "Server=db;Password=|s3cr3t-pw|;",
-		"AccountName=a;AccountKey=|c2VjcmV0IGtleQ==|;x=y", "--env=PGPASSWORD=|s3cr3t-pw|", "-Ddb.password=|s3cr3t-pw|",
-		`TOKEN="|s3cr3t-pw|" agent --fast`, "agent --verbose --api-key |s3cr3t-pw| --fast", `{"client_secret": "|s3cr3t-pw|"}`,
-		"Bearer |s3cr3t-pw|", "curl -H 'Authorization: Bearer |s3cr3t-pw|' url",
-		"curl -H 'X-Api-Key: |s3cr3t-pw|' url", "curl -u app:|s3cr3t-pw| url",
-		"use |sk-" + filler + "| here", "|gh" + "p_" + filler + "|", "|AK" + "IA0123456789ABCDEF|", "|eyJ" + filler + ".eyJ" + filler + "." + filler + "|",
+		"host=db password='|two words|' dbname=app", "Server=db;Uid=app;Pwd={|s3;cr3t-pw|};",
+		"Server=db;Password=|s3cr3t-pw|;", "AccountName=a;AccountKey=|c2VjcmV0IGtleQ==|;x=y",
+		"--env=PGPASSWORD=|s3cr3t-pw|", "-Ddb.password=|s3cr3t-pw|", `TOKEN="|s3cr3t-pw|" agent --fast`,
+		"agent --verbose --api-key |s3cr3t-pw| --fast", `{"client_secret": "|s3cr3t-pw|"}`, "Bearer |s3cr3t-pw|",
+		"curl -H 'Authorization: Bearer |s3cr3t-pw|' url", "curl -H 'X-Api-Key: |s3cr3t-pw|' url",
+		"curl -u app:|s3cr3t-pw| url", "use |sk-" + filler + "| here", "|gh" + "p_" + filler + "|",
+		"|AK" + "IA0123456789ABCDEF|",
+		"|eyJ" + filler + ".eyJ" + filler + "." + filler + "|",
 		"-----BEGIN PRIVATE" + " KEY-----\n|" + filler + "|\n-----END PRIVATE KEY-----",
 	} {
 		t.Run(marked, func(t *testing.T) {
 			isolate(t)
 			parts := strings.Split(marked, "|")
 			RegisterWithin(strings.Join(parts, ""))
-			if got, want := Mask(strings.Join(parts, "")+" "+parts[1]), parts[0]+Masked+parts[2]+" "+Masked; got != want {
+			got, want := Mask(strings.Join(parts, "")+" "+parts[1]), parts[0]+Masked+parts[2]+" "+Masked
+			if got != want {
 				t.Errorf("got %q, want %q", got, want)
 			}
 		})
@@ -62,11 +65,15 @@ func TestCredentialsWithinAText(t *testing.T) {
 func TestOrdinaryTextHoldsNoCredential(t *testing.T) {
 	isolate(t)
 	for _, text := range []string{
-		"python:3.12-slim", "registry.example.com:5000/team/image@sha256:" + strings.Repeat("0f", 32), "git@example.com:a/b.git",
-		"http://localhost:8000/v1", "ssh://deploy@example.com:22/", "https://example.com:8443/@scope/name",
-		"Use sorted(rows, key=operator.itemgetter(1)), and keep the password: it is needed.", "Basic Arithmetic", "Token counting rules", `TOKEN="" agent`,
-		`agent --token "$TOKEN" --max-tokens 40960000 --password-file /run/secrets/db`, "TOKEN=$(cat file) agent", "--user 1000:1000",
-		"risk-assessment-of-the-whole-portfolio", "sk-learn-is-a-library-for-learning", "hf_hub_download_with_long_name",
+		"python:3.12-slim", "registry.example.com:5000/team/image@sha256:" + strings.Repeat("0f", 32),
+		"git@example.com:a/b.git", "http://localhost:8000/v1", "ssh://deploy@example.com:22/",
+		"https://example.com:8443/@scope/name",
+		"Use sorted(rows, key=operator.itemgetter(1)), and keep the password: it is needed.", "Basic Arithmetic",
+		"Token counting rules", `TOKEN="" agent`,
+		`agent --token "$TOKEN" --max-tokens 40960000 --password-file /run/secrets/db`, "TOKEN=$(cat file) agent",
+		"--user 1000:1000",
+		"risk-assessment-of-the-whole-portfolio", "sk-learn-is-a-library-for-learning",
+		"hf_hub_download_with_long_name",
 	} {
 		RegisterWithin(text)
 		if got := Mask(text); got != text {
@@ -92,11 +99,13 @@ func TestAPlainPasswordIsMaskedOnlyInItsPlace(t *testing.T) {
 	RegisterNamed("OTHER_PASS", "hunter2")
 	RegisterWithin("mysql://root:root@db")
 	const text = `PGPASSWORD=postgres {"DB_PASS": "root"} mysql://root:root@db hunter2; postgres runs as root`
-	if got := Mask(text); got != `PGPASSWORD=[secret] {"DB_PASS": "[secret]"} mysql://root:[secret]@db [secret]; postgres runs as root` {
+	if got := Mask(text); got !=
+		`PGPASSWORD=[secret] {"DB_PASS": "[secret]"} mysql://root:[secret]@db [secret]; postgres runs as root` {
 		t.Errorf("masked: %s", got)
 	}
 	got, err := io.ReadAll(Reader(strings.NewReader(text)))
-	if err != nil || string(got) != `PGPASSWORD=******** {"DB_PASS": "****"} mysql://root:****@db *******; postgres runs as root` {
+	if err != nil ||
+		string(got) != `PGPASSWORD=******** {"DB_PASS": "****"} mysql://root:****@db *******; postgres runs as root` {
 		t.Errorf("as a stream: %s, %v", got, err)
 	}
 	// What a plugin reads may be graded.

@@ -44,7 +44,8 @@ func (b *blotter) Read(p []byte) (int, error) {
 		n, b.err = b.source.Read(p)
 		if len(b.pending) == 0 { // the usual case needs no copy
 			clean := b.clean(p[:n])
-			if b.pending = slices.Clone(p[clean:n]); clean > 0 {
+			b.pending = slices.Clone(p[clean:n])
+			if clean > 0 {
 				return clean, nil
 			}
 			continue
@@ -53,7 +54,8 @@ func (b *blotter) Read(p []byte) (int, error) {
 		b.ready = b.clean(b.pending)
 	}
 	n := copy(p, b.pending[:b.ready])
-	if b.pending, b.ready = b.pending[n:], b.ready-n; n == 0 {
+	b.pending, b.ready = b.pending[n:], b.ready-n
+	if n == 0 {
 		return 0, b.err
 	}
 	return n, nil

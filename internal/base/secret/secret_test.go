@@ -25,7 +25,8 @@ func TestEverySpellingIsMasked(t *testing.T) {
 			t.Errorf("%s became %s", text, got)
 		}
 	}
-	if Forget(value); Mask(value+" EMPTY") != value+" EMPTY" {
+	Forget(value)
+	if Mask(value+" EMPTY") != value+" EMPTY" {
 		t.Error("a forgotten secret or a placeholder is masked")
 	}
 }
@@ -33,7 +34,8 @@ func TestEverySpellingIsMasked(t *testing.T) {
 func TestAStreamIsCleanWhereverItIsSplit(t *testing.T) {
 	const value = "aab-secret"
 	rapid.Check(t, func(rt *rapid.T) {
-		text := strings.Join(rapid.SliceOf(rapid.SampledFrom([]string{value, "a", "aab-", "secret", "\n"})).Draw(rt, "text"), "")
+		text := strings.Join(
+			rapid.SliceOf(rapid.SampledFrom([]string{value, "a", "aab-", "secret", "\n"})).Draw(rt, "text"), "")
 		var pieces []io.Reader
 		for rest := text; rest != ""; {
 			n := rapid.IntRange(1, len(rest)).Draw(rt, "piece")

@@ -28,7 +28,8 @@ func TestMaskingAValueKeepsItsShapeAndItsOriginal(t *testing.T) {
 	before, _ := json.Marshal(original)
 	got, err := json.Marshal(MaskValue(original))
 	want := strings.ReplaceAll(`{"Text":"","s3cr3t-pw":987654321,"When":"1970-01-01T00:00:01Z",`+
-		`"Next":{"Text":"a X","s3cr3t-pw":0,"When":"0001-01-01T00:00:00Z"},"Any":["X",1.5,null],"Names":{"X":"X"},"Raw":["X","X"]}`, "X", Masked)
+		`"Next":{"Text":"a X","s3cr3t-pw":0,"When":"0001-01-01T00:00:00Z"},"Any":["X",1.5,null],"Names":{"X":"X"},`+
+		`"Raw":["X","X"]}`, "X", Masked)
 	if err != nil || string(got) != want {
 		t.Errorf("got %s, %v\nwant %s", got, err, want)
 	}

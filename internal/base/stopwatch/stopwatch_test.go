@@ -27,13 +27,17 @@ func TestWatchTellsAnOutageFromASlowAgent(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			began, ended := time.Now(), make(chan string, 1)
 			ctx, w := Start(t.Context(), 100*time.Second, time.Now)
-			context.AfterFunc(ctx, func() { ended <- fmt.Sprint(context.Cause(ctx), " at ", time.Since(began).Seconds()) })
+			context.AfterFunc(ctx, func() {
+				ended <- fmt.Sprint(context.Cause(ctx), " at ", time.Since(began).Seconds())
+			})
 			var done func()
 			for _, s := range steps {
 				time.Sleep(time.Until(began.Add(time.Duration(s.at) * time.Second)))
 				switch s.what {
 				case "ask":
-					done = w.Await(func(silence time.Duration) error { return fmt.Errorf("silent %v s", silence.Seconds()) })
+					done = w.Await(func(silence time.Duration) error {
+						return fmt.Errorf("silent %v s", silence.Seconds())
+					})
 				case "hear":
 					w.Heard()
 				case "lose 30":

@@ -34,7 +34,8 @@ import (
 func main() {
 	log.SetFlags(0)
 	version := flag.String("version", "", "the release's `name` (default from git describe)")
-	platforms := flag.String("platforms", "linux/amd64,linux/arm64,darwin/amd64,darwin/arm64", "build for these, as `OS/ARCH,...`")
+	platforms := flag.String("platforms", "linux/amd64,linux/arm64,darwin/amd64,darwin/arm64",
+		"build for these, as `OS/ARCH,...`")
 	out := flag.String("out", "dist", "write to this `directory`")
 	flag.Parse()
 	if *version == "" {
@@ -69,7 +70,8 @@ func dist(ctx context.Context, version string, platforms []string, out string) e
 		goos, goarch, _ := strings.Cut(platform, "/")
 		name, binary := fmt.Sprintf("paddock-%s-%s-%s", version, goos, goarch), filepath.Join(work, "paddock")
 		log.Print("building ", name)
-		build := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-tags=prebuilt", "-overlay="+overlay,
+		build := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-tags=prebuilt",
+			"-overlay="+overlay,
 			"-ldflags=-s -w -X "+plugin.ModulePath+"/internal/app.version="+version, "-o", binary, "./cmd/paddock")
 		build.Env, build.Stderr = append(os.Environ(), "GOOS="+goos, "GOARCH="+goarch, "CGO_ENABLED=0"), os.Stderr
 		if err := build.Run(); err != nil {
@@ -122,7 +124,10 @@ func pack(dir, binary string) ([]byte, error) {
 	zipped := gzip.NewWriter(&archive)
 	w := tar.NewWriter(zipped)
 	for _, name := range slices.Sorted(maps.Keys(files)) {
-		header := &tar.Header{Name: dir + "/" + name, Mode: 0o644, Size: int64(len(files[name])), ModTime: time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)}
+		header := &tar.Header{
+			Name: dir + "/" + name, Mode: 0o644, Size: int64(len(files[name])),
+			ModTime: time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC),
+		}
 		if name == filepath.Base(binary) {
 			header.Mode = 0o755
 		}

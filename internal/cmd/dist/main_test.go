@@ -9,7 +9,9 @@ import (
 
 func TestAnArchiveUnpacksToAProgram(t *testing.T) {
 	t.Chdir(t.TempDir())
-	for name, content := range map[string]string{"paddock": "#!/bin/sh\necho runs\n", "LICENSE": "licence\n", "README.md": "readme\n"} {
+	for name, content := range map[string]string{
+		"paddock": "#!/bin/sh\necho runs\n", "LICENSE": "licence\n", "README.md": "readme\n",
+	} {
 		if err := os.WriteFile(name, []byte(content), 0o600); err != nil {
 			t.Fatal(err)
 		}

@@ -42,7 +42,8 @@ func (r *csvReader) row() ([]string, error) {
 		if err != nil {
 			return nil, err
 		}
-		if r.cells = append(r.cells, cell); r.rest == "" || r.takeNewline() {
+		r.cells = append(r.cells, cell)
+		if r.rest == "" || r.takeNewline() {
 			return r.cells, nil
 		}
 		r.rest = r.rest[1:] // the separator
@@ -74,11 +75,14 @@ func (r *csvReader) quoted(inside string) (string, error) {
 		if next < 0 {
 			return "", errorAt(r.line, "not valid CSV: a quote is never closed")
 		}
-		if end += next; strings.HasPrefix(inside[end:], `""`) {
+		end += next
+		if strings.HasPrefix(inside[end:], `""`) {
 			continue
 		}
-		if r.rest = strings.TrimLeft(inside[end+1:], " "); r.rest != "" && r.rest[0] != r.separator && r.rest[0] != '\n' {
-			return "", errorAt(r.line, "not valid CSV: a cell goes on after its closing quote; put the whole cell in quotes, and double the quotes in it")
+		r.rest = strings.TrimLeft(inside[end+1:], " ")
+		if r.rest != "" && r.rest[0] != r.separator && r.rest[0] != '\n' {
+			return "", errorAt(r.line, "not valid CSV: a cell goes on after its closing quote; "+
+				"put the whole cell in quotes, and double the quotes in it")
 		}
 		r.line += strings.Count(inside[:end], "\n")
 		return strings.ReplaceAll(inside[:end], `""`, `"`), nil

@@ -55,8 +55,14 @@ func TestScalarsRememberHowTheyWereTyped(t *testing.T) {
 
 func TestOddValuesAreKept(t *testing.T) {
 	for _, c := range []struct{ extension, text, want string }{
-		{".json", `{"a":-Infinity,"b":NaN,"c":1e999999999,"d":1e-0009}`, `{"a":"-Infinity","b":null,"c":"1e999999999","d":1e-0009}`},
-		{".yaml", "a: Go ! now # a note\nb: '! grep x'\nc: 5 #10\nd: |\n  ! x #1\ne:\n", `{"a":"Go ! now","b":"! grep x","c":5,"d":"! x #1\n","e":null}`},
+		{
+			".json", `{"a":-Infinity,"b":NaN,"c":1e999999999,"d":1e-0009}`,
+			`{"a":"-Infinity","b":null,"c":"1e999999999","d":1e-0009}`,
+		},
+		{
+			".yaml", "a: Go ! now # a note\nb: '! grep x'\nc: 5 #10\nd: |\n  ! x #1\ne:\n",
+			`{"a":"Go ! now","b":"! grep x","c":5,"d":"! x #1\n","e":null}`,
+		},
 		{".toml", "# nothing\n", `{}`},
 	} {
 		root, err := ParseMap([]byte(c.text), c.extension)
@@ -132,7 +138,10 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		{".yaml", "a: [" + strings.Repeat("1,", maxSettingValues) + "1]", "line 1: the limit is 500000 of the marks"},
 		{".yaml", "a: 1\nb: *c\n", "line 2: not valid YAML: unknown anchor"},
 		{".yaml", "a: 1\nb: \x1b[0m\n", "line 2: not valid YAML: control characters"},
-		{".yaml", "a:\n\tb: 1\n", "line 2: not valid YAML: found character that cannot start any token; indent with spaces"},
+		{
+			".yaml", "a:\n\tb: 1\n",
+			"line 2: not valid YAML: found character that cannot start any token; indent with spaces",
+		},
 		{".yaml", "a: 1\nb:\u00a02\nc: 3\n", "line 2 has a no-break space"},
 		{".yaml", "a: Hello! é\nb: {é: 1, verify: ! grep x f}\n", "line 2: YAML drops a !"},
 		{".yaml", "a: 1\nprompt: Fix issue #12 today\n", `line 2: YAML takes "#12 today" as a comment`},
@@ -161,7 +170,8 @@ func TestAZipBombIsRefusedUnread(t *testing.T) {
 	if err == nil {
 		_, err = ReadAll(text, maxSettings)
 	}
-	if read, _ := bomb.Seek(0, io.SeekCurrent); err == nil || !strings.Contains(err.Error(), "limit of 4 MiB") || read > bomb.Size()/10 {
+	read, _ := bomb.Seek(0, io.SeekCurrent)
+	if err == nil || !strings.Contains(err.Error(), "limit of 4 MiB") || read > bomb.Size()/10 {
 		t.Errorf("error %v after %d of %d bytes", err, read, bomb.Size())
 	}
 }

@@ -17,7 +17,9 @@ import (
 )
 
 func FuzzJSONAgreesWithTheStandardLibrary(f *testing.F) {
-	for _, seed := range []string{`{"a":[1,-2.5e3,true,null,"\u00e9\n\\"],"":{}}`, `[1,]`, `"\`, `01`, `{"a" 1}`, `tru`, "\"\t\"", `1 2`} {
+	for _, seed := range []string{
+		`{"a":[1,-2.5e3,true,null,"\u00e9\n\\"],"":{}}`, `[1,]`, `"\`, `01`, `{"a" 1}`, `tru`, "\"\t\"", `1 2`,
+	} {
 		f.Add([]byte(seed))
 	}
 	odd := regexp.MustCompile(`NaN|Infinity|[eE][-+]?\d{4}|[\d.]{1000}`)
@@ -57,7 +59,8 @@ func FuzzCSVAgreesWithTheStandardLibrary(f *testing.F) {
 			}
 		}
 		// It takes more than the library does, and is never given these characters.
-		if refusal == nil && len(text) < maxColumns && !strings.ContainsAny(text, "\r\ufeff") && (err != nil || !reflect.DeepEqual(got, want)) {
+		if refusal == nil && len(text) < maxColumns && !strings.ContainsAny(text, "\r\ufeff") &&
+			(err != nil || !reflect.DeepEqual(got, want)) {
 			t.Fatalf("got %q and %v, want %q", got, err, want)
 		}
 	})
@@ -65,8 +68,10 @@ func FuzzCSVAgreesWithTheStandardLibrary(f *testing.F) {
 
 func FuzzTOMLAgreesWithItsLibrary(f *testing.F) {
 	for _, seed := range []string{
-		"[a.b]\n[a]\nc.d=1\n[a.c.e]", "[a]\nb.c=1\n[a.b]", "[a.b.c]\n[a]\nb.d=1", "a={b=1}\n[a.c]", "a={b.c=1,b.d=[{e=1}]}", "a={b={},b.c=1}",
-		"[[a]]\nb=1\n[a.c]\n[[a]]\nb='x'\n[a.c]", "a=[]\n[[a]]", "[[a]]\n[a]", "[a.b]\n[[a]]", "[[a.b]]\n[a]\nb.c=1", "a.b=1\na=2", "a=\n",
+		"[a.b]\n[a]\nc.d=1\n[a.c.e]", "[a]\nb.c=1\n[a.b]", "[a.b.c]\n[a]\nb.d=1", "a={b=1}\n[a.c]",
+		"a={b.c=1,b.d=[{e=1}]}", "a={b={},b.c=1}",
+		"[[a]]\nb=1\n[a.c]\n[[a]]\nb='x'\n[a.c]", "a=[]\n[[a]]", "[[a]]\n[a]", "[a.b]\n[[a]]", "[[a.b]]\n[a]\nb.c=1",
+		"a.b=1\na=2", "a=\n",
 	} {
 		f.Add([]byte(seed))
 	}
@@ -76,7 +81,8 @@ func FuzzTOMLAgreesWithItsLibrary(f *testing.F) {
 		root, err := ParseMap(text, ".toml")
 		want := map[string]any{}
 		switch refusal := toml.Unmarshal(text, &want); {
-		case err != nil && strings.Contains(err.Error(), "the limit is"), err == nil && refusal != nil && ranged.Match(text):
+		case err != nil && strings.Contains(err.Error(), "the limit is"),
+			err == nil && refusal != nil && ranged.Match(text):
 		case (err == nil) != (refusal == nil):
 			t.Fatalf("got %v, want %v", err, refusal)
 		case err == nil && !sameShape(root, want):
@@ -90,7 +96,9 @@ func sameShape(n *Node, want any) bool {
 	switch want := want.(type) {
 	case map[string]any:
 		return n.Kind == Map && len(n.Keys) == len(want) &&
-			slices.EqualFunc(n.Keys, n.Items, func(key string, item *Node) bool { return want[key] != nil && sameShape(item, want[key]) })
+			slices.EqualFunc(n.Keys, n.Items, func(key string, item *Node) bool {
+				return want[key] != nil && sameShape(item, want[key])
+			})
 	case []any:
 		return n.Kind == List && slices.EqualFunc(n.Items, want, sameShape)
 	case string:
@@ -103,7 +111,10 @@ func sameShape(n *Node, want any) bool {
 // or a mistake at one of their lines.
 func FuzzFile(f *testing.F) {
 	extensions := []string{".yaml", ".json", ".toml", ".csv"}
-	for i, seed := range []string{"a: &a {b: 0x_1, c: 1e9999}\nd: {<<: [*a], e: ! x}", "\xff\xfe[\x001\x00]\x00", "a = +1_0e1\r\n", "x\rid;a\r1;\"\"\"\""} {
+	for i, seed := range []string{
+		"a: &a {b: 0x_1, c: 1e9999}\nd: {<<: [*a], e: ! x}", "\xff\xfe[\x001\x00]\x00", "a = +1_0e1\r\n",
+		"x\rid;a\r1;\"\"\"\"",
+	} {
 		f.Add(uint8(i), []byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, kind uint8, content []byte) {

@@ -63,7 +63,8 @@ func (p *jsonParser) value(depth int) (*Node, error) {
 	p.skipSpace()
 	n := &Node{Line: p.line}
 	var err error
-	switch p.values++; {
+	p.values++
+	switch {
 	case depth > maxDepth:
 		err = tooDeep(p.line)
 	case p.values > p.most:
@@ -98,7 +99,8 @@ func (p *jsonParser) items(n *Node, end byte, depth int) error {
 			if err != nil {
 				return err
 			}
-			if n.Keys = append(n.Keys, key); !p.take(':') {
+			n.Keys = append(n.Keys, key)
+			if !p.take(':') {
 				return p.expected("a colon")
 			}
 		}
@@ -106,7 +108,8 @@ func (p *jsonParser) items(n *Node, end byte, depth int) error {
 		if err != nil {
 			return err
 		}
-		if n.Items = append(n.Items, item); p.take(end) {
+		n.Items = append(n.Items, item)
+		if p.take(end) {
 			return nil
 		}
 		if !p.take(',') {
@@ -122,7 +125,8 @@ func (p *jsonParser) restOfString() (s string, err error) {
 		case '\\':
 			escaped, p.at = true, min(p.at+1, len(p.text)-1)
 		case '"':
-			if p.at++; !escaped {
+			p.at++
+			if !escaped {
 				return string(p.text[start : p.at-1]), nil
 			}
 			if err := json.Unmarshal(p.text[start-1:p.at], &s); err != nil {

@@ -30,8 +30,10 @@ func checkMarks(text []byte, marks string, most int) error {
 		if !isMark[c] {
 			continue
 		}
-		if left--; left < 0 {
-			return errorAt(lineAt(text, i), "the limit is %d of the marks that can start a value (%s), even inside text", most, marks)
+		left--
+		if left < 0 {
+			return errorAt(lineAt(text, i),
+				"the limit is %d of the marks that can start a value (%s), even inside text", most, marks)
 		}
 	}
 	return nil

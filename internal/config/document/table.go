@@ -75,7 +75,8 @@ func findHeader(text []byte, expected []string) (separator byte, line int) {
 	}
 	best, number := 0, 0
 	for content := range bytes.Lines(text) {
-		if number++; number > maxTitleRows {
+		number++
+		if number > maxTitleRows {
 			break
 		}
 		start := string(content[:min(len(content), maxHeader)])
@@ -114,7 +115,8 @@ func readRow(header, cells []string, line int) (*Node, error) {
 		!slices.ContainsFunc(cells, func(cell string) bool { return strings.TrimSpace(cell) != "" }) {
 		return nil, nil
 	}
-	if len(cells) < len(header) && slices.ContainsFunc(header[len(cells):], func(name string) bool { return name != "" }) {
+	if len(cells) < len(header) &&
+		slices.ContainsFunc(header[len(cells):], func(name string) bool { return name != "" }) {
 		return nil, errorAt(line, "the row has %d cells and the header %d", len(cells), len(header))
 	}
 	row := &Node{Kind: Map, Line: line}
@@ -122,7 +124,9 @@ func readRow(header, cells []string, line int) (*Node, error) {
 		switch {
 		case cell == "":
 		case i >= len(header):
-			return nil, errorAt(line, "the row has %d cells and the header %d; put a cell that holds the separator in quotes", len(cells), len(header))
+			return nil, errorAt(line,
+				"the row has %d cells and the header %d; put a cell that holds the separator in quotes",
+				len(cells), len(header))
 		case header[i] != "": // a column with no name, such as a data frame's index, is left out
 			row.add(header[i], &Node{Kind: String, Plain: true, Line: line, Text: cell})
 		}

@@ -98,7 +98,8 @@ func lineAt(text []byte, offset int) int { return 1 + bytes.Count(text[:offset],
 func unseen(text []byte, line int) string {
 	number := 0
 	for content := range bytes.Lines(text) {
-		if number++; number > line {
+		number++
+		if number > line {
 			break
 		} else if number >= line-1 && bytes.ContainsRune(content, '\u00a0') {
 			return fmt.Sprintf("; line %d has a no-break space (U+00A0), which is not a space here", number)

@@ -48,7 +48,8 @@ func newYAMLCursor(text []byte) yamlCursor {
 func (c *yamlCursor) checkWhole(y *yaml.Node) error {
 	for len(c.rest) > 0 && (c.line < y.Line || c.line == y.Line && c.column < y.Column) {
 		r, size := utf8.DecodeRune(c.rest)
-		if c.rest, c.column = c.rest[size:], c.column+1; strings.ContainsRune("\n\r\u0085\u2028\u2029", r) {
+		c.rest, c.column = c.rest[size:], c.column+1
+		if strings.ContainsRune("\n\r\u0085\u2028\u2029", r) {
 			c.line, c.column = c.line+1, 1
 		}
 	}
@@ -56,7 +57,8 @@ func (c *yamlCursor) checkWhole(y *yaml.Node) error {
 	case y.Value != "" && c.line == y.Line && c.column == y.Column && bytes.HasPrefix(c.rest, []byte("! ")):
 		return errorAt(y.Line, "YAML drops a ! at the start of a value; put the value in quotes")
 	case y.Style == 0 && strings.Contains(y.Value, " ") && len(comment) > 1 && unicode.IsDigit(rune(comment[1])):
-		return errorAt(y.Line, "YAML takes %.20q as a comment; put the value in quotes, or a space after the #", comment)
+		return errorAt(y.Line, "YAML takes %.20q as a comment; put the value in quotes, or a space after the #",
+			comment)
 	}
 	return nil
 }

@@ -21,13 +21,15 @@ type Signs struct {
 // matching FileNotFoundError.
 var downloadPhrases = []string{
 	// Names.
-	"could not resolve", "unable to resolve host", "temporary failure in name resolution", "temporary failure resolving",
-	"name or service not known", "no such host", "bad address '", "dns error", "eai_again", " enotfound",
+	"could not resolve", "unable to resolve host", "temporary failure in name resolution",
+	"temporary failure resolving", "name or service not known", "no such host", "bad address '", "dns error",
+	"eai_again", " enotfound",
 	"unknownhostexception",
 	// Connections and proxies.
-	"network is unreachable", "no route to host", "failed to connect to", "could not connect to", "unable to connect to",
-	"connection timed out", "connection reset by peer", " etimedout", "econnreset", "tls handshake timeout",
-	"certificate verify failed", "ssl certificate problem", "proxyerror", "connect tunnel failed", "curl: (",
+	"network is unreachable", "no route to host", "failed to connect to", "could not connect to",
+	"unable to connect to", "connection timed out", "connection reset by peer", " etimedout", "econnreset",
+	"tls handshake timeout", "certificate verify failed", "ssl certificate problem", "proxyerror",
+	"connect tunnel failed", "curl: (",
 	// Servers.
 	"429 too many requests", "error 429", "502 bad gateway", "503 service unavailable", "504 gateway time",
 	// Package managers.
@@ -43,9 +45,11 @@ var (
 	// A program that is named by its path is usually the agent's to provide.
 	missingTool = regexp.MustCompile(`(^|: )[\w.+-]+: (command )?not found$|No module named '?(pytest|pip)\b`)
 	// These are lines of pytest, unittest, go test, TAP, Jest, cargo, Maven, RSpec and CTest.
-	testReport = regexp.MustCompile(`^(collected \d+ items?|(=+ )?\d+ (passed|failed|errors?)\b|(PASSED|FAILED) \S+::|` +
-		`Ran \d+ tests? in |--- (PASS|FAIL): |(not )?ok \d+\b|Tests: +\d|running \d+ tests?$|(\[\w+\] )?Tests run: \d|` +
-		`\d+ examples?, \d|\d+% tests passed)`)
+	testReport = regexp.MustCompile(
+		`^(collected \d+ items?|(=+ )?\d+ (passed|failed|errors?)\b|(PASSED|FAILED) \S+::|` +
+			`Ran \d+ tests? in |--- (PASS|FAIL): |(not )?ok \d+\b|Tests: +\d|running \d+ tests?$|(\[\w+\] ` +
+			`)?Tests run: \d|` +
+			`\d+ examples?, \d|\d+% tests passed)`)
 	colour = regexp.MustCompile("\x1b\\[[0-9;]*m")
 )
 

@@ -61,17 +61,22 @@ func (j *Job) Check() error {
 	}
 	isName := func(name string, length int) bool {
 		return len(name) <= length && !slices.ContainsFunc(strings.Split(name, "."), func(label string) bool {
-			return label == "" || strings.Trim(label, "-") != label || strings.Trim(label, "abcdefghijklmnopqrstuvwxyz0123456789-") != ""
+			return label == "" || strings.Trim(label, "-") != label ||
+				strings.Trim(label, "abcdefghijklmnopqrstuvwxyz0123456789-") != ""
 		})
 	}
-	refuse(j.Name == "" || j.Name != text.Hyphenate(j.Name, "", MaxName), "--name %q: expected up to %d lower-case letters, digits and single hyphens", j.Name, MaxName)
+	refuse(j.Name == "" || j.Name != text.Hyphenate(j.Name, "", MaxName),
+		"--name %q: expected up to %d lower-case letters, digits and single hyphens", j.Name, MaxName)
 	refuse(j.Shards < 1 || j.Shards > maxShards, "--shards must be from 1 to %d", maxShards)
 	refuse(j.Image == "" || strings.ContainsAny(j.Image, " \t\r\n"), "--image %q is not the name of an image", j.Image)
 	refuse(!isName(j.Claim, 253), "--claim %q is not a name that Kubernetes allows", j.Claim)
 	refuse(j.Secret != "" && !isName(j.Secret, 253), "--secret %q is not a name that Kubernetes allows", j.Secret)
-	refuse(j.Secret == "" && len(j.Keys) > 0, "the settings refer to %s, so --secret cannot be empty", strings.Join(j.Keys, ", "))
+	refuse(j.Secret == "" && len(j.Keys) > 0, "the settings refer to %s, so --secret cannot be empty",
+		strings.Join(j.Keys, ", "))
 	refuse(!strings.HasPrefix(j.Out, Volume+"/"), "--out %q must be on the shared volume, under %s", j.Out, Volume)
-	refuse(len(j.Launch) > maxLaunch, "the launch is %d KiB with its settings written out, and a Job can carry %d; split it", len(j.Launch)>>10, maxLaunch>>10)
+	refuse(len(j.Launch) > maxLaunch,
+		"the launch is %d KiB with its settings written out, and a Job can carry %d; split it",
+		len(j.Launch)>>10, maxLaunch>>10)
 	return errors.Join(errs...)
 }
 
@@ -91,7 +96,8 @@ func (j *Job) Objects() []any {
 		object{
 			"apiVersion": "batch/v1", "kind": "Job", "metadata": object{"name": j.Name, "labels": labels},
 			"spec": object{
-				"completionMode": "Indexed", "completions": j.Shards, "parallelism": j.Shards, "backoffLimitPerIndex": 3,
+				"completionMode": "Indexed", "completions": j.Shards, "parallelism": j.Shards,
+				"backoffLimitPerIndex": 3,
 				// An eviction is not the shard's fault, and no retry mends bad settings.
 				"podFailurePolicy": object{"rules": []object{
 					{"action": "Ignore", "onPodConditions": []object{{"type": "DisruptionTarget", "status": "True"}}},
@@ -112,8 +118,9 @@ func (j *Job) pod(configMap string) object {
 		// A Service's variables could be taken for settings.
 		"enableServiceLinks": false,
 		"securityContext": object{
-			"runAsNonRoot": true, "runAsUser": user, "runAsGroup": user, "fsGroup": user, "fsGroupChangePolicy": "OnRootMismatch",
-			"seccompProfile": object{"type": "RuntimeDefault"},
+			"runAsNonRoot": true, "runAsUser": user, "runAsGroup": user, "fsGroup": user,
+			"fsGroupChangePolicy": "OnRootMismatch",
+			"seccompProfile":      object{"type": "RuntimeDefault"},
 		},
 		"containers": []object{j.container()},
 		"volumes": []object{
@@ -128,25 +135,35 @@ func (j *Job) container() object {
 	out := strings.ReplaceAll(j.Out, "$", "$$")
 	env := []object{
 		// Kubernetes adds this itself, but after the variables that refer to it.
-		{"name": "JOB_COMPLETION_INDEX", "valueFrom": object{"fieldRef": object{"fieldPath": "metadata.annotations['batch.kubernetes.io/job-completion-index']"}}},
+		{
+			"name": "JOB_COMPLETION_INDEX", "valueFrom": object{
+				"fieldRef": object{"fieldPath": "metadata.annotations['batch.kubernetes.io/job-completion-index']"},
+			},
+		},
 		// A shard's next pod finds there the sandboxes that its last one left.
 		{"name": "XDG_STATE_HOME", "value": path.Join(out, "state", index)},
 		{"name": "XDG_CONFIG_HOME", "value": Volume + "/config"},
 		{"name": "XDG_CACHE_HOME", "value": "/tmp/cache"},
 	}
 	for _, key := range j.Keys {
-		env = append(env, object{"name": key, "valueFrom": object{"secretKeyRef": object{"name": j.Secret, "key": key}}})
+		env = append(env,
+			object{"name": key, "valueFrom": object{"secretKeyRef": object{"name": j.Secret, "key": key}}})
 	}
 	c := object{
 		"name": "paddock", "image": j.Image, "command": []string{"paddock"}, "workingDir": "/tmp", "env": env,
 		"args": append([]string{
-			"launch", path.Join(launchDir, launchFile), "--shard", index + "/" + strconv.Itoa(j.Shards), "--out", path.Join(out, "shard-"+index),
+			"launch", path.Join(launchDir, launchFile), "--shard", index + "/" + strconv.Itoa(j.Shards), "--out",
+			path.Join(out, "shard-"+index),
 		}, j.Flags...),
-		"resources":                object{"requests": object{"cpu": "500m", "memory": "512Mi"}},
-		"securityContext":          object{"allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true, "capabilities": object{"drop": []string{"ALL"}}},
+		"resources": object{"requests": object{"cpu": "500m", "memory": "512Mi"}},
+		"securityContext": object{
+			"allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true,
+			"capabilities": object{"drop": []string{"ALL"}},
+		},
 		"terminationMessagePolicy": "FallbackToLogsOnError",
 		"volumeMounts": []object{
-			{"name": "launch", "mountPath": launchDir, "readOnly": true}, {"name": "data", "mountPath": Volume}, {"name": "tmp", "mountPath": "/tmp"},
+			{"name": "launch", "mountPath": launchDir, "readOnly": true}, {"name": "data", "mountPath": Volume},
+			{"name": "tmp", "mountPath": "/tmp"},
 		},
 	}
 	if j.Secret != "" {

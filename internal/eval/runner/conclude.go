@@ -25,14 +25,17 @@ func (y *try) conclude(failure error) *results.Trial {
 	r.Status, r.Score, r.Rewards = results.StatusScored, &y.verdict.Score, y.verdict.Rewards
 	if failure != nil {
 		r.Status, r.Score, r.Rewards = results.StatusError, nil, map[string]float64{}
-		r.Error = &results.Error{Code: abi.AsError(failure).Code, Phase: y.failedIn, Message: clip(failure.Error(), maxMessage)}
+		r.Error = &results.Error{
+			Code: abi.AsError(failure).Code, Phase: y.failedIn, Message: clip(failure.Error(), maxMessage),
+		}
 	}
 	if len(y.task.Steps) > 1 {
 		r.Steps = y.steps
 	}
 	// More than is kept, so that no secret is cut in two before it is masked.
 	start, _ := blob.String(y.answer.Slice(0, 8*maxAnswer))
-	if r.Answer = clip(start, maxAnswer); y.answer.Len() > maxAnswer {
+	r.Answer = clip(start, maxAnswer)
+	if y.answer.Len() > maxAnswer {
 		y.files.write(results.FileAnswer, y.answer)
 	}
 	for _, name := range slices.Sorted(maps.Keys(y.slots)) {
@@ -51,7 +54,8 @@ func (y *try) conclude(failure error) *results.Trial {
 		r.Dir = y.files.dir
 	}
 	slices.Sort(y.flags)
-	r.Flags, r.Seconds, r.Started = append([]string{}, y.flags...), seconds(time.Since(r.Started)), r.Started.UTC().Truncate(time.Millisecond)
+	r.Flags, r.Seconds, r.Started = append([]string{}, y.flags...), seconds(time.Since(r.Started)),
+		r.Started.UTC().Truncate(time.Millisecond)
 	return r
 }
 

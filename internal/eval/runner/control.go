@@ -41,7 +41,9 @@ type control struct {
 
 // share returns the result of a control that is under way, or of the latest if it
 // serves, or else of run.
-func (cs *controls) share(key controlKey, serves func(*control) bool, run func() (blame.Control, error)) (blame.Control, error) {
+func (cs *controls) share(
+	key controlKey, serves func(*control) bool, run func() (blame.Control, error),
+) (blame.Control, error) {
 	cs.mu.Lock()
 	c := cs.latest[key]
 	if c != nil && (c.ended.IsZero() || serves(c)) {
@@ -77,20 +79,22 @@ func (q *inquiry) Control(ctx context.Context) (blame.Control, error) {
 	defer func(began time.Time) { q.try.spend(results.PhaseControl, time.Since(began)) }(time.Now())
 	// A reference solution that hangs cannot vouch for itself.
 	withheld := q.try.solved.Load() && q.first.TimedOut && q.first.Download == ""
-	return q.try.run.controls.share(controlKey{q.try.task.ID, q.stage, withheld}, q.serves, func() (blame.Control, error) {
-		q.try.logAt(zerolog.InfoLevel, q.stage.phase).Msgf("running a control, to see whose fault it is that %s", clip(q.first.String(), maxNames))
-		machine.AwaitRoom(ctx)
-		c := q.try.run.blankTry(ctx, q.try.trial)
-		c.isControl, c.withheld = true, withheld
-		c.files.run, c.files.dir = q.try.run.Dir, path.Join(q.try.files.dir, dirControl)
-		c.transcript = newTranscript(c)
-		defer c.close()
-		result, err := c.runControl(q.stage)
-		if c.files.used.Load() {
-			q.try.files.used.Store(true)
-		}
-		return result, err
-	})
+	return q.try.run.controls.share(controlKey{q.try.task.ID, q.stage, withheld}, q.serves,
+		func() (blame.Control, error) {
+			q.try.logAt(zerolog.InfoLevel, q.stage.phase).Msgf("running a control, to see whose fault it is that %s",
+				clip(q.first.String(), maxNames))
+			machine.AwaitRoom(ctx)
+			c := q.try.run.blankTry(ctx, q.try.trial)
+			c.isControl, c.withheld = true, withheld
+			c.files.run, c.files.dir = q.try.run.Dir, path.Join(q.try.files.dir, dirControl)
+			c.transcript = newTranscript(c)
+			defer c.close()
+			result, err := c.runControl(q.stage)
+			if c.files.used.Load() {
+				q.try.files.used.Store(true)
+			}
+			return result, err
+		})
 }
 
 // runControl goes through the stages as far as last, with the reference solution for an agent.

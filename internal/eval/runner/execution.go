@@ -97,7 +97,8 @@ func (e *Execution) each(ctx context.Context, plan *Plan, start func(*trial) err
 						return err
 					}
 				}
-				if err := start(&trial{task: &tasks[c.inPage], index: pg.first + c.inPage, attempt: attempt, note: c.note}); err != nil {
+				t := &trial{task: &tasks[c.inPage], index: pg.first + c.inPage, attempt: attempt, note: c.note}
+				if err := start(t); err != nil {
 					return err
 				}
 			}

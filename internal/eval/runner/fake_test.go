@@ -87,7 +87,8 @@ func newWorld(t *testing.T, tasks int, features ...abi.Feature) *world {
 			return nil, nil
 		},
 	}
-	provider, err := sandbox.NewProvider(w.start(abi.Environment, w.env, features), "", new(sandbox.Limiters), zerolog.Nop())
+	provider, err := sandbox.NewProvider(w.start(abi.Environment, w.env, features), "", new(sandbox.Limiters),
+		zerolog.Nop())
 	w.must(err)
 	w.job = Job{
 		Benchmark: w.start(abi.Benchmark, w.benchmark, nil), Harness: w.start(abi.Harness, w.harness, nil),

@@ -76,7 +76,8 @@ func (f *files) tryWrite(name string, content abi.Data) error {
 
 // checkName refuses a name of a plugin's choosing that is not its to write.
 func checkName(name string) error {
-	if !filepath.IsLocal(name) || slices.Contains([]string{".", results.FileTrajectory, results.FileAnswer}, filepath.Clean(name)) {
+	if !filepath.IsLocal(name) ||
+		slices.Contains([]string{".", results.FileTrajectory, results.FileAnswer}, filepath.Clean(name)) {
 		return abi.Errorf(abi.Denied, "%.200q is not a name that a plugin may give a trial's file", name)
 	}
 	return nil
@@ -88,7 +89,8 @@ func (f *files) save(_ context.Context, req abi.Files) error {
 			return err
 		}
 		if f.saved.bytes.Add(file.Data.Len()) > maxSavedBytes || f.saved.files.Add(1) > maxSavedFiles {
-			return abi.Errorf(abi.TooLarge, "a trial can save %d files of %d GiB in all", maxSavedFiles, maxSavedBytes>>30)
+			return abi.Errorf(abi.TooLarge, "a trial can save %d files of %d GiB in all",
+				maxSavedFiles, maxSavedBytes>>30)
 		}
 		if err := f.unlessFull(f.tryWrite(file.Path, file.Data)); err != nil {
 			return err

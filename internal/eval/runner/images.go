@@ -72,12 +72,15 @@ func (j *Job) movedImages(ctx context.Context, pins results.Pins) ([]results.Ima
 		})
 	}
 	err := group.Wait()
-	return slices.DeleteFunc(images, func(i results.Image) bool { return i.Digest == "" || i.Digest == pins[i.Name] }), err
+	return slices.DeleteFunc(images, func(i results.Image) bool {
+		return i.Digest == "" || i.Digest == pins[i.Name]
+	}), err
 }
 
 func imageMoved(now results.Image, pins results.Pins) error {
 	return abi.Errorf(abi.BadSettings, "the image %s has changed: the run's scores are from %s, and it is now %s. "+
-		"Give the old image its name back, redo its tasks with --rerun, or start a new run", now.Name, pins[now.Name], now.Digest)
+		"Give the old image its name back, redo its tasks with --rerun, or start a new run", now.Name,
+		pins[now.Name], now.Digest)
 }
 
 // noteImages records images that the try uses, and refuses one that has changed during the run.

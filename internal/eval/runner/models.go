@@ -36,7 +36,8 @@ type Limits struct {
 type spent Limits
 
 func (s *spent) add(turns int, u abi.Usage, costUSD *float64) {
-	s.Turns, s.Tokens, s.CostUSD = s.Turns+turns, s.Tokens+u.InputTokens+u.OutputTokens, s.CostUSD+*cmp.Or(costUSD, new(0.0))
+	s.Turns, s.Tokens, s.CostUSD = s.Turns+turns, s.Tokens+u.InputTokens+u.OutputTokens, s.CostUSD+
+		*cmp.Or(costUSD, new(0.0))
 }
 
 // reached names the first limit that s has reached, if any.
@@ -111,7 +112,8 @@ func (m Models) cutShort() error {
 // check refuses a task that needs a model that the run lacks.
 func (m Models) check(task *abi.Task) error {
 	if task.Judged && m.Judge == nil {
-		return abi.Errorf(abi.BadSettings, "the task %s is graded by a model; name one with --judge-model, or as judge in a launch file", task.ID)
+		return abi.Errorf(abi.BadSettings,
+			"the task %s is graded by a model; name one with --judge-model, or as judge in a launch file", task.ID)
 	}
 	return nil
 }
@@ -123,7 +125,8 @@ func (j *Job) checkProgramNetwork(task *abi.Task) error {
 	}
 	const why = "the %s calls its model from inside the sandbox"
 	if j.Provider.Network(j.Provider.Settings.RunNetworkPolicy).Mode == abi.NetworkNone {
-		return abi.Errorf(abi.BadSettings, why+", which no-network forbids; set run_network_policy to public, or to allowlist, which gains the model's host", j.Harness)
+		return abi.Errorf(abi.BadSettings, why+", which no-network forbids; set run_network_policy to public, or to "+
+			"allowlist, which gains the model's host", j.Harness)
 	}
 	for i := range task.Steps {
 		if j.network(task, "", stage{results.PhaseAgent, i}).Mode == abi.NetworkNone {

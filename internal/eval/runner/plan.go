@@ -67,7 +67,8 @@ type planner struct {
 // Plan lists the tasks, chooses among them, and checks that each can be run. It
 // creates no sandbox. The error lists every mistake that it found.
 func (j *Job) Plan(ctx context.Context) (*Plan, error) {
-	if err := errors.Join(j.Benchmark.Settings.Decode(&j.benchmark), j.Harness.Settings.Decode(&j.harness)); err != nil {
+	err := errors.Join(j.Benchmark.Settings.Decode(&j.benchmark), j.Harness.Settings.Decode(&j.harness))
+	if err != nil {
 		return nil, err
 	}
 	p := &planner{job: j, where: map[string]string{}, wanted: map[string]bool{}}
@@ -151,7 +152,8 @@ func (p *planner) add(ctx context.Context, cursor string, listed abi.TaskPage) e
 	if p.trials > maxTrials {
 		return abi.Errorf(abi.BadSettings, "a run can have at most %d trials", maxTrials)
 	}
-	if p.kept += weigh(listed.Tasks); p.kept <= keptBytes {
+	p.kept += weigh(listed.Tasks)
+	if p.kept <= keptBytes {
 		pg.tasks = listed.Tasks
 	}
 	p.plan.pages = append(p.plan.pages, pg)
@@ -225,17 +227,21 @@ func (p *planner) verdict() error {
 	for i, id := range p.job.benchmark.SampleIDs {
 		if _, ok := p.where[id]; !ok && len(unknown) < maxProblems {
 			unknown = append(unknown, abi.Problem{
-				Field: fmt.Sprint("sample_ids/", i), Message: fmt.Sprintf("there is no task %q%s", id, text.Suggest(id, slices.Sorted(maps.Keys(p.where)))),
+				Field: fmt.Sprint("sample_ids/", i), Message: fmt.Sprintf("there is no task %q%s",
+					id, text.Suggest(id, slices.Sorted(maps.Keys(p.where)))),
 			})
 		}
 	}
-	switch p.plan.Skipped = p.unsupported; {
+	p.plan.Skipped = p.unsupported
+	switch {
 	case unknown != nil:
 		return p.job.Benchmark.Settings.Explain(unknown)
 	case p.unsupported != nil && (!p.job.benchmark.SkipUnsupported || p.trials == 0):
 		err := listError(p.job.Benchmark.String(), p.unsupported)
 		if p.trials > 0 {
-			err = fmt.Errorf("%w\nTo run the other tasks, set the Benchmark's skip_unsupported, as with -B skip_unsupported=true", err)
+			err = fmt.Errorf(
+				"%w\nTo run the other tasks, set the Benchmark's skip_unsupported, as with -B skip_unsupported=true",
+				err)
 		}
 		if p.lacking {
 			err = cannotServe{err}
@@ -270,7 +276,9 @@ func (j *Job) load(ctx context.Context, plan *Plan, pg *page) ([]abi.Task, error
 		return nil, err
 	}
 	for _, c := range pg.chosen {
-		if id := plan.Tasks[c.inPlan].ID; c.inPage >= len(listed.Tasks) || listed.Tasks[c.inPage].ID != id || listed.Tasks[c.inPage].Digest != c.digest {
+		id := plan.Tasks[c.inPlan].ID
+		if c.inPage >= len(listed.Tasks) || listed.Tasks[c.inPage].ID != id ||
+			listed.Tasks[c.inPage].Digest != c.digest {
 			return nil, abi.Errorf(abi.BadSettings, "%s: the task %s changed during the run", j.Benchmark, id)
 		}
 	}

@@ -20,7 +20,10 @@ func (c *modelCall) endpoint(_ context.Context, req abi.ModelRole) (abi.ModelEnd
 		return abi.ModelEndpoint{}, err
 	}
 	limits := c.try.job.Models.Limits
-	endpoint := abi.ModelEndpoint{Model: client.Model, Protocol: client.ProgramProtocol, BaseURL: client.BaseURL, MaxTurns: limits.Turns, MaxCostUSD: limits.CostUSD}
+	endpoint := abi.ModelEndpoint{
+		Model: client.Model, Protocol: client.ProgramProtocol, BaseURL: client.BaseURL, MaxTurns: limits.Turns,
+		MaxCostUSD: limits.CostUSD,
+	}
 	if client.APIKey != "" && c.try.job.Models.ForProgram {
 		endpoint.Key = ModelKey
 	}
@@ -30,7 +33,8 @@ func (c *modelCall) endpoint(_ context.Context, req abi.ModelRole) (abi.ModelEnd
 	if limit := c.transcript.spent.reached(limits); limit != "" {
 		return abi.ModelEndpoint{}, abi.Errorf(abi.LimitReached, "the trial's limit of %s is reached", limit)
 	}
-	endpoint.MaxTurns, endpoint.MaxCostUSD = max(0, limits.Turns-c.transcript.spent.Turns), max(0, limits.CostUSD-c.transcript.spent.CostUSD)
+	endpoint.MaxTurns, endpoint.MaxCostUSD = max(0, limits.Turns-c.transcript.spent.Turns),
+		max(0, limits.CostUSD-c.transcript.spent.CostUSD)
 	return endpoint, nil
 }
 
@@ -49,8 +53,12 @@ func (c *modelCall) report(_ context.Context, req abi.ModelReport) error {
 	c.transcript.agent.Count(total, prices.Cost(total))
 	for _, turn := range req.Turns {
 		usage := model.Sane(turn.Usage)
-		entry := atif.Entry{Message: turn.Message, ByModel: turn.Message.From == abi.FromAssistant, Usage: usage, CostUSD: prices.Cost(usage)}
-		if total = model.Add(total, usage); entry.ByModel {
+		entry := atif.Entry{
+			Message: turn.Message, ByModel: turn.Message.From == abi.FromAssistant, Usage: usage,
+			CostUSD: prices.Cost(usage),
+		}
+		total = model.Add(total, usage)
+		if entry.ByModel {
 			calls++
 			c.flagCalls(turn.Message)
 			entry.Message = model.Separate(turn.Message)

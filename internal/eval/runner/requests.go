@@ -130,7 +130,8 @@ func (c *caller) collect(ctx context.Context, req abi.SandboxCollect) error {
 		return err
 	}
 	return c.use(req.Sandbox, func(box *sandbox.Box) error {
-		err := box.CopyOut(ctx, sandbox.Take{Path: req.Path, Exclude: req.Exclude}, c.try.files.path(req.As), secret.Reader)
+		err := box.CopyOut(ctx, sandbox.Take{Path: req.Path, Exclude: req.Exclude}, c.try.files.path(req.As),
+			secret.Reader)
 		if err == nil {
 			c.try.files.used.Store(true)
 		}

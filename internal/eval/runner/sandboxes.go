@@ -82,7 +82,8 @@ func (y *try) create(name string, s *slot) error {
 	}
 	spec.Hidden = slices.Concat(y.job.Hidden, sandbox.RealPaths(y.task.Hidden...))
 	spec.Labels = map[string]string{
-		sandbox.LabelRun: y.run.Dir.Run.ID, sandbox.LabelTrial: fmt.Sprintf("%s.%d", results.Slug(y.task.ID), y.trial.attempt),
+		sandbox.LabelRun:   y.run.Dir.Run.ID,
+		sandbox.LabelTrial: fmt.Sprintf("%s.%d", results.Slug(y.task.ID), y.trial.attempt),
 	}
 	if y.job.Keep && !y.isControl {
 		spec.Labels[sandbox.LabelKeep] = "true"
@@ -93,7 +94,9 @@ func (y *try) create(name string, s *slot) error {
 	}
 	s.box.Secrets, s.stopLease = secrets, s.box.KeepAlive()
 	place := s.box.Footprint
-	y.tenant.Add(machine.Footprint{Dir: place.Dir, Variable: y.job.Provider.Server.TagVariable(place.Tag), Cgroup: place.Cgroup})
+	y.tenant.Add(machine.Footprint{
+		Dir: place.Dir, Variable: y.job.Provider.Server.TagVariable(place.Tag), Cgroup: place.Cgroup,
+	})
 	return y.noteImages(results.Image{Name: spec.Image, Digest: s.box.ImageDigest, Built: build})
 }
 
@@ -125,7 +128,8 @@ func (y *try) vacate(s *slot, keep bool) {
 	if s.box == nil {
 		return
 	}
-	if s.stopLease(); keep {
+	s.stopLease()
+	if keep {
 		y.job.Log.Info().Msgf("keeping the sandbox %s of task %s%s", s.box.Handle, y.task.ID, expiry(s.box))
 		return
 	}

@@ -157,7 +157,9 @@ func (j *Job) check(task *abi.Task) error {
 		needs = append(needs, sandbox.Needs(&spec)...)
 		switch {
 		case build && !j.Provider.Has(abi.FeatureBuilds):
-			return fmt.Errorf("it has a Dockerfile and no image, and %w; build and push its image, and name that with image_template", j.Provider.Require(abi.FeatureBuilds))
+			return fmt.Errorf(
+				"it has a Dockerfile and no image, and %w; build and push its image, and name that with "+
+					"image_template", j.Provider.Require(abi.FeatureBuilds))
 		case !build:
 			if err := j.Provider.CheckImage(&spec); err != nil {
 				return cannotServe{err}

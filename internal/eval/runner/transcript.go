@@ -54,7 +54,10 @@ func (y *try) newTrajectory(name string, by *plugin.Running, client *model.Clien
 	if client != nil {
 		agent.Model = client.Model
 	}
-	return atif.Writer{Files: trialFiles{&y.files}, Name: name, SessionID: y.run.Dir.Run.ID, TaskID: y.task.ID, Attempt: y.trial.attempt, Agent: agent}
+	return atif.Writer{
+		Files: trialFiles{&y.files}, Name: name, SessionID: y.run.Dir.Run.ID, TaskID: y.task.ID,
+		Attempt: y.trial.attempt, Agent: agent,
+	}
 }
 
 // modelCall serves the model requests of one call into a plugin.
@@ -81,7 +84,10 @@ func (t *transcript) handle(m wire.Mux, p *plugin.Running) {
 	if !p.Asks(abi.CapModel) {
 		return
 	}
-	c := &modelCall{try: t.try, transcript: t, plugin: p, phase: t.try.remaining[0].phase, clock: t.try.clock, conversations: map[[2]string]*conversation{}}
+	c := &modelCall{
+		try: t.try, transcript: t, plugin: p, phase: t.try.remaining[0].phase, clock: t.try.clock,
+		conversations: map[[2]string]*conversation{},
+	}
 	wire.Handle(m, abi.RequestModelSend, c.send)
 	if p == t.try.job.Harness && p.Server.Grant.HasRole(abi.RoleAgent) {
 		wire.Handle(m, abi.RequestModelEndpoint, c.endpoint)
@@ -157,7 +163,8 @@ func (c *modelCall) begin(client *model.Client, req abi.ModelSend) (*conversatio
 	case v != nil && v.busy:
 		return nil, abi.Errorf(abi.Invalid, "the conversation %.40q is waiting for a reply", req.Conversation)
 	case c.bytes > maxConversationBytes, v == nil && len(c.conversations) == maxConversations:
-		return nil, abi.Errorf(abi.TooLarge, "one call can hold %d conversations of %d MiB in all", maxConversations, maxConversationBytes>>20)
+		return nil, abi.Errorf(abi.TooLarge, "one call can hold %d conversations of %d MiB in all",
+			maxConversations, maxConversationBytes>>20)
 	}
 	j, before := c.trajectoryOf(req.Role), int64(0)
 	if v == nil {
@@ -197,7 +204,8 @@ func describeTools(asked []abi.Tool) ([]abi.Tool, error) {
 			for _, t := range own {
 				names = append(names, t.Name)
 			}
-			return nil, abi.Errorf(abi.BadSettings, "the host has no tool %.80q%s", tool.Name, text.Suggest(tool.Name, names))
+			return nil, abi.Errorf(abi.BadSettings, "the host has no tool %.80q%s",
+				tool.Name, text.Suggest(tool.Name, names))
 		}
 		asked[i] = own[at]
 	}
@@ -219,8 +227,11 @@ func (c *modelCall) finish(client *model.Client, req abi.ModelSend, v *conversat
 		}
 		c.noteModel(req.Role, reply.Model)
 		j.add(atif.Entry{
-			Message: reply.Message, Time: time.Now(), ByModel: true, Usage: reply.Usage, CostUSD: cost, Model: reply.Model, Tokens: reply.Tokens,
-			Extra: atif.Extra{Conversation: req.Conversation, Cut: reply.Cut, Refused: reply.Refused, Interrupted: err != nil},
+			Message: reply.Message, Time: time.Now(), ByModel: true, Usage: reply.Usage, CostUSD: cost,
+			Model: reply.Model, Tokens: reply.Tokens,
+			Extra: atif.Extra{
+				Conversation: req.Conversation, Cut: reply.Cut, Refused: reply.Refused, Interrupted: err != nil,
+			},
 		})
 	} else {
 		j.Count(reply.Usage, cost)
@@ -284,7 +295,8 @@ func (c *modelCall) charge(role string, calls int, u abi.Usage, cost *float64) {
 	if calls == 0 && u == (abi.Usage{}) {
 		return
 	}
-	if c.try.job.Models.Budget.add(u, cost); role == abi.RoleAgent {
+	c.try.job.Models.Budget.add(u, cost)
+	if role == abi.RoleAgent {
 		c.transcript.spent.add(0, u, cost)
 	}
 	record := c.try.record
@@ -336,8 +348,11 @@ func (t *transcript) answer(text abi.Data) abi.Data {
 
 // end completes the trajectory. Every call is over by then.
 func (t *transcript) end() {
-	if t.agent.settle(); t.agent.Steps() == 0 {
-		t.agent.Add(atif.Entry{Message: abi.Say(abi.FromSystem, abi.Text("The trial ended before the agent began.")), Time: time.Now()})
+	t.agent.settle()
+	if t.agent.Steps() == 0 {
+		t.agent.Add(atif.Entry{
+			Message: abi.Say(abi.FromSystem, abi.Text("The trial ended before the agent began.")), Time: time.Now(),
+		})
 	}
 	t.try.files.note(t.agent.Flush())
 }

@@ -166,7 +166,10 @@ func (y *try) runStage(s stage) error {
 	if err == nil || blame.IsFatal(err) || blame.IsTransient(err) {
 		return err
 	}
-	code := map[string]abi.Code{results.PhasePrepare: abi.PrepareFailed, results.PhaseSetup: abi.SetupFailed, results.PhaseVerify: abi.VerifierFailed}[s.phase]
+	code := map[string]abi.Code{
+		results.PhasePrepare: abi.PrepareFailed, results.PhaseSetup: abi.SetupFailed,
+		results.PhaseVerify: abi.VerifierFailed,
+	}[s.phase]
 	return abi.Errorf(code, "%v", err)
 }
 
@@ -246,7 +249,8 @@ func (y *try) checkVerdict(s stage) error {
 	for _, rewards := range []map[string]float64{v.Rewards, v.StepRewards, {"score": v.Score}} {
 		for name := range maps.Keys(rewards) {
 			if len(rewards) > maxNames || len(name) > maxNames || math.Abs(rewards[name]) > maxReward {
-				return fmt.Errorf("the limits are %d rewards, names of %[1]d bytes and values within %g", maxNames, maxReward)
+				return fmt.Errorf("the limits are %d rewards, names of %[1]d bytes and values within %g",
+					maxNames, maxReward)
 			}
 		}
 	}

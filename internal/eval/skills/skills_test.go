@@ -10,10 +10,12 @@ import (
 
 func TestNotice(t *testing.T) {
 	for file, want := range map[string]string{
-		"---\nname: a\ndescription: 'x < y'\n---\nname: body":  "<name>a</name>\n    <description>x &lt; y</description>",
+		"---\nname: a\ndescription: 'x < y'\n---\nname: body": "<name>a</name>\n    <description>x &lt; " +
+			"y</description>",
 		"\ufeff---\r\nname: 1.10\r\ndescription: d\r\n---\r\n": "<name>1.10</name>\n    <description>d</description>",
-		"---\ndescription: Use when: needed\n---\n":            "<name>dir</name>\n    <description>description: Use when: needed<",
-		"# No front matter\n":                                  "<name>dir</name>\n    <description></description>",
+		"---\ndescription: Use when: needed\n---\n": "<name>dir</name>\n    <description>description: Use " +
+			"when: needed<",
+		"# No front matter\n": "<name>dir</name>\n    <description></description>",
 	} {
 		root := t.TempDir()
 		if err := os.Mkdir(filepath.Join(root, "dir"), 0o755); err != nil {

@@ -120,7 +120,8 @@ func (w *Writer) Add(e Entry) {
 
 // Count adds to the totals what no step accounts for.
 func (w *Writer) Count(u abi.Usage, costUSD *float64) {
-	if w.usage = model.Add(w.usage, u); costUSD != nil {
+	w.usage = model.Add(w.usage, u)
+	if costUSD != nil {
 		w.cost = new(*costUSD + *cmp.Or(w.cost, new(0.0)))
 	}
 }
@@ -140,7 +141,8 @@ func (w *Writer) addResults(parts []abi.Part) (rest []abi.Part) {
 			w.addStep(Entry{Message: abi.Message{From: abi.FromSystem}})
 		}
 		opening := ","
-		if w.results++; w.results == 1 {
+		w.results++
+		if w.results == 1 {
 			opening = `,"observation":{"results":[`
 		}
 		w.pending = appendJSON(append(w.pending, opening...), w.result(parts[:n]))
@@ -178,7 +180,8 @@ func (w *Writer) appendTail(b []byte) []byte {
 	if w.full {
 		b = fmt.Appendf(b, `,"notes":"Steps past the first %d GiB are left out."`, maxFile>>30)
 	}
-	b = fmt.Appendf(b, `,"final_metrics":{"total_steps":%d,"total_prompt_tokens":%d,"total_cached_tokens":%d,"total_completion_tokens":%d`,
+	b = fmt.Appendf(b, `,"final_metrics":{"total_steps":%d,"total_prompt_tokens":%d,"total_cached_tokens":%d,`+
+		`"total_completion_tokens":%d`,
 		w.steps, w.usage.InputTokens, w.usage.CachedTokens, w.usage.OutputTokens)
 	if w.cost != nil {
 		b = appendJSON(append(b, `,"total_cost_usd":`...), w.cost)
@@ -191,7 +194,8 @@ func (w *Writer) appendTail(b []byte) []byte {
 // returns that error and writes no more.
 func (w *Writer) Flush() error {
 	pending := w.pending
-	if w.pending = nil; w.err != nil || w.steps == 0 {
+	w.pending = nil
+	if w.err != nil || w.steps == 0 {
 		return w.err
 	}
 	defer disk.Queue()()

@@ -16,9 +16,12 @@ func TestReadHistory(t *testing.T) {
 	}
 	const call = `{"tool_call_id":"%s","function_name":"f","arguments":{"a":1}}`
 	for steps, want := range map[string]string{
-		`{"source":"system","message":"s"},{"source":"user","message":"u"},{"source":"agent","message":"a","reasoning_content":"r"}`: "user[text::u] assistant[text::a]",
-		`{"source":"user","message":[{"type":"text","text":"u"},` + image("images/a.png") + `]}`:                                     "user[text::u image::PNG]",
-		`{"source":"agent","message":"","tool_calls":[` + fmt.Sprintf(call+","+call, "x", "y") + `],"observation":{"results":[` +
+		`{"source":"system","message":"s"},{"source":"user","message":"u"},{"source":"agent","message":"a",` +
+			`"reasoning_content":"r"}`: "user[text::u] assistant[text::a]",
+		`{"source":"user","message":[{"type":"text","text":"u"},` + image("images/a.png") +
+			`]}`: "user[text::u image::PNG]",
+		`{"source":"agent","message":"","tool_calls":[` + fmt.Sprintf(call+","+call, "x", "y") +
+			`],"observation":{"results":[` +
 			`{"content":"screen"},{"source_call_id":"y","content":[` + image("./images/a.png") + `]}]}}`: `` +
 			`assistant[tool_call:past00001:{"a":1} tool_call:past00002:{"a":1}] ` +
 			`user[tool_result:past00001:[no output was recorded] tool_result:past00002: image::PNG] user[text::screen]`,
@@ -30,7 +33,9 @@ func TestReadHistory(t *testing.T) {
 		`{"source":"user","message":[` + image("../secret") + `]}`: `step 1: the image "../secret": expected a file`,
 	} {
 		messages, err := atif.ReadHistory(fstest.MapFS{
-			"task/t.json":       {Data: []byte("\ufeff" + `{"schema_version":"ATIF-v1.8","steps":[` + steps + "]}\r\n")},
+			"task/t.json": {
+				Data: []byte("\ufeff" + `{"schema_version":"ATIF-v1.8","steps":[` + steps + "]}\r\n"),
+			},
 			"task/images/a.png": {Data: []byte("PNG")}, "secret": {},
 		}, "task/t.json")
 		var got []string

@@ -70,7 +70,10 @@ type result struct {
 }
 
 func (w *Writer) step(e Entry) step {
-	s := step{ID: w.steps, Time: e.Time.UTC().Truncate(time.Millisecond), Source: "user", Message: w.content(e.Parts), Extra: e.Extra}
+	s := step{
+		ID: w.steps, Time: e.Time.UTC().Truncate(time.Millisecond), Source: "user", Message: w.content(e.Parts),
+		Extra: e.Extra,
+	}
 	s.Extra.Conversation = clean(s.Extra.Conversation)
 	if e.From == abi.FromSystem {
 		s.Source = "system"
@@ -83,8 +86,12 @@ func (w *Writer) step(e Entry) step {
 		*s.LLMCalls, s.Model = 1, clean(e.Model)
 	}
 	if e.ByModel && e.Usage != (abi.Usage{}) {
-		s.Metrics = &metrics{Prompt: e.Usage.InputTokens, Cached: e.Usage.CachedTokens, Completion: e.Usage.OutputTokens, CostUSD: e.CostUSD}
-		s.Metrics.PromptIDs, s.Metrics.CompletionIDs, s.Metrics.Logprobs = e.Tokens.InputIDs, e.Tokens.OutputIDs, e.Tokens.Logprobs
+		s.Metrics = &metrics{
+			Prompt: e.Usage.InputTokens, Cached: e.Usage.CachedTokens, Completion: e.Usage.OutputTokens,
+			CostUSD: e.CostUSD,
+		}
+		s.Metrics.PromptIDs, s.Metrics.CompletionIDs, s.Metrics.Logprobs = e.Tokens.InputIDs, e.Tokens.OutputIDs,
+			e.Tokens.Logprobs
 		s.Metrics.Extra.CacheWrite = e.Usage.CacheWriteTokens
 	}
 	var reasoning []string
@@ -108,7 +115,8 @@ func (w *Writer) step(e Entry) step {
 
 func (w *Writer) result(parts []abi.Part) result {
 	r := result{Content: w.content(parts)}
-	if r.Extra.IsError = parts[0].IsError; slices.Contains(w.calls, parts[0].ID) {
+	r.Extra.IsError = parts[0].IsError
+	if slices.Contains(w.calls, parts[0].ID) {
 		r.CallID = clean(parts[0].ID)
 	} else {
 		r.Extra.CallID = clean(parts[0].ID)
@@ -152,11 +160,13 @@ func (w *Writer) content(parts []abi.Part) any {
 
 // saveImage returns the path of the image's file, or "" for one that is not kept.
 func (w *Writer) saveImage(p abi.Part) string {
-	if !slices.Contains([]string{"image/jpeg", "image/png", "image/gif", "image/webp"}, p.MediaType) || p.Data.Len() > maxImage || w.images == maxImages {
+	if !slices.Contains([]string{"image/jpeg", "image/png", "image/gif", "image/webp"}, p.MediaType) ||
+		p.Data.Len() > maxImage || w.images == maxImages {
 		return ""
 	}
 	w.images++
-	name := fmt.Sprintf("images/%s-%d.%s", strings.TrimSuffix(w.Name, ".json"), w.images, strings.TrimPrefix(p.MediaType, "image/"))
+	name := fmt.Sprintf("images/%s-%d.%s",
+		strings.TrimSuffix(w.Name, ".json"), w.images, strings.TrimPrefix(p.MediaType, "image/"))
 	file, err := w.Files.Create(name)
 	if err == nil {
 		_, err = blob.Copy(file, secret.Reader(blob.Open(p.Data)))

@@ -15,7 +15,8 @@ type spelling struct {
 }
 
 var spellings = []spelling{
-	{open: "<think>", close: "</think>"},                           // DeepSeek, Qwen, GLM, Kimi K2, Nemotron, OLMo, Phi and most others
+	// DeepSeek, Qwen, GLM, Kimi K2, Nemotron, OLMo, Phi and most others.
+	{open: "<think>", close: "</think>"},
 	{open: "[THINK]", close: "[/THINK]"},                           // Mistral
 	{open: "◁think▷", close: "◁/think▷"},                           // Kimi VL
 	{open: "<|open|>think<|sep|>", close: "<|close|>think<|sep|>"}, // Kimi K3

@@ -35,7 +35,9 @@ type Host struct {
 // NewHost returns a Host that looks variables up with getenv.
 func NewHost(h *home.Home, getenv func(string) (string, bool), transport http.RoundTripper) *Host {
 	// A program takes up to five descriptors, and connections have over half.
-	return &Host{home: h, getenv: getenv, transport: transport, programs: newGate(max(4, min(network.Descriptors()/16, 4096)))}
+	return &Host{
+		home: h, getenv: getenv, transport: transport, programs: newGate(max(4, min(network.Descriptors()/16, 4096))),
+	}
 }
 
 // Server serves one plugin.
@@ -125,7 +127,8 @@ func read(_ context.Context, scope *wire.Scope, body []byte) (any, error) {
 		return nil, err
 	}
 	if d.Len() > abi.MaxRead {
-		return nil, abi.Errorf(abi.TooLarge, "a plugin can read %d bytes at once, and asked for %d", abi.MaxRead, d.Len())
+		return nil, abi.Errorf(abi.TooLarge, "a plugin can read %d bytes at once, and asked for %d",
+			abi.MaxRead, d.Len())
 	}
 	text, err := blob.String(d)
 	d = abi.Text(text)

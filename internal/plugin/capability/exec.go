@@ -109,7 +109,8 @@ func (g gate) enter(ctx context.Context) (leave func(), err error) {
 			g.inside.Store(call, make(chan struct{}, 1))
 		}
 		return func() {
-			if <-g.places; second == nil {
+			<-g.places
+			if second == nil {
 				g.inside.Delete(call)
 			}
 		}, nil

@@ -32,8 +32,12 @@ func (s *Server) handleFiles(m wire.Mux) {
 }
 
 func describe(info fs.FileInfo) abi.FileInfo {
-	kind := map[fs.FileMode]string{0: abi.TypeFile, fs.ModeDir: abi.TypeDirectory, fs.ModeSymlink: abi.TypeSymlink}[info.Mode().Type()]
-	return abi.FileInfo{Name: info.Name(), Type: cmp.Or(kind, abi.TypeOther), Size: info.Size(), Mode: uint32(info.Mode().Perm())}
+	kind := map[fs.FileMode]string{
+		0: abi.TypeFile, fs.ModeDir: abi.TypeDirectory, fs.ModeSymlink: abi.TypeSymlink,
+	}[info.Mode().Type()]
+	return abi.FileInfo{
+		Name: info.Name(), Type: cmp.Or(kind, abi.TypeOther), Size: info.Size(), Mode: uint32(info.Mode().Perm()),
+	}
 }
 
 func (s *Server) stat(_ context.Context, req abi.Path) (described abi.FileInfo, err error) {

@@ -47,7 +47,8 @@ func Resolve(m *abi.Manifest, params map[string]any) (*Grant, error) {
 			for _, value := range values {
 				o, err := parseOrigin(value, scheme, ask)
 				if err != nil {
-					return nil, abi.Errorf(abi.BadSettings, "%s %s: %s: %v", m.Kind, m.ID, cmp.Or(ask.Param, "manifest"), err)
+					return nil, abi.Errorf(abi.BadSettings, "%s %s: %s: %v",
+						m.Kind, m.ID, cmp.Or(ask.Param, "manifest"), err)
 				}
 				g.origins = append(g.origins, o...)
 			}
@@ -129,7 +130,8 @@ func parseOrigin(address, scheme string, ask abi.Ask) ([]origin, error) {
 		return nil, fmt.Errorf("expected an address such as host:8080 or https://host, with no user name or password")
 	}
 	o := originOf(u)
-	if o.secrets = ask.Secrets; anyPort || ask.AnyPort {
+	o.secrets = ask.Secrets
+	if anyPort || ask.AnyPort {
 		o.port = "*"
 	}
 	if !ask.Subdomains {

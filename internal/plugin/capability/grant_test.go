@@ -9,7 +9,9 @@ import (
 )
 
 func TestOnlyTheGrantedOriginsAreReached(t *testing.T) {
-	ask := abi.Ask{Name: abi.CapHTTP, Values: []string{"https://API.invalid", "https://*.wiki.invalid", "http://[2001:db8::1]:*"}}
+	ask := abi.Ask{
+		Name: abi.CapHTTP, Values: []string{"https://API.invalid", "https://*.wiki.invalid", "http://[2001:db8::1]:*"},
+	}
 	g, err := Resolve(&abi.Manifest{Capabilities: []abi.Ask{ask}}, nil)
 	if err != nil {
 		t.Fatal(err)
@@ -52,7 +54,8 @@ func TestAParameterGivesTheScheme(t *testing.T) {
 		{"api.invalid", "https://other.invalid/", origin{scheme: "http", port: "80"}},
 	} {
 		g, err := Resolve(m, map[string]any{"address": c.address, "protocol": c.protocol})
-		if c.want.host = "api.invalid"; err != nil || !reflect.DeepEqual(g.origins, []origin{c.want}) {
+		c.want.host = "api.invalid"
+		if err != nil || !reflect.DeepEqual(g.origins, []origin{c.want}) {
 			t.Errorf("%s with %v: got %+v, %v", c.address, c.protocol, g, err)
 		}
 	}

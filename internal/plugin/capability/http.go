@@ -62,7 +62,9 @@ func (s *Server) http(ctx context.Context, req abi.HTTPRequest) (abi.HTTPRespons
 		GotConn: func(httptrace.GotConnInfo) { x.connected.Store(true) },
 	}))
 	x.idle = network.Watch(wire.Millis(req.IdleTimeoutMS), x.cancel)
-	x.deadline = time.AfterFunc(wire.Millis(cmp.Or(req.TimeoutMS, 1<<42)), func() { x.cancel(context.DeadlineExceeded) })
+	x.deadline = time.AfterFunc(wire.Millis(cmp.Or(req.TimeoutMS, 1<<42)), func() {
+		x.cancel(context.DeadlineExceeded)
+	})
 	defer context.AfterFunc(ctx, func() { x.cancel(context.Canceled) })()
 
 	res, err := s.send(x, &req)
@@ -110,7 +112,8 @@ func (x *exchange) explain(err error) error {
 	case errors.Is(context.Cause(x.ctx), network.ErrIdle), explained.Code == abi.Timeout:
 		explained.Code, explained.Retry = abi.Timeout, true
 	case network.Untrusted(err):
-		explained.Code, explained.Message = abi.BadSettings, explained.Message+"; to trust a private CA, set http.ca_files"
+		explained.Code, explained.Message = abi.BadSettings, explained.Message+
+			"; to trust a private CA, set http.ca_files"
 	case explained.Code == abi.Internal:
 		explained.Code, explained.Retry = abi.Unreachable, true
 	}
@@ -130,12 +133,13 @@ func (s *Server) send(x *exchange, req *abi.HTTPRequest) (*http.Response, error)
 	if err := s.address(x, out, req.Headers, false); err != nil {
 		return nil, err
 	}
-	client := http.Client{Transport: s.host.transport, CheckRedirect: func(next *http.Request, via []*http.Request) error {
-		if len(via) > maxRedirects {
-			return abi.Errorf(abi.TooLarge, "more than %d redirects", maxRedirects)
-		}
-		return s.address(x, next, req.Headers, true)
-	}}
+	client := http.Client{Transport: s.host.transport,
+		CheckRedirect: func(next *http.Request, via []*http.Request) error {
+			if len(via) > maxRedirects {
+				return abi.Errorf(abi.TooLarge, "more than %d redirects", maxRedirects)
+			}
+			return s.address(x, next, req.Headers, true)
+		}}
 	return client.Do(out)
 }
 

@@ -71,7 +71,8 @@ func (s *Server) keep(_ context.Context, req abi.SecretKeep) error {
 	}
 	if old.Value == "" && req.Value != "" {
 		if others, _ := os.ReadDir(filepath.Dir(file)); len(others) >= maxKeptTokens { // writing reports any failure
-			return abi.Errorf(abi.TooLarge, "a plugin can keep at most %d tokens, in %s", maxKeptTokens, filepath.Dir(file))
+			return abi.Errorf(abi.TooLarge, "a plugin can keep at most %d tokens, in %s",
+				maxKeptTokens, filepath.Dir(file))
 		}
 	}
 	if req.Value != "" {

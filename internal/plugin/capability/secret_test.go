@@ -16,7 +16,8 @@ func TestOnlyTheTokenThatIsKeptStaysMasked(t *testing.T) {
 	s := &Server{Name: "p", host: NewHost(home.Find(func(string) string { return dir }), nil, nil)}
 	const both = "first-token second-token"
 	for _, c := range [][2]string{
-		{"first-token", "[secret] second-token"}, {"first-token", "[secret] second-token"}, {"second-token", "first-token [secret]"}, {"", both}, {"", both},
+		{"first-token", "[secret] second-token"}, {"first-token", "[secret] second-token"},
+		{"second-token", "first-token [secret]"}, {"", both}, {"", both},
 	} {
 		if err := s.keep(t.Context(), abi.SecretKeep{Name: "n", Value: c[0]}); err != nil || secret.Mask(both) != c[1] {
 			t.Errorf("after keeping %q: got %q and %v, want %q", c[0], secret.Mask(both), err, c[1])

@@ -83,12 +83,14 @@ func (s *stream) next(ctx context.Context, exactly int64) (batch abi.StreamBatch
 			return batch, err
 		}
 		if whole || s.ended && s.failure == nil && s.partial.Len() > 0 {
-			if batch.Items = append(batch.Items, s.takeItem()); exactly > 0 {
+			batch.Items = append(batch.Items, s.takeItem())
+			if exactly > 0 {
 				break
 			}
 		}
 	}
-	if batch.End = s.ended && s.failure == nil; s.ended && len(batch.Items) == 0 {
+	batch.End = s.ended && s.failure == nil
+	if s.ended && len(batch.Items) == 0 {
 		err = s.failure
 	}
 	return batch, err

@@ -118,7 +118,8 @@ func (r *Runner) start(p *abi.Process, env []string, files [3]*os.File) (*os.Pro
 		env = append(env, TagVariable(p.Tag))
 	}
 	child, err := os.StartProcess(path, p.Argv, &os.ProcAttr{
-		Dir: cmp.Or(p.Dir, "/"), Env: append([]string{}, env...), Files: files[:], Sys: &syscall.SysProcAttr{Setsid: true},
+		Dir: cmp.Or(p.Dir, "/"), Env: append([]string{}, env...), Files: files[:],
+		Sys: &syscall.SysProcAttr{Setsid: true},
 	})
 	switch {
 	case err == nil:

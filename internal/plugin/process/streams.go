@@ -65,7 +65,8 @@ func closeAll(files ...*os.File) {
 }
 
 func (s *streams) closeChildEnds() {
-	if closeAll(s.childEnds[1:]...); s.stdin != nil {
+	closeAll(s.childEnds[1:]...)
+	if s.stdin != nil {
 		closeAll(s.childEnds[0])
 	}
 }
@@ -120,7 +121,8 @@ func (o *output) gather() (err error) {
 	// this. Without the bound, a child that keeps writing would keep us here.
 	const maxPipe = 1 << 20
 	rest := &nonblocking{pipe: o.pipe}
-	if _, err = blob.Copy(w, io.LimitReader(rest, maxPipe)); !rest.closed && !closesSoon(o.pipe) {
+	_, err = blob.Copy(w, io.LimitReader(rest, maxPipe))
+	if !rest.closed && !closesSoon(o.pipe) {
 		absorb(o.pipe)
 	}
 	return err
@@ -151,7 +153,8 @@ func (r *nonblocking) Read(p []byte) (n int, err error) {
 	if err := raw.Control(func(fd uintptr) { n, _ = syscall.Read(int(fd), p) }); err != nil {
 		return 0, err
 	}
-	if r.closed = n == 0; n <= 0 {
+	r.closed = n == 0
+	if n <= 0 {
 		return 0, io.EOF
 	}
 	return n, nil

@@ -39,12 +39,14 @@ func FuzzMarker(f *testing.F) {
 
 // TestQuotingSurvivesARealShell sends words through every layer of quoting that a command meets.
 func TestQuotingSurvivesARealShell(t *testing.T) {
-	word := rapid.OneOf(rapid.StringMatching(`[^\x00]{0,12}`), rapid.StringMatching("['\"\\\\$`\n *?~#!;&|<>(){}a-]{0,12}"))
+	word := rapid.OneOf(rapid.StringMatching(`[^\x00]{0,12}`),
+		rapid.StringMatching("['\"\\\\$`\n *?~#!;&|<>(){}a-]{0,12}"))
 	var r Runner
 	rapid.Check(t, func(rt *rapid.T) {
 		words, value := rapid.SliceOfN(word, 1, 4).Draw(rt, "words"), word.Draw(rt, "value")
 		cmd := abi.Command{Shell: `printf '%s\0' "$V" ` + abi.Quote(words...), Env: map[string]string{"V": value}}
-		res, err := r.Run(t.Context(), &abi.Process{Argv: script.Reader(), Stdin: script.Line(script.Become(&cmd))}, []string{"PATH=" + os.Getenv("PATH")})
+		res, err := r.Run(t.Context(), &abi.Process{Argv: script.Reader(), Stdin: script.Line(script.Become(&cmd))},
+			[]string{"PATH=" + os.Getenv("PATH")})
 		if got, _ := blob.String(res.Stdout); err != nil || got != value+"\x00"+strings.Join(words, "\x00")+"\x00" {
 			rt.Fatalf("got %q, %v, %s", got, err, blob.Excerpt(res.Stderr))
 		}

@@ -65,7 +65,8 @@ func (t *tags) exited(tag string, pid int) {
 	if t.seen != nil {
 		t.seen[pid] = ""
 	}
-	if delete(t.children, pid); survived {
+	delete(t.children, pid)
+	if survived {
 		t.groups[tag] = append(t.groups[tag], pid)
 	}
 }
@@ -114,7 +115,8 @@ func (t *tags) find(tag string) (pids, groups []int, err error) {
 			if has, known = t.seen[pid]; !known || has == tag {
 				environ := environment(pid)
 				// A young process shows no variables while it changes its program.
-				if has = tagIn(environ); len(environ) > 0 || pid < self {
+				has = tagIn(environ)
+				if len(environ) > 0 || pid < self {
 					t.seen[pid] = has
 				}
 			}
@@ -133,7 +135,8 @@ func (t *tags) find(tag string) (pids, groups []int, err error) {
 }
 
 var signals = map[string]syscall.Signal{
-	"": 0, "KILL": syscall.SIGKILL, "TERM": syscall.SIGTERM, "INT": syscall.SIGINT, "STOP": syscall.SIGSTOP, "CONT": syscall.SIGCONT,
+	"": 0, "KILL": syscall.SIGKILL, "TERM": syscall.SIGTERM, "INT": syscall.SIGINT, "STOP": syscall.SIGSTOP,
+	"CONT": syscall.SIGCONT,
 }
 
 // Signal carries out an [abi.Signal], and returns how many processes it found.
@@ -155,7 +158,8 @@ func (r *Runner) Signal(ctx context.Context, tag, name string) (count int, err e
 		for _, pid := range pids {
 			_ = syscall.Kill(pid, signal)
 		}
-		if count = max(count, len(pids)); signal != syscall.SIGKILL {
+		count = max(count, len(pids))
+		if signal != syscall.SIGKILL {
 			return count, nil
 		}
 		if len(pids) == 0 {

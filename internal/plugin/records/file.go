@@ -120,7 +120,8 @@ func unwrap(root *document.Node, columns []string) ([]*document.Node, error) {
 	}
 	for i, key := range root.Keys {
 		heading := len(root.Keys) == 1 || slices.Contains([]string{"tasks", "records", "rows", "data"}, key)
-		if list := root.Items[i]; heading && list.Kind == document.List && (len(list.Items) == 0 || list.Items[0].Kind == document.Map) {
+		list := root.Items[i]
+		if heading && list.Kind == document.List && (len(list.Items) == 0 || list.Items[0].Kind == document.Map) {
 			return list.Items, checkBeside(root, list.Items, columns)
 		}
 	}
@@ -131,8 +132,12 @@ func unwrap(root *document.Node, columns []string) ([]*document.Node, error) {
 func checkBeside(root *document.Node, records []*document.Node, columns []string) error {
 	for i, key := range root.Keys {
 		lacks := func(record *document.Node) bool { return record.Get(key) == nil }
-		if (slices.Contains(columns, key) || slices.Contains(columns, key+".*")) && slices.ContainsFunc(records, lacks) {
-			return &document.Error{Line: root.Items[i].Line, Message: key + " is beside the list of records, where it has no effect; put it in each record"}
+		if (slices.Contains(columns, key) || slices.Contains(columns, key+".*")) &&
+			slices.ContainsFunc(records, lacks) {
+			return &document.Error{
+				Line:    root.Items[i].Line,
+				Message: key + " is beside the list of records, where it has no effect; put it in each record",
+			}
 		}
 	}
 	return nil
@@ -149,7 +154,8 @@ func splitLines() bufio.SplitFunc {
 				end = seen + i
 			}
 		}
-		if seen = 0; bytes.HasPrefix(data[end:], []byte("\r\n")) {
+		seen = 0
+		if bytes.HasPrefix(data[end:], []byte("\r\n")) {
 			return end + 2, data[:end], nil
 		}
 		if rest := string(data[end:min(end+2, len(data))]); !atEOF && (rest == "" || rest == "\r") || len(data) == 0 {
@@ -170,7 +176,8 @@ func loadLines(r io.Reader) (*file, error) {
 	var offset, read int64
 	number := 1
 	for ; lines.Scan(); number++ {
-		if read += int64(len(lines.Bytes())) + 1; read > maxText || number > 4*maxRecords || len(f.lines) >= maxRecords {
+		read += int64(len(lines.Bytes())) + 1
+		if read > maxText || number > 4*maxRecords || len(f.lines) >= maxRecords {
 			return nil, fmt.Errorf("it is past the limits of %d GiB and %d records", maxText>>30, maxRecords)
 		}
 		// Files that were joined with cat keep each one's byte-order mark.
@@ -191,7 +198,9 @@ func loadLines(r io.Reader) (*file, error) {
 		offset += int64(len(line))
 	}
 	if errors.Is(lines.Err(), bufio.ErrTooLong) {
-		return nil, &document.Error{Line: number, Message: fmt.Sprintf("the line is longer than the limit of %d MiB", maxLine>>20)}
+		return nil, &document.Error{
+			Line: number, Message: fmt.Sprintf("the line is longer than the limit of %d MiB", maxLine>>20),
+		}
 	}
 	if err := errors.Join(lines.Err(), out.Flush()); err != nil {
 		return nil, err

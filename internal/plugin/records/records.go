@@ -114,7 +114,9 @@ func (f *file) index(field string) (map[string][]int, error) {
 }
 
 func (f *file) project(n *document.Node, q *abi.RecordQuery) abi.Record {
-	record := abi.Record{Line: n.Line, Separator: f.separator, Values: map[string]json.RawMessage{}, Texts: map[string]abi.Data{}}
+	record := abi.Record{
+		Line: n.Line, Separator: f.separator, Values: map[string]json.RawMessage{}, Texts: map[string]abi.Data{},
+	}
 	if q.Keys {
 		record.Keys = n.Keys
 	}
@@ -131,7 +133,8 @@ func (f *file) project(n *document.Node, q *abi.RecordQuery) abi.Record {
 		if value.IsNull() {
 			return
 		}
-		if record.Texts[name] = blob.FromString(text(value)); value.Kind >= document.List {
+		record.Texts[name] = blob.FromString(text(value))
+		if value.Kind >= document.List {
 			record.Nested = append(record.Nested, name)
 		}
 	}
@@ -188,7 +191,8 @@ func reach(n *document.Node, name string) *document.Node {
 // expand reads a table's cell that holds a list or a map as JSON.
 func expand(n *document.Node) *document.Node {
 	if n != nil && n.Kind == document.String && n.Plain {
-		if values, err := document.ParseJSON([]byte(n.Text), n.Line); err == nil && len(values) == 1 && values[0].Kind >= document.List {
+		values, err := document.ParseJSON([]byte(n.Text), n.Line)
+		if err == nil && len(values) == 1 && values[0].Kind >= document.List {
 			return values[0]
 		}
 	}

@@ -42,16 +42,20 @@ func utf16(order unicode.Endianness, bom unicode.BOMPolicy) func(string) string 
 
 func TestEverySpellingGivesTheSameRecords(t *testing.T) {
 	files := map[string]string{
-		"a.jsonl":       `{"id":"007","prompt":"café, \"x\"\nnext"}` + "\n\n" + `{"prompt":"no","id":1.10,"other":null}` + "\n",
-		"list.json":     `[{"id":"007","prompt":"caf\u00e9, \"x\"\nnext"},` + "\n" + `{"id":"1.10","prompt":"no"}]` + "\n",
-		"lines.json":    `{"id":"007","prompt":"café, \"x\"\nnext"}` + "\n" + `{"id":"1.10","prompt":"no"}` + "\n",
-		"heading.yaml":  "common: &c {prompt: no}\ntasks:\n  - id: 007\n    prompt: |-\n      café, \"x\"\n      next\n  - {<<: *c, id: 1.10}\n",
+		"a.jsonl": `{"id":"007","prompt":"café, \"x\"\nnext"}` + "\n\n" +
+			`{"prompt":"no","id":1.10,"other":null}` + "\n",
+		"list.json": `[{"id":"007","prompt":"caf\u00e9, \"x\"\nnext"},` + "\n" +
+			`{"id":"1.10","prompt":"no"}]` + "\n",
+		"lines.json": `{"id":"007","prompt":"café, \"x\"\nnext"}` + "\n" + `{"id":"1.10","prompt":"no"}` + "\n",
+		"heading.yaml": "common: &c {prompt: no}\ntasks:\n  - id: 007\n    prompt: |-\n      café, \"x\"\n" +
+			"      next\n  - {<<: *c, id: 1.10}\n",
 		"documents.yml": "id: 007\nprompt: \"café, \\\"x\\\"\\nnext\"\n---\nid: 1.10\nprompt: no\n",
-		"a.toml":        "[[task]]\nid = '007'\nprompt = '''\ncafé, \"x\"\nnext'''\n[[task]]\nid = 1.10\nprompt = 'no'\n",
-		"plain.csv":     "id,prompt\n007,\"café, \"\"x\"\"\nnext\"\n1.10,no\n",
-		"sheet.CSV":     "My \"best\" tasks;;\n\n; ID ;Prompt\n0;007;\"café, \"\"x\"\"\nnext\"\n;;\n1;1.10;no\n",
-		"spaced.csv":    "id, prompt\n007, \"café, \"\"x\"\"\nnext\"\n1.10, no\n",
-		"a.tsv":         "id\tprompt\n007\t\"café, \"\"x\"\"\nnext\"\n1.10\tno\n",
+		"a.toml": "[[task]]\nid = '007'\nprompt = '''\ncafé, \"x\"\nnext'''\n[[task]]\nid = 1.10\n" +
+			"prompt = 'no'\n",
+		"plain.csv":  "id,prompt\n007,\"café, \"\"x\"\"\nnext\"\n1.10,no\n",
+		"sheet.CSV":  "My \"best\" tasks;;\n\n; ID ;Prompt\n0;007;\"café, \"\"x\"\"\nnext\"\n;;\n1;1.10;no\n",
+		"spaced.csv": "id, prompt\n007, \"café, \"\"x\"\"\nnext\"\n1.10, no\n",
+		"a.tsv":      "id\tprompt\n007\t\"café, \"\"x\"\"\nnext\"\n1.10\tno\n",
 	}
 	saves := map[string]func(string) string{
 		"as is":           func(s string) string { return s },
@@ -65,7 +69,8 @@ func TestEverySpellingGivesTheSameRecords(t *testing.T) {
 		"gzip":            zipped,
 	}
 	// Stored runs hold these digests.
-	const want = `007|café, "x"` + "\n" + `next|afa93ce83daec3f8090ba22d91cff88f 1.10|no|1eefe8d3ae9842ad6727c22f0724c66b `
+	const want = `007|café, "x"` + "\n" +
+		`next|afa93ce83daec3f8090ba22d91cff88f 1.10|no|1eefe8d3ae9842ad6727c22f0724c66b `
 	for name, content := range files {
 		for how, save := range saves {
 			page, err := query(name, save(content), wanted)
@@ -95,7 +100,8 @@ func TestMistakesNameTheFileAndLine(t *testing.T) {
 		{"a.parquet", "PAR1....", "Parquet"},
 		{"a.txt", "hello", "cannot tell its format"},
 	} {
-		if _, err := query(c.name, c.content, wanted); !errors.Is(err, abi.BadSettings) || !strings.Contains(err.Error(), c.want) {
+		_, err := query(c.name, c.content, wanted)
+		if !errors.Is(err, abi.BadSettings) || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%q: error %v, want %q", c.content, err, c.want)
 		}
 	}
@@ -108,7 +114,9 @@ func (e endless) Read(p []byte) (int, error) {
 }
 
 func TestAnEndlessLineIsRefused(t *testing.T) {
-	_, err := new(Library).Query(abi.RecordQuery{Path: "a.jsonl"}, func() (io.ReadCloser, error) { return io.NopCloser(endless('{')), nil })
+	_, err := new(Library).Query(abi.RecordQuery{Path: "a.jsonl"}, func() (io.ReadCloser, error) {
+		return io.NopCloser(endless('{')), nil
+	})
 	if err == nil || !strings.Contains(err.Error(), "a.jsonl:1: the line is longer than the limit") {
 		t.Errorf("error %v", err)
 	}
@@ -117,7 +125,8 @@ func TestAnEndlessLineIsRefused(t *testing.T) {
 func TestFieldsMatchesAndPages(t *testing.T) {
 	var content strings.Builder
 	for i := range 2500 {
-		fmt.Fprintf(&content, `{"group":%d,"a.b":{"list":["x",{"deep":%d}]},"files":{"f.txt":"%s"}}`+"\n", i%2, i, strings.Repeat("y", i))
+		fmt.Fprintf(&content, `{"group":%d,"a.b":{"list":["x",{"deep":%d}]},"files":{"f.txt":"%s"}}`+"\n", i%2, i,
+			strings.Repeat("y", i))
 	}
 	page, err := query("a.jsonl", content.String(), abi.RecordQuery{
 		Texts: []string{"a.b.list.1.deep", "files.*", "absent"}, Values: []string{"a.b.list"},
@@ -148,7 +157,10 @@ func TestOddButPlainMeanings(t *testing.T) {
 // FuzzQuery holds that any file gives records that can be sent, or the user's error.
 func FuzzQuery(f *testing.F) {
 	extensions := []string{".jsonl", ".json", ".yaml", ".toml", ".csv"}
-	for i, seed := range []string{`{"id":1,"files":[2]}`, `{"tasks":[{"id":1e400}]}`, "- &a {id: 0x_1}\n- <<: [*a]", "[[a.b]]\nid={x.y=[1e3,{}]}", "id;files\n1;\"[1]\""} {
+	for i, seed := range []string{
+		`{"id":1,"files":[2]}`, `{"tasks":[{"id":1e400}]}`, "- &a {id: 0x_1}\n- <<: [*a]",
+		"[[a.b]]\nid={x.y=[1e3,{}]}", "id;files\n1;\"[1]\"",
+	} {
 		f.Add(uint8(i), seed)
 	}
 	f.Fuzz(func(t *testing.T, kind uint8, content string) {
@@ -169,7 +181,8 @@ func TestAFieldBesideTheRecords(t *testing.T) {
 		t.Errorf("a default that nothing uses: %v", err)
 	}
 	page, err := query("a.yaml", "prompt: &p [shared]\ntasks:\n- {id: a, prompt: *p}\n", wanted)
-	if err != nil || page.Records[0].Texts["prompt"].Text != `["shared"]` || fmt.Sprint(page.Records[0].Nested) != "[prompt]" {
+	if err != nil || page.Records[0].Texts["prompt"].Text != `["shared"]` ||
+		fmt.Sprint(page.Records[0].Nested) != "[prompt]" {
 		t.Errorf("an anchor: %+v, %v", page, err)
 	}
 }

@@ -36,7 +36,10 @@ type call struct {
 }
 
 func newCall(ctx context.Context, m *Module, extra wire.Mux) *call {
-	c := &call{id: lastCall.Add(1), module: m, extra: extra, result: make(chan abi.Action, 1), requests: map[uint64]context.CancelFunc{}}
+	c := &call{
+		id: lastCall.Add(1), module: m, extra: extra, result: make(chan abi.Action, 1),
+		requests: map[uint64]context.CancelFunc{},
+	}
 	c.ctx, c.stop = context.WithCancel(wire.WithScope(context.WithoutCancel(ctx), &c.scope))
 	return c
 }
@@ -62,7 +65,8 @@ func (c *call) await(ctx context.Context, i *instance, start abi.Event) abi.Acti
 	i.module.retire(i)
 	i.finish(abi.Action{Call: c.id, Error: &abi.Error{
 		Code: abi.PluginFault, Started: true,
-		Message: "the plugin had not ended " + start.Method + " " + i.module.config.Grace.String() + " after it was canceled",
+		Message: "the plugin had not ended " + start.Method + " " + i.module.config.Grace.String() +
+			" after it was canceled",
 	}})
 	return <-c.result
 }

@@ -60,5 +60,6 @@ func joinSegments(content []byte) (_ []byte, ok bool) {
 		image = append(image, make([]byte, max(0, int(address)+len(segment)-len(image)))...)
 		copy(image[address:], segment)
 	}
-	return append(binary.AppendUvarint([]byte{1, 0, opI32Const, 0, opEnd}, uint64(len(image))), image...), len(image) > 0
+	return append(binary.AppendUvarint([]byte{1, 0, opI32Const, 0, opEnd}, uint64(len(image))),
+		image...), len(image) > 0
 }

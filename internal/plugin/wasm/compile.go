@@ -78,8 +78,10 @@ func compileOnce(ctx context.Context, module []byte, c *Config) (code compiled, 
 	code.CompiledPlugin, err = extism.NewCompiledPlugin(
 		experimental.WithCompilationWorkers(ctx, runtime.GOMAXPROCS(0)),
 		extism.Manifest{
-			Wasm:   []extism.Wasm{extism.WasmData{Data: module}},
-			Memory: &extism.ManifestMemory{MaxPages: uint32(c.MemoryMiB * pagesPerMiB), MaxHttpResponseBytes: -1, MaxVarBytes: -1},
+			Wasm: []extism.Wasm{extism.WasmData{Data: module}},
+			Memory: &extism.ManifestMemory{
+				MaxPages: uint32(c.MemoryMiB * pagesPerMiB), MaxHttpResponseBytes: -1, MaxVarBytes: -1,
+			},
 		},
 		extism.PluginConfig{
 			EnableWasi: true,

@@ -45,14 +45,17 @@ func startGuest(i *instance) (*guest, error) {
 	g.stepCtx = context.WithValue(i.ctx, guestKey{}, g)
 	limit := i.module.config.StepLimit
 	// Failing the calls from here frees their callers even if the guest cannot be stopped.
-	g.watchdog = time.AfterFunc(limit, func() { i.fail(fmt.Errorf("it computed for more than %v without returning", limit)) })
+	g.watchdog = time.AfterFunc(limit, func() {
+		i.fail(fmt.Errorf("it computed for more than %v without returning", limit))
+	})
 	defer g.watchdog.Stop()
 
 	var err error
-	g.plugin, err = i.module.code.Instance(experimental.WithMemoryAllocator(g.stepCtx, &g.memory), extism.PluginInstanceConfig{
-		ModuleConfig: wazero.NewModuleConfig().WithStdout(&g.printed).WithStderr(&g.printed).
-			WithSysWalltime().WithSysNanotime().WithRandSource(rand.Reader).WithNanosleep(g.sleep),
-	})
+	g.plugin, err = i.module.code.Instance(experimental.WithMemoryAllocator(g.stepCtx, &g.memory),
+		extism.PluginInstanceConfig{
+			ModuleConfig: wazero.NewModuleConfig().WithStdout(&g.printed).WithStderr(&g.printed).
+				WithSysWalltime().WithSysNanotime().WithRandSource(rand.Reader).WithNanosleep(g.sleep),
+		})
 	if err != nil {
 		return g, fmt.Errorf("it could not start: %w", err)
 	}
@@ -116,7 +119,8 @@ func (g *guest) awaitInput() error {
 	if !g.setUp || config.MaxCalls == 1 {
 		setup, g.setUp = &config.Setup, true
 	}
-	if g.input, err = appendInput(g.input[:0], setup, events); len(events) > 0 {
+	g.input, err = appendInput(g.input[:0], setup, events)
+	if len(events) > 0 {
 		g.trace.toGuest("input", g.input)
 	}
 	g.budget = config.StepLimit

@@ -20,7 +20,9 @@ func imports() []extism.HostFunction {
 }
 
 // hostFunction makes an import whose error traps the guest.
-func hostFunction(name string, f func(*guest, *extism.CurrentPlugin, []uint64) error, params, results []extism.ValueType) extism.HostFunction {
+func hostFunction(
+	name string, f func(*guest, *extism.CurrentPlugin, []uint64) error, params, results []extism.ValueType,
+) extism.HostFunction {
 	return extism.NewHostFunctionWithStack(name, func(ctx context.Context, p *extism.CurrentPlugin, stack []uint64) {
 		g := ctx.Value(guestKey{}).(*guest)
 		if g.broken = f(g, p, stack); g.broken != nil {

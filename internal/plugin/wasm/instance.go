@@ -130,7 +130,8 @@ func (i *instance) take() []abi.Event {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	events := i.events
-	if i.events = nil; len(events) > maxBatch {
+	i.events = nil
+	if len(events) > maxBatch {
 		events, i.events = events[:maxBatch], events[maxBatch:]
 		i.rouse()
 	}
@@ -191,7 +192,8 @@ func (i *instance) admit(callID, requestID uint64) (*call, context.Context, erro
 		return nil, nil, fmt.Errorf("one call had more than %d requests outstanding", maxRequests)
 	}
 	ctx, abort := context.WithCancel(c.ctx)
-	if c.requests[requestID] = abort; requestID == blockingID && c.untold {
+	c.requests[requestID] = abort
+	if requestID == blockingID && c.untold {
 		c.untold = false
 		abort()
 	}

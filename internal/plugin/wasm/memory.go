@@ -45,7 +45,8 @@ func (m *memory) Reallocate(size uint64) []byte {
 	switch {
 	case m.mapped == nil:
 		m.used = append(m.used, make([]byte, int(size)-len(m.used))...)
-	case size > uint64(len(m.mapped)) || size > 0 && unix.Mprotect(m.mapped[:size], unix.PROT_READ|unix.PROT_WRITE) != nil:
+	case size > uint64(len(m.mapped)) ||
+		size > 0 && unix.Mprotect(m.mapped[:size], unix.PROT_READ|unix.PROT_WRITE) != nil:
 		return nil
 	default:
 		m.used = m.mapped[:size:size]

@@ -36,7 +36,8 @@ func appendInput(b []byte, setup *abi.Setup, events []abi.Event) (_ []byte, err 
 			b = append(b, ',')
 		}
 		b = append(append(append(b, `{"type":"`...), e.Type...), `","id":`...)
-		if b = strconv.AppendUint(b, e.ID, 10); e.Method != "" {
+		b = strconv.AppendUint(b, e.ID, 10)
+		if e.Method != "" {
 			field(`,"method":`, e.Method)
 		}
 		if len(e.Body) > 0 {
@@ -47,7 +48,8 @@ func appendInput(b []byte, setup *abi.Setup, events []abi.Event) (_ []byte, err 
 		}
 		b = append(b, '}')
 	}
-	if b = append(b, ']'); setup != nil {
+	b = append(b, ']')
+	if setup != nil {
 		field(`,"setup":`, setup)
 	}
 	return append(b, '}'), err

@@ -160,13 +160,15 @@ func (m *Module) acquire() (*instance, error) {
 			best = i
 		}
 	}
-	if best == nil || best.load >= m.config.MaxCalls || best.load >= busyCalls && len(m.accepting) < runtime.GOMAXPROCS(0)/2 {
+	if best == nil || best.load >= m.config.MaxCalls ||
+		best.load >= busyCalls && len(m.accepting) < runtime.GOMAXPROCS(0)/2 {
 		best = newInstance(m)
 		m.accepting = append(m.accepting, best)
 		m.owners.Go(best.own)
 	}
 	best.load++
-	if best.served++; best.served >= lifetimeCalls {
+	best.served++
+	if best.served >= lifetimeCalls {
 		m.retireLocked(best)
 	}
 	return best, nil
@@ -175,7 +177,8 @@ func (m *Module) acquire() (*instance, error) {
 func (m *Module) release(i *instance) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if i.load--; i.load == 0 && i.retired {
+	i.load--
+	if i.load == 0 && i.retired {
 		i.stop(nil)
 	}
 }
@@ -189,7 +192,8 @@ func (m *Module) retire(i *instance) {
 
 func (m *Module) retireLocked(i *instance) {
 	m.accepting = slices.DeleteFunc(m.accepting, func(other *instance) bool { return other == i })
-	if i.retired = true; i.load == 0 {
+	i.retired = true
+	if i.load == 0 {
 		i.stop(nil)
 	}
 }

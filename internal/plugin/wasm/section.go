@@ -96,7 +96,8 @@ func Manifest(module []byte) ([]byte, error) {
 	case manifest == nil:
 		return nil, errors.New(`it has no manifest; add one with "paddock plugin build DIR --module FILE"`)
 	case isGo && !slices.Contains(names, "_initialize"):
-		return nil, errors.New(`it is a Go program, not a library; build it with -buildmode=c-shared, as "paddock plugin build" does`)
+		return nil, errors.New(
+			`it is a Go program, not a library; build it with -buildmode=c-shared, as "paddock plugin build" does`)
 	case !slices.Contains(names, "step"):
 		return nil, errors.New(`it does not export the function "step"; export one, or in Go import the guest kit`)
 	}

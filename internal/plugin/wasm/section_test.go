@@ -9,7 +9,10 @@ import (
 // the last one that it took.
 func FuzzSections(f *testing.F) {
 	const exportsStep = "\x07\x08\x01\x04step\x00\x00"
-	for _, seed := range []string{exportsStep, exportsStep + "\x00\x02\x01a", "\x07\x02\xff\xff", "\x00\x01\x09", "\x00\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01"} {
+	for _, seed := range []string{
+		exportsStep, exportsStep + "\x00\x02\x01a", "\x07\x02\xff\xff", "\x00\x01\x09",
+		"\x00\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01",
+	} {
 		f.Add([]byte(seed), []byte("{}"))
 	}
 	f.Fuzz(func(t *testing.T, content, manifest []byte) {

@@ -153,7 +153,8 @@ func (s *Scope) resolve(d abi.Data, depth int) (abi.Data, error) {
 	case d.Blob != "":
 		whole, err := Lookup[abi.Data](s, d.Blob)
 		if err == nil && (d.Offset < 0 || d.Size < 0 || d.Offset > whole.Size || d.Size > whole.Size-d.Offset) {
-			err = abi.Errorf(abi.Invalid, "%d bytes at offset %d lie outside a blob of %d", d.Size, d.Offset, whole.Size)
+			err = abi.Errorf(abi.Invalid, "%d bytes at offset %d lie outside a blob of %d",
+				d.Size, d.Offset, whole.Size)
 		}
 		if err != nil {
 			return d, err
@@ -169,7 +170,8 @@ func (s *Scope) resolve(d abi.Data, depth int) (abi.Data, error) {
 			if d.Parts[i], err = s.resolve(part, depth+1); err != nil {
 				return d, err
 			}
-			if total += d.Parts[i].Len(); total > maxDataLen {
+			total += d.Parts[i].Len()
+			if total > maxDataLen {
 				return d, abi.Errorf(abi.TooLarge, "data is longer than %d bytes", int64(maxDataLen))
 			}
 		}

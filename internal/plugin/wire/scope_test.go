@@ -46,7 +46,8 @@ func TestAnOpaqueValueIsInNoMessage(t *testing.T) {
 func FuzzMessages(f *testing.F) {
 	for _, seed := range []string{
 		`{"parts":[{"text":"a"},{"blob":"H","offset":1,"size":2999},{"base64":{"bytes":"AP8="}}]}`,
-		`{"blob":"H","offset":-1,"size":5}`, `{"blob":"H","offset":1,"size":9223372036854775807}`, `{"text":"a","size":-9}`, `{"text":"a","blob":"H"}`,
+		`{"blob":"H","offset":-1,"size":5}`, `{"blob":"H","offset":1,"size":9223372036854775807}`,
+		`{"text":"a","size":-9}`, `{"text":"a","blob":"H"}`,
 		strings.Repeat(`{"base64":`, 30) + "{}" + strings.Repeat("}", 30),
 	} {
 		f.Add(seed)
@@ -61,7 +62,8 @@ func FuzzMessages(f *testing.F) {
 		}
 		for _, file := range files.Files {
 			got, err := io.ReadAll(blob.Open(file.Data))
-			if err != nil || int64(len(got)) != file.Data.Len() || strings.Contains(string(got), "x"+hidden[:1]) && !strings.Contains(strings.ToLower(data), "byte") {
+			if err != nil || int64(len(got)) != file.Data.Len() ||
+				strings.Contains(string(got), "x"+hidden[:1]) && !strings.Contains(strings.ToLower(data), "byte") {
 				t.Fatalf("read %d of %d bytes, %v", len(got), file.Data.Len(), err)
 			}
 		}

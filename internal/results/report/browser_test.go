@@ -45,8 +45,10 @@ func startBrowser(t *testing.T) *browser {
 	profile, err := os.MkdirTemp("", "paddock-chromium-")
 	must(t, err)
 	t.Cleanup(func() { _ = disk.RemoveAll(profile) })
-	cmd := exec.Command(names[found], "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-		"--disable-component-update", "--disable-sync", "--disable-dev-shm-usage", "--remote-debugging-pipe", "--user-data-dir="+profile)
+	cmd := exec.Command(names[found], "--headless", "--disable-gpu", "--disable-quic", "--no-first-run",
+		"--disable-background-networking",
+		"--disable-component-update", "--disable-sync", "--disable-dev-shm-usage", "--remote-debugging-pipe",
+		"--user-data-dir="+profile)
 	if os.Geteuid() == 0 {
 		cmd.Args = append(cmd.Args, "--no-sandbox")
 	}
@@ -117,13 +119,15 @@ func (b *browser) send(method string, params object) (json.RawMessage, error) {
 func (b *browser) call(method string, params object, result any) {
 	b.t.Helper()
 	text, err := b.send(method, params)
-	if must(b.t, err); result != nil {
+	must(b.t, err)
+	if result != nil {
 		must(b.t, json.Unmarshal(text, result))
 	}
 }
 
 func (b *browser) resize(width, height int) {
-	b.call("Emulation.setDeviceMetricsOverride", object{"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false}, nil)
+	b.call("Emulation.setDeviceMetricsOverride",
+		object{"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false}, nil)
 }
 
 // seen returns the events of some methods since the last page was opened.
@@ -154,8 +158,10 @@ func (b *browser) eval(format string, args ...any) string {
 		ExceptionDetails json.RawMessage
 	}
 	expression := fmt.Sprintf(format, args...)
-	if b.call("Runtime.evaluate", object{"expression": expression, "awaitPromise": true, "returnByValue": true}, &reply); reply.ExceptionDetails != nil {
-		b.t.Fatalf("%s: %s\n%s", expression, reply.ExceptionDetails, b.seen("Runtime.exceptionThrown", "Log.entryAdded"))
+	b.call("Runtime.evaluate", object{"expression": expression, "awaitPromise": true, "returnByValue": true}, &reply)
+	if reply.ExceptionDetails != nil {
+		b.t.Fatalf("%s: %s\n%s",
+			expression, reply.ExceptionDetails, b.seen("Runtime.exceptionThrown", "Log.entryAdded"))
 	}
 	return fmt.Sprint(reply.Result.Value)
 }

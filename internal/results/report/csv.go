@@ -34,7 +34,8 @@ func CSV(w io.Writer, runs ...*stats.Run) error {
 	for i := 0; i < len(runs) && err == nil; i++ {
 		err = eachTrial(runs[i], func(t *results.Trial) error { return out.Write(csvRow(runs[i].Dir, t, rewards)) })
 	}
-	if out.Flush(); err != nil {
+	out.Flush()
+	if err != nil {
 		return err
 	}
 	return out.Error()
@@ -60,7 +61,8 @@ func csvRow(dir string, t *results.Trial, rewards []string) []string {
 		cell(dir), cell(t.TaskID), strconv.Itoa(t.Attempt), t.Status, exact(t.Score), cell(strings.Join(t.Flags, " ")),
 		cell(string(failure.Code)), cell(failure.Phase), cell(failure.Message), cell(t.Answer),
 		t.Started.UTC().Format(time.RFC3339Nano), exact(&t.Seconds), strconv.Itoa(t.Retries),
-		strconv.FormatInt(spent.InputTokens, 10), strconv.FormatInt(spent.CachedTokens, 10), strconv.FormatInt(spent.OutputTokens, 10), exact(spent.CostUSD),
+		strconv.FormatInt(spent.InputTokens, 10), strconv.FormatInt(spent.CachedTokens, 10),
+		strconv.FormatInt(spent.OutputTokens, 10), exact(spent.CostUSD),
 	}
 	for _, name := range rewards {
 		if value, ok := t.Rewards[name]; ok || t.Forfeit {

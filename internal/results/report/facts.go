@@ -29,11 +29,16 @@ func (s *section) add(name string, values ...string) {
 
 // overview has a row for each run.
 func overview(summaries []*stats.Summary) section {
-	t := section{header: []string{"run", "score", "95% interval", "errors as 0", "passed", "scored", "errored", "planned", "cost"}}
+	t := section{
+		header: []string{
+			"run", "score", "95% interval", "errors as 0", "passed", "scored", "errored", "planned", "cost",
+		},
+	}
 	for _, s := range summaries {
 		t.rows = append(t.rows, []string{
 			s.Dir, optional(s.Mean), span(s.Interval, number), optional(s.MeanErrorsAsZero),
-			strconv.Itoa(s.Passed), strconv.Itoa(s.Scored), strconv.Itoa(s.Errored), strconv.Itoa(s.Planned), cost(s.Spent),
+			strconv.Itoa(s.Passed), strconv.Itoa(s.Scored), strconv.Itoa(s.Errored), strconv.Itoa(s.Planned),
+			cost(s.Spent),
 		})
 	}
 	return t
@@ -43,7 +48,8 @@ func overview(summaries []*stats.Summary) section {
 func details(s *stats.Summary) section {
 	t := figures(s)
 	for i, c := range s.Errors {
-		t.add(map[int]string{0: "errors"}[i], fmt.Sprintf("%d %s in %s, such as task %s: %s", c.Count, c.Code, c.Phase, c.TaskID, firstLine(c.Message)))
+		t.add(map[int]string{0: "errors"}[i],
+			fmt.Sprintf("%d %s in %s, such as task %s: %s", c.Count, c.Code, c.Phase, c.TaskID, firstLine(c.Message)))
 	}
 	t.add("note", s.Caveats()...)
 	return t
@@ -88,7 +94,8 @@ func addPassRates(t *section, s *stats.Summary) {
 		if p.Tasks < s.ScoredTasks {
 			over = fmt.Sprintf(" over the %s with %d scores", text.Count(p.Tasks, "task"), p.K)
 		}
-		if t.add(fmt.Sprintf("pass@%d", p.K), number(p.Any)+over); p.K > 1 {
+		t.add(fmt.Sprintf("pass@%d", p.K), number(p.Any)+over)
+		if p.K > 1 {
 			t.add(fmt.Sprintf("pass^%d", p.K), number(p.All)+over)
 		}
 	}
@@ -101,7 +108,8 @@ func addSpending(t *section, s *stats.Summary) {
 		times = append(times, phase+" "+duration(spent.Seconds))
 		if usedModel(spent) {
 			uses = append(uses, fmt.Sprintf("%s: %s in (%s cached), %s out, %s, cost %s",
-				phase, tokens(spent.InputTokens), tokens(spent.CachedTokens), tokens(spent.OutputTokens), text.Count(spent.Calls, "call"), cost(spent)))
+				phase, tokens(spent.InputTokens), tokens(spent.CachedTokens), tokens(spent.OutputTokens),
+				text.Count(spent.Calls, "call"), cost(spent)))
 		}
 	}
 	if len(uses) > 1 {
@@ -112,7 +120,8 @@ func addSpending(t *section, s *stats.Summary) {
 		t.add("time", duration(s.Spent.Seconds)+" summed: "+text.Abridge(times))
 	}
 	if s.Retries+s.Superseded > 0 {
-		t.add("repeats", fmt.Sprintf("%d retried, %d run again; their time and tokens are counted", s.Retries, s.Superseded))
+		t.add("repeats",
+			fmt.Sprintf("%d retried, %d run again; their time and tokens are counted", s.Retries, s.Superseded))
 	}
 }
 
@@ -152,7 +161,8 @@ func comparison(c *stats.Comparison) []section {
 	t.add("A", number(c.MeanA)+"  "+c.A.Dir+": "+c.A.Title())
 	t.add("B", number(c.MeanB)+"  "+c.B.Dir+": "+c.B.Title())
 	t.add("difference", withInterval(signed(c.Difference), c.Interval, signed), c.Verdict())
-	t.add("tasks", fmt.Sprintf("%d improved, %d regressed, %d the same", len(c.Improved), len(c.Regressed), c.Paired-len(c.Improved)-len(c.Regressed)))
+	t.add("tasks", fmt.Sprintf("%d improved, %d regressed, %d the same",
+		len(c.Improved), len(c.Regressed), c.Paired-len(c.Improved)-len(c.Regressed)))
 	if c.A.Errored+c.B.Errored > 0 {
 		t.add("errors", fmt.Sprintf("%d in A and %d in B, left out", c.A.Errored, c.B.Errored))
 	}

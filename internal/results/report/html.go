@@ -35,7 +35,8 @@ func HTML(w io.Writer, runs ...*stats.Run) error { return writePage(w, maxEmbedd
 func writePage(w io.Writer, budget int, runs []*stats.Run) error {
 	style, script := asset("report.css"), asset("data.js")+asset("timeline.js")+asset("trial.js")+asset("report.js")
 	head, tail, _ := strings.Cut(asset("report.html"), "<!--data-->")
-	fill := strings.NewReplacer("/*style*/", style, "/*script*/", script, "STYLE_HASH", hash(style), "SCRIPT_HASH", hash(script))
+	fill := strings.NewReplacer("/*style*/", style, "/*script*/", script, "STYLE_HASH", hash(style),
+		"SCRIPT_HASH", hash(script))
 	if _, err := fill.WriteString(w, head); err != nil {
 		return err
 	}
@@ -99,8 +100,10 @@ type pageComparison struct {
 
 func newPageRun(run, first *stats.Run) pageRun {
 	view := pageRun{
-		Summary: run.Summary, Title: run.Title(), Score: optional(run.Mean), Interval: span(run.Interval, number), Cost: cost(run.Spent),
-		Facts: figures(run.Summary).rows, Caveats: append([]string{}, run.Caveats()...), Settings: settings(&run.Results.Run).rows, RowChunks: []string{},
+		Summary: run.Summary, Title: run.Title(), Score: optional(run.Mean), Interval: span(run.Interval, number),
+		Cost:  cost(run.Spent),
+		Facts: figures(run.Summary).rows, Caveats: append([]string{}, run.Caveats()...),
+		Settings: settings(&run.Results.Run).rows, RowChunks: []string{},
 	}
 	if run == first {
 		return view
@@ -128,7 +131,8 @@ func (p *page) writeChunk(id string, text []byte) (int, error) {
 	if err := errors.Join(err, p.zip.Close()); err != nil {
 		return 0, err
 	}
-	return fmt.Fprintf(p.w, "<script type=\"text/plain\" id=\"chunk-%s\">%s</script>\n", id, base64.StdEncoding.EncodeToString(p.packed.Bytes()))
+	return fmt.Fprintf(p.w, "<script type=\"text/plain\" id=\"chunk-%s\">%s</script>\n",
+		id, base64.StdEncoding.EncodeToString(p.packed.Bytes()))
 }
 
 // list is a JSON list that goes into the page a chunk at a time.
@@ -200,10 +204,14 @@ func (p *page) writeTrials(run *stats.Run, view *pageRun, budget int) error {
 	add := func(t *results.Trial) (err error) {
 		detail := pageTrial{Record: t}
 		if details.size < budget {
-			detail.Trajectory, detail.Judge = files.trajectory(t, results.FileTrajectory), files.trajectory(t, fileJudge)
-			detail.Answer, detail.Verifier = files.text(t, results.FileAnswer, maxLog), files.text(t, results.FileVerifier, maxLog)
+			detail.Trajectory, detail.Judge = files.trajectory(t, results.FileTrajectory),
+				files.trajectory(t, fileJudge)
+			detail.Answer, detail.Verifier = files.text(t, results.FileAnswer, maxLog),
+				files.text(t, results.FileVerifier, maxLog)
 		} else if t.Dir != "" {
-			detail.Trajectory, leftOut = []passage{note("This trial's files were left out to keep the page small.")}, leftOut+1
+			detail.Trajectory, leftOut = []passage{
+				note("This trial's files were left out to keep the page small."),
+			}, leftOut+1
 		}
 		row := newPageRow(t)
 		if row.Chunk, row.Place, err = details.add(detail); err == nil {
@@ -224,7 +232,8 @@ func (p *page) writeTrials(run *stats.Run, view *pageRun, budget int) error {
 		}
 	}
 	if leftOut > 0 {
-		view.Caveats = append(view.Caveats, "to keep the page small, it lacks the trajectories and logs of "+text.Count(leftOut, "trial"))
+		view.Caveats = append(view.Caveats,
+			"to keep the page small, it lacks the trajectories and logs of "+text.Count(leftOut, "trial"))
 	}
 	view.RowChunks = append(view.RowChunks, rows.ids...)
 	return errors.Join(rows.flush(), details.flush())

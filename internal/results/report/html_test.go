@@ -36,7 +36,8 @@ func large(passes func(i int) bool) resultstest.Run {
 		} else if passes(i) {
 			*trial.Score = 1
 		}
-		if trial.Started = trial.Started.Add(time.Duration(i/8) * time.Second); i < 3 {
+		trial.Started = trial.Started.Add(time.Duration(i/8) * time.Second)
+		if i < 3 {
 			trial.Dir = results.TrialDir(trial.TaskID, 1)
 			run.Files[trial.Dir+"/verifier.log"] = fmt.Sprint("\x1b[31mscored ", *trial.Score)
 			run.Files[trial.Dir+"/trajectory.json"] = trajectoryOf("ls -l")
@@ -54,7 +55,8 @@ func TestPageInChromium(t *testing.T) {
 	}
 	wentWell := func() {
 		t.Helper()
-		if trouble := b.seen("Runtime.exceptionThrown", "Log.entryAdded", "Page.javascriptDialogOpening"); len(trouble) > 0 {
+		trouble := b.seen("Runtime.exceptionThrown", "Log.entryAdded", "Page.javascriptDialogOpening")
+		if len(trouble) > 0 {
 			t.Error(trouble)
 		}
 		if requests := b.seen("Network.requestWillBeSent"); len(requests) != 1 {
@@ -62,7 +64,9 @@ func TestPageInChromium(t *testing.T) {
 		}
 	}
 
-	before, after := read(t, large(func(i int) bool { return i%2 == 0 })), read(t, large(func(i int) bool { return i%2 == 0 || i == 1 }))
+	before, after := read(t, large(func(i int) bool { return i%2 == 0 })), read(t, large(func(i int) bool {
+		return i%2 == 0 || i == 1
+	}))
 	b.open(pageOf(t, maxEmbedded, before, after))
 	shows("#scores", "0.505", "0.495 to 0.515", "5,001 passed, 4,899 failed, 100 errored of 10,000")
 	shows("#comparison", "1 improved, 0 regressed, 9899 the same")
@@ -93,12 +97,14 @@ func TestPageInChromium(t *testing.T) {
 	b.click("#list tbody tr")
 	b.await(`document.querySelector("dialog").open`)
 	// The verifier's output, the prompt, the reasoning, the message, the call and its result.
-	if n := b.eval(`[...document.querySelectorAll("pre")].filter((pre) => pre.textContent === %s).length`, quoted(hostile)); n != "6" {
+	n := b.eval(`[...document.querySelectorAll("pre")].filter((pre) => pre.textContent === %s).length`, quoted(hostile))
+	if n != "6" {
 		t.Errorf("the text is whole in %s passages", n)
 	}
 	b.click("#next-trial")
 	b.await(`document.querySelector("#trial-title").textContent.endsWith("attempt 2")`)
-	if made := b.eval(`document.querySelectorAll("img, a, body style").length + " " + window.attacked`); made != "0 undefined" {
+	made := b.eval(`document.querySelectorAll("img, a, body style").length + " " + window.attacked`)
+	if made != "0 undefined" {
 		t.Errorf("text became markup: %s", made)
 	}
 	wentWell()
@@ -107,7 +113,8 @@ func TestPageInChromium(t *testing.T) {
 	}
 
 	b.resize(380, 700)
-	b.open(pageOf(t, 0, read(t, resultstest.Run{Tasks: []results.Task{{ID: "a", Attempts: 1}}}), read(t, hostileRun()), before))
+	b.open(pageOf(t, 0, read(t, resultstest.Run{Tasks: []results.Task{{ID: "a", Attempts: 1}}}),
+		read(t, hostileRun()), before))
 	shows("#caveats", "partial: 1 of 1 trials", "lacks the trajectories and logs of 3 trials")
 	shows("#range", "No trials")
 	if fits := b.eval(`document.documentElement.scrollWidth <= innerWidth`); fits != "true" {

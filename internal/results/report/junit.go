@@ -57,14 +57,16 @@ func junitElement(tag, name string, runs ...*stats.Run) xml.StartElement {
 	var tests, failures, errored, skipped int
 	var seconds float64
 	for _, run := range runs {
-		tests, failures, errored, skipped = tests+run.Planned, failures+run.Scored-run.Passed, errored+run.Errored, skipped+run.Pending
+		tests, failures, errored, skipped = tests+run.Planned, failures+run.Scored-run.Passed, errored+
+			run.Errored, skipped+run.Pending
 		seconds += run.Spent.Seconds
 	}
 	attr := func(name string, value any) xml.Attr {
 		return xml.Attr{Name: xml.Name{Local: name}, Value: fmt.Sprint(value)}
 	}
 	return xml.StartElement{Name: xml.Name{Local: tag}, Attr: []xml.Attr{
-		attr("name", text.Line(name)), attr("tests", tests), attr("failures", failures), attr("errors", errored), attr("skipped", skipped), attr("time", junitTime(seconds)),
+		attr("name", text.Line(name)), attr("tests", tests), attr("failures", failures), attr("errors", errored),
+		attr("skipped", skipped), attr("time", junitTime(seconds)),
 	}}
 }
 
@@ -97,9 +99,15 @@ func junitSuite(out *xml.Encoder, run *stats.Run) error {
 		if t.Status == results.StatusError {
 			errored[key{t.TaskID, t.Attempt}] = true
 			failure := t.Failure()
-			c.Error = &junitProblem{text.Line(string(failure.Code)), text.Line("in " + failure.Phase + ": " + firstLine(failure.Message)), text.Safe(failure.Message)}
+			c.Error = &junitProblem{
+				text.Line(string(failure.Code)), text.Line("in " + failure.Phase + ": " + firstLine(failure.Message)),
+				text.Safe(failure.Message),
+			}
 		} else if *t.Score < 1 {
-			c.Failure = &junitProblem{Type: "score", Message: "scored " + exact(t.Score), Text: text.Safe(files.text(t, results.FileVerifier, maxJUnitLog))}
+			c.Failure = &junitProblem{
+				Type: "score", Message: "scored " + exact(t.Score),
+				Text: text.Safe(files.text(t, results.FileVerifier, maxJUnitLog)),
+			}
 			if len(t.Flags) > 0 {
 				c.Failure.Message += text.Line(" (" + text.Abridge(t.Flags) + ")")
 			}
@@ -111,7 +119,8 @@ func junitSuite(out *xml.Encoder, run *stats.Run) error {
 	})
 	for _, task := range run.Results.Tasks {
 		for attempt := 1; attempt <= task.Attempts && run.Pending > 0 && err == nil; attempt++ {
-			if k := (key{task.ID, attempt}); run.Shard.Has(task.ID, attempt) && !run.Results.IsScored(task.ID, attempt) && !errored[k] {
+			k := (key{task.ID, attempt})
+			if run.Shard.Has(task.ID, attempt) && !run.Results.IsScored(task.ID, attempt) && !errored[k] {
 				c := newCase(k, 0)
 				c.Skipped = &junitProblem{Message: "not run"}
 				err = out.Encode(c)

@@ -19,18 +19,22 @@ import (
 	"github.com/paddock-run/paddock/internal/testing/resultstest"
 )
 
-const hostile = "=1+1 | </script><img src=x onerror=\"window.attacked=1\"><style>*{}</style> [a](x) ]]> &amp; \x1b]0;title\a\x00\u202e\uffff\r\nend"
+const hostile = "=1+1 | </script><img src=x onerror=\"window.attacked=1\"><style>*{}</style> [a](x) ]]> &amp; " +
+	"\x1b]0;title\a\x00\u202e\uffff\r\nend"
 
 // hostileRun has that text wherever a task, a model or a sandbox could put it.
 func hostileRun() resultstest.Run {
 	failed := resultstest.Scored(hostile, 1, 0.5)
-	failed.Dir, failed.Answer, failed.Image, failed.Flags = results.TrialDir(hostile, 1), "@"+hostile, hostile, []string{hostile}
+	failed.Dir, failed.Answer, failed.Image, failed.Flags = results.TrialDir(hostile, 1), "@"+
+		hostile, hostile, []string{hostile}
 	failed.Rewards, failed.Phases = map[string]float64{hostile: -1}, map[string]float64{hostile: 1}
 	return resultstest.Run{
 		Run:    results.Run{Models: map[string]string{abi.RoleAgent: hostile}},
 		Tasks:  []results.Task{{ID: hostile, Attempts: 3}},
 		Trials: []*results.Trial{failed, resultstest.Errored(hostile, 2, hostile, hostile, hostile)},
-		Files:  map[string]string{failed.Dir + "/verifier.log": hostile, failed.Dir + "/trajectory.json": trajectoryOf(hostile)},
+		Files: map[string]string{
+			failed.Dir + "/verifier.log": hostile, failed.Dir + "/trajectory.json": trajectoryOf(hostile),
+		},
 	}
 }
 
@@ -65,8 +69,13 @@ func TestTable(t *testing.T) {
 		resultstest.Errored("b", 2, abi.Gone, "agent", "the sandbox expired\nat noon"),
 	}
 	trials[0].Phases, trials[1].Flags = map[string]float64{"verify": 0.25, "agent": 0.75}, []string{"agent_timeout"}
-	trials[0].Usage = map[string]results.Usage{"agent": {Calls: 2, InputTokens: 12_345, OutputTokens: 67, CostUSD: new(0.00123)}, "verify": {Calls: 1, InputTokens: 5}}
-	run := read(t, resultstest.Run{Run: results.Run{UsedSolution: true}, Tasks: []results.Task{{ID: "c", Attempts: 2}}, Trials: trials})
+	trials[0].Usage = map[string]results.Usage{
+		"agent":  {Calls: 2, InputTokens: 12_345, OutputTokens: 67, CostUSD: new(0.00123)},
+		"verify": {Calls: 1, InputTokens: 5},
+	}
+	run := read(t, resultstest.Run{
+		Run: results.Run{UsedSolution: true}, Tasks: []results.Task{{ID: "c", Attempts: 2}}, Trials: trials,
+	})
 	run.Dir = "runs/one"
 	const want = `runs/one: tasks react
   score        0.750  (95%: 0.257 to 0.953) over 2 of 3 tasks
@@ -90,7 +99,9 @@ func TestTable(t *testing.T) {
 }
 
 func TestRoundingNeverShowsAFalseZeroOrOne(t *testing.T) {
-	for x, want := range map[float64]string{0.99996: "0.99996", 0.9999: "0.9999", 0.00004: "4e-05", -1e-17: "0.000", 1: "1.000", 1e100: "1e+100"} {
+	for x, want := range map[float64]string{
+		0.99996: "0.99996", 0.9999: "0.9999", 0.00004: "4e-05", -1e-17: "0.000", 1: "1.000", 1e100: "1e+100",
+	} {
 		if got := number(x); strings.TrimRight(got, "0") != strings.TrimRight(want, "0") {
 			t.Errorf("number(%v) = %s, want %s", x, got, want)
 		}
@@ -118,7 +129,8 @@ func TestMarkdownKeepsItsTables(t *testing.T) {
 
 func TestCSVCellsAreNotFormulas(t *testing.T) {
 	rows, err := csv.NewReader(strings.NewReader(written(t, CSV, read(t, hostileRun())))).ReadAll()
-	if must(t, err); len(rows) != 3 {
+	must(t, err)
+	if len(rows) != 3 {
 		t.Fatalf("rows: %q", rows)
 	}
 	for _, row := range rows {
@@ -128,10 +140,13 @@ func TestCSVCellsAreNotFormulas(t *testing.T) {
 			}
 		}
 	}
-	if score, reward, none := rows[1][4], rows[1][len(csvColumns)], rows[2][4]; score != "0.5" || reward != "-1" || none != "" {
+	score, reward, none := rows[1][4], rows[1][len(csvColumns)], rows[2][4]
+	if score != "0.5" || reward != "-1" || none != "" {
 		t.Errorf("numbers should stay numbers: %q, %q, %q", score, reward, none)
 	}
-	for text, want := range map[string]string{" =1": "' =1", "\t1": "'\t1", "-a": "'-a", "＋1": "'＋1", "a=1": "a=1", "": ""} {
+	for text, want := range map[string]string{
+		" =1": "' =1", "\t1": "'\t1", "-a": "'-a", "＋1": "'＋1", "a=1": "a=1", "": "",
+	} {
 		if got := cell(text); got != want {
 			t.Errorf("cell(%q) = %q, want %q", text, got, want)
 		}
@@ -163,7 +178,11 @@ func TestJUnitIsWellFormedWithAnyBytes(t *testing.T) {
 
 func TestFilesOutsideTheRunAreNotRead(t *testing.T) {
 	base := t.TempDir()
-	dir := resultstest.Run{Files: map[string]string{"../verifier.log": "private", "long/verifier.log": "start" + strings.Repeat(".", 100) + "end"}}.WriteIn(t, filepath.Join(base, "run"))
+	dir := resultstest.Run{
+		Files: map[string]string{
+			"../verifier.log": "private", "long/verifier.log": "start" + strings.Repeat(".", 100) + "end",
+		},
+	}.WriteIn(t, filepath.Join(base, "run"))
 	must(t, os.Symlink(base, filepath.Join(dir, "link")))
 	must(t, syscall.Mkfifo(filepath.Join(dir, results.FileVerifier), 0o600))
 	f, err := openFiles(dir)
@@ -177,24 +196,31 @@ func TestFilesOutsideTheRunAreNotRead(t *testing.T) {
 
 func TestTrajectories(t *testing.T) {
 	whole := trajectoryOf("x")
-	want := []passage{{"user", "", "x"}, {"reasoning", "", "x"}, {"agent", "12 in, 3 out", "x"}, {"call", "shell", "x"}, {"result", "", "x"}}
+	want := []passage{
+		{"user", "", "x"}, {"reasoning", "", "x"}, {"agent", "12 in, 3 out", "x"}, {"call", "shell", "x"},
+		{"result", "", "x"},
+	}
 	if got := readTrajectory(strings.NewReader(whole)); !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}
-	if got := readTrajectory(strings.NewReader(whole[:len(whole)-20])); len(got) != 2 || got[0] != want[0] || got[1].Kind != "note" {
+	if got := readTrajectory(strings.NewReader(whole[:len(whole)-20])); len(got) != 2 || got[0] != want[0] ||
+		got[1].Kind != "note" {
 		t.Errorf("a file cut short: %q", got)
 	}
 	step := `{"source": "agent", "message": "` + strings.Repeat("y", 2*maxPassage) + `"},`
 	got := readTrajectory(strings.NewReader(`{"steps": [` + strings.Repeat(step, 200) + `{}]}`))
 	contains(t, got[0].Text, "[16384 bytes left out]")
 	contains(t, got[len(got)-1].Text, "The rest is only in the trial's files")
-	if got := arguments([]byte(`{"path": "a.py", "n": [1], "content": "x\ny"}`)); got != "path: a.py\nn: [1]\ncontent:\nx\ny" {
+	if got := arguments([]byte(`{"path": "a.py", "n": [1], "content": "x\ny"}`)); got !=
+		"path: a.py\nn: [1]\ncontent:\nx\ny" {
 		t.Errorf("arguments: %q", got)
 	}
 }
 
 func FuzzTrajectory(f *testing.F) {
-	for _, seed := range []string{trajectoryOf(hostile), "", "[]", `{"steps": {"steps": 1}}`, `{"steps": [null, {"message": null}, 3]}`, `{"a`} {
+	for _, seed := range []string{
+		trajectoryOf(hostile), "", "[]", `{"steps": {"steps": 1}}`, `{"steps": [null, {"message": null}, 3]}`, `{"a`,
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

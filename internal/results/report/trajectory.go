@@ -67,7 +67,8 @@ func (c *content) UnmarshalJSON(data []byte) error {
 	err := json.Unmarshal(data, &parts)
 	texts := make([]string, len(parts))
 	for i, part := range parts {
-		if texts[i] = part.Text; part.Type != "text" {
+		texts[i] = part.Text
+		if part.Type != "text" {
 			texts[i] = fmt.Sprintf("[%s: %.200s]", part.Type, part.Source.Path)
 		}
 	}
@@ -103,7 +104,8 @@ func readTrajectory(r io.Reader) (passages []passage) {
 			break
 		}
 		for _, p := range step.passages() {
-			if p.Text = ends(strings.NewReader(p.Text), int64(len(p.Text)), maxPassage); size <= maxTrajectory {
+			p.Text = ends(strings.NewReader(p.Text), int64(len(p.Text)), maxPassage)
+			if size <= maxTrajectory {
 				passages, size = append(passages, p), size+len(p.Text)+len(p.Label)+100
 			}
 		}
@@ -151,7 +153,8 @@ func (s *atifStep) passages() (all []passage) {
 		results[result.Call] = append(results[result.Call], passage{Kind: "result", Text: string(result.Content)})
 	}
 	for _, call := range s.Calls {
-		all = append(append(all, passage{"call", fmt.Sprintf("%.200s", call.Name), arguments(call.Arguments)}), results[call.ID]...)
+		all = append(append(all, passage{"call", fmt.Sprintf("%.200s", call.Name), arguments(call.Arguments)}),
+			results[call.ID]...)
 		delete(results, call.ID)
 	}
 	for _, result := range s.Observation.Results { // those that answer no call

@@ -103,12 +103,15 @@ func duration(seconds float64) string {
 	}
 }
 
-var phaseOrder = []string{results.PhaseCreate, results.PhasePrepare, results.PhaseSetup, results.PhaseAgent, results.PhaseVerify}
+var phaseOrder = []string{
+	results.PhaseCreate, results.PhasePrepare, results.PhaseSetup, results.PhaseAgent, results.PhaseVerify,
+}
 
 // phases returns a summary's in the order of a trial.
 func phases(s *stats.Summary) []string {
 	return slices.SortedFunc(maps.Keys(s.Phases), func(a, b string) int {
-		return cmp.Or(cmp.Compare(uint(slices.Index(phaseOrder, a)), uint(slices.Index(phaseOrder, b))), cmp.Compare(a, b))
+		return cmp.Or(cmp.Compare(uint(slices.Index(phaseOrder, a)), uint(slices.Index(phaseOrder, b))),
+			cmp.Compare(a, b))
 	})
 }
 

@@ -47,7 +47,8 @@ type Flip struct {
 func Compare(a, b *Run) (*Comparison, error) {
 	c := &Comparison{
 		Format: results.Format, A: a.Summary, B: b.Summary, Improved: []Flip{}, Regressed: []Flip{},
-		OnlyA: []string{}, OnlyB: []string{}, Changed: []string{}, Settings: append([]string{}, a.Results.Differences(b.Results.Run, nil)...),
+		OnlyA: []string{}, OnlyB: []string{}, Changed: []string{},
+		Settings: append([]string{}, a.Results.Differences(b.Results.Run, nil)...),
 	}
 	unpaired := map[string]int{}
 	for j, task := range b.Results.Tasks {
@@ -135,7 +136,10 @@ func (c *Comparison) Caveats() (notes []string) {
 	for _, list := range []struct {
 		what  string
 		tasks []string
-	}{{"compared, though their content differs", c.Changed}, {"left out, with a score only in A", c.OnlyA}, {"left out, with a score only in B", c.OnlyB}} {
+	}{
+		{"compared, though their content differs", c.Changed}, {"left out, with a score only in A", c.OnlyA},
+		{"left out, with a score only in B", c.OnlyB},
+	} {
 		if len(list.tasks) > 0 {
 			notes = append(notes, list.what+": "+text.Abridge(list.tasks))
 		}

@@ -23,8 +23,12 @@ func TestPassOrFailGivesWilsonsInterval(t *testing.T) {
 	for _, c := range []struct {
 		passed, tasks int
 		low, high     float64
-	}{{81, 263, 0.2553, 0.3662}, {15, 148, 0.0624, 0.1605}, {0, 20, 0, 0.1611}, {1, 29, 0.0061, 0.1718}, {29, 29, 0.8830, 1}} {
-		_, i := estimate(append(slices.Repeat([]float64{1}, c.passed), make([]float64, c.tasks-c.passed)...), bounds{0, 1})
+	}{
+		{81, 263, 0.2553, 0.3662}, {15, 148, 0.0624, 0.1605}, {0, 20, 0, 0.1611}, {1, 29, 0.0061, 0.1718},
+		{29, 29, 0.8830, 1},
+	} {
+		_, i := estimate(append(slices.Repeat([]float64{1}, c.passed), make([]float64, c.tasks-c.passed)...),
+			bounds{0, 1})
 		near(t, "low", i.Low, c.low, 5e-5)
 		near(t, "high", i.High, c.high, 5e-5)
 	}
@@ -45,7 +49,8 @@ func TestTooLittleDataNeverLooksCertain(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		values := rapid.SliceOfN(rapid.Float64Range(0, 1), 1, 50).Draw(t, "values")
 		mean, i := estimate(values, bounds{0, 1})
-		if least := 3.8 / (float64(len(values)) + 3.85); i.Low < 0 || i.Low > *mean || *mean > i.High || i.High > 1 || i.High-i.Low < least {
+		least := 3.8 / (float64(len(values)) + 3.85)
+		if i.Low < 0 || i.Low > *mean || *mean > i.High || i.High > 1 || i.High-i.Low < least {
 			t.Fatalf("mean %v, interval %v, which must be %v wide", *mean, i, least)
 		}
 	})
@@ -93,7 +98,8 @@ func TestIntervalCoversTheTruth(t *testing.T) {
 
 // paired returns the interval of n tasks, of which some were gained and some lost.
 func paired(n, gains, losses int) *Interval {
-	_, i := estimate(slices.Concat(slices.Repeat([]float64{1}, gains), slices.Repeat([]float64{-1}, losses), make([]float64, n-gains-losses)), bounds{-1, 1})
+	_, i := estimate(slices.Concat(slices.Repeat([]float64{1}, gains), slices.Repeat([]float64{-1}, losses),
+		make([]float64, n-gains-losses)), bounds{-1, 1})
 	return i
 }
 
@@ -107,7 +113,8 @@ func TestPairedPassOrFailGivesTangosInterval(t *testing.T) {
 		for difference, want := range map[float64]float64{i.Low: z95, i.High: -z95} {
 			b := (2*tasks-gained+lost)*difference - gained - lost
 			loss := (math.Sqrt(b*b+8*tasks*lost*difference*(1-difference)) - b) / (4 * tasks)
-			if z := (gained - lost - tasks*difference) / math.Sqrt(tasks*(2*loss+difference*(1-difference))); !(math.Abs(z-want) < 1e-6) {
+			z := (gained - lost - tasks*difference) / math.Sqrt(tasks*(2*loss+difference*(1-difference)))
+			if !(math.Abs(z-want) < 1e-6) {
 				t.Fatalf("the statistic is %v at %v", z, difference)
 			}
 		}
@@ -128,7 +135,8 @@ func TestPairedIntervalCoversTheTruth(t *testing.T) {
 				for gain := 0.005; gain < 1; gain += 0.02 {
 					for loss := 0.005; loss <= gain && gain+loss < 1; loss += 0.02 {
 						if i.Low <= gain-loss && gain-loss <= i.High {
-							covered[chances{gain, loss}] += math.Exp(ways + float64(gains)*math.Log(gain) + float64(losses)*math.Log(loss) + float64(same)*math.Log(1-gain-loss))
+							covered[chances{gain, loss}] += math.Exp(ways + float64(gains)*math.Log(gain) +
+								float64(losses)*math.Log(loss) + float64(same)*math.Log(1-gain-loss))
 						}
 					}
 				}
@@ -136,7 +144,8 @@ func TestPairedIntervalCoversTheTruth(t *testing.T) {
 		}
 		mean := 0.0
 		for c, chance := range covered {
-			if mean += chance / float64(len(covered)); chance < least {
+			mean += chance / float64(len(covered))
+			if chance < least {
 				t.Errorf("%d tasks, %+v: covered with a chance of %.3f", n, c, chance)
 			}
 		}

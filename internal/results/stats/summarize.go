@@ -48,9 +48,12 @@ func Read(dir string) (*Run, error) {
 // Analyze reads a run's records once.
 func Analyze(r *results.Records) (*Run, error) {
 	s := &Summary{
-		Format: results.Format, Dir: r.Path, Benchmark: r.Run.Benchmark.ID, Harness: r.Run.Harness.ID, Models: r.Run.Models,
-		UsedSolution: r.Run.UsedSolution, Shard: r.Run.Shard, Planned: r.Planned(), Tasks: len(r.Tasks), Damaged: r.Damaged,
-		Pass: []Pass{}, Rewards: map[string]float64{}, Flags: map[string]int{}, Errors: []Cause{}, Phases: map[string]Spent{},
+		Format: results.Format, Dir: r.Path, Benchmark: r.Run.Benchmark.ID, Harness: r.Run.Harness.ID,
+		Models:       r.Run.Models,
+		UsedSolution: r.Run.UsedSolution, Shard: r.Run.Shard, Planned: r.Planned(), Tasks: len(r.Tasks),
+		Damaged: r.Damaged,
+		Pass:    []Pass{}, Rewards: map[string]float64{}, Flags: map[string]int{}, Errors: []Cause{},
+		Phases: map[string]Spent{},
 	}
 	if r.Run.Environment != nil {
 		s.Environment = r.Run.Environment.ID
@@ -155,7 +158,8 @@ func (t *tally) addError(task int, trial *results.Trial) {
 		c = &Cause{Code: key.Code, Phase: key.Phase}
 		t.causes[key] = c
 	}
-	if c.Count++; c.Count == 1 || cmp.Or(task-t.position[c.TaskID], trial.Attempt-c.Attempt) < 0 {
+	c.Count++
+	if c.Count == 1 || cmp.Or(task-t.position[c.TaskID], trial.Attempt-c.Attempt) < 0 {
 		c.TaskID, c.Attempt, c.Message = trial.TaskID, trial.Attempt, failure.Message
 	}
 }
@@ -165,7 +169,8 @@ func (t *tally) finish() {
 	slices.SortFunc(t.scores, func(a, b score) int { return int(cmp.Or(a.task-b.task, a.attempt-b.attempt)) })
 	limits := bounds{0, 1}
 	for _, s := range t.scores {
-		if t.ByTask[s.task].sum += s.value; s.value >= 1 {
+		t.ByTask[s.task].sum += s.value
+		if s.value >= 1 {
 			t.ByTask[s.task].Passed++
 			t.Passed++
 		}

@@ -114,7 +114,8 @@ func (s *Spent) use(u results.Usage) {
 }
 
 func (s Spent) settled() Spent {
-	if s.Seconds, s.PricedUSD = round(s.Seconds), round(s.PricedUSD); !s.unpriced {
+	s.Seconds, s.PricedUSD = round(s.Seconds), round(s.PricedUSD)
+	if !s.unpriced {
 		s.CostUSD = new(s.PricedUSD)
 	}
 	s.unpriced = false

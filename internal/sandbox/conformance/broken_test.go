@@ -30,7 +30,9 @@ type fault struct {
 }
 
 // on changes what one method does. Call passes the request on, and stores the reply.
-func on[In, Out any](method string, f func(ctx context.Context, in In, out *Out, call func(context.Context, In) error) error) defect {
+func on[In, Out any](
+	method string, f func(ctx context.Context, in In, out *Out, call func(context.Context, In) error) error,
+) defect {
 	return func(next invoke) invoke {
 		return func(ctx context.Context, called string, in, out any) error {
 			if called != method {
@@ -106,15 +108,19 @@ func TestEveryCheckHasAFault(t *testing.T) {
 			t.Errorf("no broken adapter shows that %s can fail", name)
 		}
 	}
-	if slices.Sort(names); len(slices.Compact(names)) != len(names) {
+	slices.Sort(names)
+	if len(slices.Compact(names)) != len(names) {
 		t.Error("two checks have one name")
 	}
 }
 
 func TestBrokenAdapters(t *testing.T) {
-	for id, faults := range map[string][]fault{"local": localFaults(), "bwrap": bwrapFaults(), "docker": dockerFaults()} {
+	for id, faults := range map[string][]fault{
+		"local": localFaults(), "bwrap": bwrapFaults(), "docker": dockerFaults(),
+	} {
 		t.Run(id, func(t *testing.T) {
-			if t.Parallel(); id != "local" {
+			t.Parallel()
+			if id != "local" {
 				paddocktest.Long(t)
 			}
 			h := paddocktest.NewHome(t)
@@ -137,7 +143,8 @@ func TestBrokenAdapters(t *testing.T) {
 func (f fault) try(t *testing.T, h *paddocktest.Home, sound *sandbox.Provider) {
 	running, plugin := *sound.Running, *sound.Plugin
 	running.Plugin, plugin.Features = &plugin, slices.Concat(plugin.Features, f.claims)
-	broken, err := sandbox.NewProvider(&running, strings.ReplaceAll(f.name, " ", "-"), new(sandbox.Limiters), h.App().Log)
+	broken, err := sandbox.NewProvider(&running, strings.ReplaceAll(f.name, " ", "-"),
+		new(sandbox.Limiters), h.App().Log)
 	paddocktest.Must(t, err)
 	if slices.Contains(f.claims, abi.FeatureImages) {
 		broken.Settings.Image = "any:1"
@@ -151,12 +158,14 @@ func (f fault) try(t *testing.T, h *paddocktest.Home, sound *sandbox.Provider) {
 		_, err := broken.Sweep(context.Background(), nil, nil)
 		paddocktest.Must(t, err)
 	})
-	r, err := conformance.Run(t.Context(), broken, t.TempDir(), conformance.Options{Only: strings.Fields(f.caught), Patience: 4 * time.Second})
+	r, err := conformance.Run(t.Context(), broken, t.TempDir(),
+		conformance.Options{Only: strings.Fields(f.caught), Patience: 4 * time.Second})
 	if r == nil {
 		t.Fatal(err)
 	}
 	for _, result := range r.Checks {
-		if t.Logf("%s %s: %.200s", result.Name, result.Status, result.Detail); result.Status != conformance.Failed {
+		t.Logf("%s %s: %.200s", result.Name, result.Status, result.Detail)
+		if result.Status != conformance.Failed {
 			t.Errorf("%s did not catch it", result.Name)
 		}
 	}

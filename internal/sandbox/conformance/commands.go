@@ -12,7 +12,10 @@ import (
 
 // awkward are words that a shell, or a careless encoding, would change.
 func awkward() []string {
-	return []string{"two  words", `it's "quoted"`, "$HOME ${HOME} $(id) `id`", `back\slash\n\`, "*", "~", "-n", "a;b&c|d#e", "100%25 + ?x=1", "new\nline\n", "tab\tcr\r", "é🐎"}
+	return []string{
+		"two  words", `it's "quoted"`, "$HOME ${HOME} $(id) `id`", `back\slash\n\`, "*", "~", "-n", "a;b&c|d#e",
+		"100%25 + ?x=1", "new\nline\n", "tab\tcr\r", "é🐎",
+	}
 }
 
 func commandChecks() []check {
@@ -35,7 +38,11 @@ func commandChecks() []check {
 			t.exits(abi.Command{Shell: "kill -s INT $$; sleep 1"}, 128+2)
 			t.exits(abi.Command{Shell: "kill -s PIPE $$; sleep 1"}, 128+13)
 		}},
-		{"exit/missing-program", func(t *trial) { t.exits(abi.Command{Argv: []string{"paddock-no-such-program"}}, 127) }},
+		{
+			"exit/missing-program", func(t *trial) {
+				t.exits(abi.Command{Argv: []string{"paddock-no-such-program"}}, 127)
+			},
+		},
 		{"exit/not-executable", func(t *trial) {
 			t.enter()
 			t.sh("echo true >script")
@@ -59,7 +66,8 @@ func commandChecks() []check {
 			t.equal("the log of runs", t.download("log"), "ran\n")
 		}},
 		{"command/workspace", func(t *trial) {
-			t.expect(t.holds(`[ . -ef "$WORKSPACE" ] && [ -w . ]`), "a command does not start in a writable %s", t.box.Workspace)
+			t.expect(t.holds(`[ . -ef "$WORKSPACE" ] && [ -w . ]`), "a command does not start in a writable %s",
+				t.box.Workspace)
 		}},
 		{"command/cwd", func(t *trial) {
 			t.enter()
@@ -84,12 +92,16 @@ func commandChecks() []check {
 		{"command/env-overrides", func(t *trial) {
 			dir := t.enter()
 			t.sh(`printf '#!/bin/sh\necho "$HOME"\n' >mine; chmod +x mine`)
-			out := t.ok(abi.Command{Argv: []string{"mine"}, Env: map[string]string{"PATH": dir + ":" + t.sh(`echo "$PATH"`), "HOME": "/elsewhere"}})
+			out := t.ok(abi.Command{
+				Argv: []string{"mine"},
+				Env:  map[string]string{"PATH": dir + ":" + t.sh(`echo "$PATH"`), "HOME": "/elsewhere"},
+			})
 			t.equal("HOME", out.stdout, "/elsewhere\n")
 		}},
 		{"command/secret-env", func(t *trial) {
 			const value = "it's\na $ecret"
-			out := t.output(t.box.ExecSecret(t.ctx, abi.Command{Shell: `printf %s "$KEY"; cat`, Stdin: abi.Text("stdin")}, map[string]string{"KEY": value}))
+			out := t.output(t.box.ExecSecret(t.ctx,
+				abi.Command{Shell: `printf %s "$KEY"; cat`, Stdin: abi.Text("stdin")}, map[string]string{"KEY": value}))
 			t.equal("the secret and stdin", out.stdout, value+"stdin")
 		}},
 		{"command/no-carry-over", func(t *trial) {
@@ -105,7 +117,8 @@ func commandChecks() []check {
 func (t *trial) exits(cmd abi.Command, code int) output {
 	out := t.exec(cmd)
 	t.expect(out.ExitCode == code && !out.TimedOut && !out.Canceled,
-		"%q: exit code %d (timed out: %t, canceled: %t), want %d", cmd.Args(), out.ExitCode, out.TimedOut, out.Canceled, code)
+		"%q: exit code %d (timed out: %t, canceled: %t), want %d",
+		cmd.Args(), out.ExitCode, out.TimedOut, out.Canceled, code)
 	return out
 }
 
@@ -118,8 +131,9 @@ func checkParallel(t *trial) {
 	var all sync.WaitGroup
 	for i := range count {
 		all.Go(func() {
-			results[i], errs[i] = t.box.Exec(t.ctx, abi.Command{TimeoutMS: 3 * t.Patience.Milliseconds(), Stdin: abi.Text(strconv.Itoa(i)), Shell: fmt.Sprintf(
-				`: >%d; until set -- *; [ $# = %d ]; do sleep 0.1; done; cat; exit %[1]d`, i, count)})
+			results[i], errs[i] = t.box.Exec(t.ctx, abi.Command{TimeoutMS: 3 * t.Patience.Milliseconds(),
+				Stdin: abi.Text(strconv.Itoa(i)), Shell: fmt.Sprintf(
+					`: >%d; until set -- *; [ $# = %d ]; do sleep 0.1; done; cat; exit %[1]d`, i, count)})
 		})
 	}
 	all.Wait()

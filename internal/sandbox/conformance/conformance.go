@@ -80,7 +80,8 @@ const (
 func checks() []check {
 	return slices.Concat(
 		[]check{{firstCheck, checkCreate}},
-		streamChecks(), commandChecks(), processChecks(), fileChecks(), directoryChecks(), lifecycleChecks(), featureChecks(), networkChecks(),
+		streamChecks(), commandChecks(), processChecks(), fileChecks(), directoryChecks(), lifecycleChecks(),
+		featureChecks(), networkChecks(),
 		[]check{{lastCheck, checkNothingLeft}},
 	)
 }
@@ -102,7 +103,8 @@ func selected(only []string) ([]check, error) {
 		}
 	}
 	return slices.DeleteFunc(all, func(c check) bool {
-		return len(only) > 0 && !slices.ContainsFunc(only, func(pattern string) bool { return matches(c.name, pattern) })
+		return len(only) > 0 &&
+			!slices.ContainsFunc(only, func(pattern string) bool { return matches(c.name, pattern) })
 	}), nil
 }
 
@@ -139,7 +141,9 @@ func Run(ctx context.Context, p *sandbox.Provider, state string, o Options) (_ *
 		return nil, fmt.Errorf("the %s does not work here: %w", p, err)
 	}
 	o.Patience = cmp.Or(o.Patience, 20*time.Second)
-	s := &suite{Options: o, provider: p, owner: ledger.NewOwner(state, p, "plugin check"), id: unique(), lacks: probe.Lacks}
+	s := &suite{
+		Options: o, provider: p, owner: ledger.NewOwner(state, p, "plugin check"), id: unique(), lacks: probe.Lacks,
+	}
 	defer func() { err = errors.Join(err, s.owner.Close(ctx), ctx.Err()) }()
 	serving, stopServing := context.WithCancel(ctx)
 	defer stopServing()
@@ -178,7 +182,8 @@ func (s *suite) runAll(ctx context.Context, due []check) *Report {
 		}
 	}
 	_ = group.Wait() // the report has every outcome
-	if stopLease(); s.shared != nil {
+	stopLease()
+	if s.shared != nil {
 		_ = s.owner.Destroy(ctx, s.shared) // the last check, or else the owner, reports one that is left
 	}
 	if last >= 0 {
@@ -221,7 +226,8 @@ func (s *suite) run(ctx context.Context, c check) (result Result) {
 // spec returns the Environment's default sandbox, as changed by change.
 func (s *suite) spec(change func(*abi.SandboxSpec)) abi.SandboxSpec {
 	spec := s.provider.DefaultSpec()
-	if spec.Labels = map[string]string{labelSuite: s.id}; change != nil {
+	spec.Labels = map[string]string{labelSuite: s.id}
+	if change != nil {
 		change(&spec)
 	}
 	return spec

@@ -53,63 +53,73 @@ func firstBytes(n int) func(string) string {
 // beforeUpload runs a line, with the first file's path as $1, before each upload.
 func beforeUpload(line string) defect {
 	return func(next invoke) invoke {
-		return on(abi.CallUpload, func(ctx context.Context, u abi.Upload, _ *any, call func(context.Context, abi.Upload) error) error {
-			cmd := abi.Command{Argv: []string{"/bin/sh", "-c", line, "sh", u.Files[0].Path}, Cwd: "/"}
-			var res abi.ExecResult
-			if err := next(ctx, abi.CallExec, abi.Exec{Handle: u.Handle, Command: cmd}, &res); err != nil || res.ExitCode != 0 {
-				return errors.Join(err, errors.New(blob.Excerpt(res.Stderr)))
-			}
-			return call(ctx, u)
-		})(next)
+		return on(abi.CallUpload,
+			func(ctx context.Context, u abi.Upload, _ *any, call func(context.Context, abi.Upload) error) error {
+				cmd := abi.Command{Argv: []string{"/bin/sh", "-c", line, "sh", u.Files[0].Path}, Cwd: "/"}
+				var res abi.ExecResult
+				err := next(ctx, abi.CallExec, abi.Exec{Handle: u.Handle, Command: cmd}, &res)
+				if err != nil || res.ExitCode != 0 {
+					return errors.Join(err, errors.New(blob.Excerpt(res.Stderr)))
+				}
+				return call(ctx, u)
+			})(next)
 	}
 }
 
 // afterStop runs a line in a command's directory once it has been stopped.
 func afterStop(line string) defect {
-	return on(abi.CallExec, func(ctx context.Context, e abi.Exec, res *abi.ExecResult, call func(context.Context, abi.Exec) error) error {
-		err := call(ctx, e)
-		if stopped := *res; stopped.TimedOut || stopped.Canceled {
-			e.Command = abi.Command{Shell: line, Cwd: e.Command.Cwd}
-			err, *res = call(context.WithoutCancel(ctx), e), stopped
-		}
-		return err
-	})
+	return on(abi.CallExec,
+		func(ctx context.Context, e abi.Exec, res *abi.ExecResult, call func(context.Context, abi.Exec) error) error {
+			err := call(ctx, e)
+			if stopped := *res; stopped.TimedOut || stopped.Canceled {
+				e.Command = abi.Command{Shell: line, Cwd: e.Command.Cwd}
+				err, *res = call(context.WithoutCancel(ctx), e), stopped
+			}
+			return err
+		})
 }
 
 func oneAtATime() defect {
 	var mu sync.Mutex
-	return on(abi.CallExec, func(ctx context.Context, e abi.Exec, _ *any, call func(context.Context, abi.Exec) error) error {
-		mu.Lock()
-		defer mu.Unlock()
-		e.Command.TimeoutMS /= 40 // or the test would take as many times longer
-		return call(ctx, e)
-	})
+	return on(abi.CallExec,
+		func(ctx context.Context, e abi.Exec, _ *any, call func(context.Context, abi.Exec) error) error {
+			mu.Lock()
+			defer mu.Unlock()
+			e.Command.TimeoutMS /= 40 // or the test would take as many times longer
+			return call(ctx, e)
+		})
 }
 
 // oneSandbox answers every create with the first one's sandbox.
 func oneSandbox() defect {
 	var mu sync.Mutex
 	var first abi.Sandbox
-	return both(ignore(abi.CallDestroy), on(abi.CallCreate, func(ctx context.Context, s abi.SandboxSpec, out *abi.Sandbox, call func(context.Context, abi.SandboxSpec) error) (err error) {
-		mu.Lock()
-		defer mu.Unlock()
-		if first.Handle == "" {
-			err = call(ctx, s)
-			first = *out
-		}
-		*out = first
-		return err
-	}))
+	return both(ignore(abi.CallDestroy),
+		on(abi.CallCreate,
+			func(
+				ctx context.Context, s abi.SandboxSpec, out *abi.Sandbox,
+				call func(context.Context, abi.SandboxSpec) error,
+			) (err error) {
+				mu.Lock()
+				defer mu.Unlock()
+				if first.Handle == "" {
+					err = call(ctx, s)
+					first = *out
+				}
+				*out = first
+				return err
+			}))
 }
 
 func secondDestroyFails() defect {
 	var destroyed sync.Map
-	return on(abi.CallDestroy, func(ctx context.Context, h abi.Handle, _ *any, call func(context.Context, abi.Handle) error) error {
-		if _, again := destroyed.LoadOrStore(h, true); again {
-			return abi.Errorf(abi.Gone, "no such sandbox")
-		}
-		return call(ctx, h)
-	})
+	return on(abi.CallDestroy,
+		func(ctx context.Context, h abi.Handle, _ *any, call func(context.Context, abi.Handle) error) error {
+			if _, again := destroyed.LoadOrStore(h, true); again {
+				return abi.Errorf(abi.Gone, "no such sandbox")
+			}
+			return call(ctx, h)
+		})
 }
 
 func keptVariables() defect {
@@ -125,31 +135,71 @@ func keptVariables() defect {
 
 func localFaults() []fault {
 	return []fault{
-		{"relative workspace", after(abi.CallCreate, func(s *abi.Sandbox) { s.Workspace = "workspace" }), "lifecycle/create", nil},
+		{
+			"relative workspace", after(abi.CallCreate, func(s *abi.Sandbox) { s.Workspace = "workspace" }),
+			"lifecycle/create", nil,
+		},
 		{"merged streams", wrapped(`exec "$@" 2>&1`), "streams/apart streams/by-name", nil},
-		{"final newline added", streams(func(s string) string { return strings.TrimSuffix(s, "\n") + "\n" }), "streams/empty streams/no-final-newline", nil},
+		{
+			"final newline added", streams(func(s string) string { return strings.TrimSuffix(s, "\n") + "\n" }),
+			"streams/empty streams/no-final-newline", nil,
+		},
 		{"blank lines dropped", streams(replace("\n\n", "\n")), "streams/blank-lines", nil},
 		{"line ends changed", streams(replace("\r\n", "\n")), "streams/carriage-returns", nil},
-		{"output as text", streams(asText), "streams/split-characters streams/every-byte-stdout streams/every-byte-stderr directories/out directories/between-sandboxes", nil},
-		{"output cut silently", streams(firstBytes(64 << 10)), "streams/long-line streams/many-lines streams/large directories/limit", nil},
-		{"stdin as text", command(func(c *abi.Command) { c.Stdin = rewrite(c.Stdin, asText) }), "streams/every-byte-stdin directories/in", nil},
-		{"newline added to stdin", command(func(c *abi.Command) { c.Stdin = abi.Join(c.Stdin, abi.Text("\n")) }), "streams/no-stdin command/secret-env", nil},
-		{"stdin run as commands", command(func(c *abi.Command) { c.Shell, c.Stdin = c.Shell+"; head -n 2 | sh", c.Stdin.Slice(0, 99) }), "streams/unread-stdin", nil},
+		{
+			"output as text", streams(asText), "streams/split-characters streams/every-byte-stdout " +
+				"streams/every-byte-stderr directories/out directories/between-sandboxes", nil,
+		},
+		{
+			"output cut silently", streams(firstBytes(64 << 10)),
+			"streams/long-line streams/many-lines streams/large directories/limit", nil,
+		},
+		{
+			"stdin as text", command(func(c *abi.Command) { c.Stdin = rewrite(c.Stdin, asText) }),
+			"streams/every-byte-stdin directories/in", nil,
+		},
+		{
+			"newline added to stdin", command(func(c *abi.Command) { c.Stdin = abi.Join(c.Stdin, abi.Text("\n")) }),
+			"streams/no-stdin command/secret-env", nil,
+		},
+		{
+			"stdin run as commands", command(func(c *abi.Command) {
+				c.Shell, c.Stdin = c.Shell+"; head -n 2 | sh", c.Stdin.Slice(0, 99)
+			}), "streams/unread-stdin", nil,
+		},
 		{"terminal", wrapped(`exec "$@" <>/dev/ptmx`), "streams/no-terminal", nil},
-		{"cap ignored", command(func(c *abi.Command) { c.MaxOutput = 1 << 30 }), "streams/over-cap streams/default-cap", nil},
+		{
+			"cap ignored", command(func(c *abi.Command) { c.MaxOutput = 1 << 30 }),
+			"streams/over-cap streams/default-cap", nil,
+		},
 		{"cap one short", command(func(c *abi.Command) { c.MaxOutput = c.OutputCap() - 1 }), "streams/at-cap", nil},
-		{"every failure is 1", result(func(r *abi.ExecResult) { r.ExitCode = min(r.ExitCode, 1) }), "exit/codes exit/signals exit/missing-program exit/not-executable background/signal-from-another", nil},
+		{
+			"every failure is 1", result(func(r *abi.ExecResult) { r.ExitCode = min(r.ExitCode, 1) }),
+			"exit/codes exit/signals exit/missing-program exit/not-executable background/signal-from-another", nil,
+		},
 		{"output lost at failure", result(func(r *abi.ExecResult) {
 			if r.ExitCode != 0 || r.TimedOut || r.Canceled {
 				r.Stdout = abi.Data{}
 			}
 		}), "exit/keeps-output timeout/keeps-output cancel/keeps-output", nil},
 		{"signals ignored", wrapped(`trap '' INT; exec "$@"`), "exit/signals-not-ignored", nil},
-		{"arguments split", wrapped(`set -f; [ "$1" = /bin/sh ] && exec "$@"; exec $*`), "command/argv command/long-argument", nil},
-		{"lines joined", command(func(c *abi.Command) { c.Shell = strings.ReplaceAll(c.Shell, "\n", " ") }), "command/shell-line", nil},
+		{
+			"arguments split", wrapped(`set -f; [ "$1" = /bin/sh ] && exec "$@"; exec $*`),
+			"command/argv command/long-argument", nil,
+		},
+		{
+			"lines joined", command(func(c *abi.Command) { c.Shell = strings.ReplaceAll(c.Shell, "\n", " ") }),
+			"command/shell-line", nil,
+		},
 		{"failure run again", wrapped(`"$@" || "$@"`), "command/runs-once", nil},
-		{"cwd ignored", command(func(c *abi.Command) { c.Cwd = path.Dir(c.Cwd) }), "command/workspace command/missing-cwd", nil},
-		{"cwd expanded", command(func(c *abi.Command) { c.Cwd = strings.ReplaceAll(c.Cwd, "$HOME", "/root") }), "command/cwd", nil},
+		{
+			"cwd ignored", command(func(c *abi.Command) { c.Cwd = path.Dir(c.Cwd) }),
+			"command/workspace command/missing-cwd", nil,
+		},
+		{
+			"cwd expanded", command(func(c *abi.Command) { c.Cwd = strings.ReplaceAll(c.Cwd, "$HOME", "/root") }),
+			"command/cwd", nil,
+		},
 		{"values trimmed", command(func(c *abi.Command) {
 			for name, value := range c.Env {
 				c.Env[name] = strings.TrimSpace(value)
@@ -158,12 +208,29 @@ func localFaults() []fault {
 		{"own HOME wins", command(func(c *abi.Command) { delete(c.Env, "HOME") }), "command/env-overrides", nil},
 		{"variables kept", keptVariables(), "command/no-carry-over", nil},
 		{"one at a time", oneAtATime(), "command/parallel", nil},
-		{"only the leader ended", command(func(c *abi.Command) { c.LeaderOnly = true }), "timeout/ends-descendants cancel/ends-descendants timeout/kills-what-ignores-term cancel/kills-what-ignores-term", nil},
-		{"whole group always ended", command(func(c *abi.Command) { c.LeaderOnly = false }), "timeout/leader-only cancel/leader-only", nil},
-		{"other commands ended", afterStop(`kill "$(cat ../other)"`), "timeout/spares-others cancel/spares-others", nil},
-		{"timeout in the wrong unit", command(func(c *abi.Command) { c.TimeoutMS /= 3600 }), "timeout/not-reached", nil},
+		{
+			"only the leader ended", command(func(c *abi.Command) { c.LeaderOnly = true }),
+			"timeout/ends-descendants cancel/ends-descendants timeout/kills-what-ignores-term " +
+				"cancel/kills-what-ignores-term", nil,
+		},
+		{
+			"whole group always ended", command(func(c *abi.Command) { c.LeaderOnly = false }),
+			"timeout/leader-only cancel/leader-only", nil,
+		},
+		{
+			"other commands ended", afterStop(`kill "$(cat ../other)"`),
+			"timeout/spares-others cancel/spares-others", nil,
+		},
+		{
+			"timeout in the wrong unit", command(func(c *abi.Command) { c.TimeoutMS /= 3600 }),
+			"timeout/not-reached", nil,
+		},
 		{"TERM never arrives", wrapped(`trap '' TERM; exec "$@"`), "timeout/term-first", nil},
-		{"children ended with their command", command(func(c *abi.Command) { c.Shell = `trap '[ -z "$!" ] || kill -9 $!' EXIT; ` + c.Shell }), "background/holds-output background/keeps-writing background/service", nil},
+		{
+			"children ended with their command", command(func(c *abi.Command) {
+				c.Shell = `trap '[ -z "$!" ] || kill -9 $!' EXIT; ` + c.Shell
+			}), "background/holds-output background/keeps-writing background/service", nil,
+		},
 		{"wrapper dies with its group", wrapped(`"$@"; exit`), "background/kill-own-group", nil},
 		{"upload as text", uploads(func(f *abi.File) { f.Data = rewrite(f.Data, asText) }), "upload/every-byte", nil},
 		{"empty files skipped", before(abi.CallUpload, func(u *abi.Upload) {
@@ -175,26 +242,48 @@ func localFaults() []fault {
 		), "upload/names download/names", nil},
 		{"modes ignored", uploads(func(f *abi.File) { f.Mode = 0o600 }), "upload/modes upload/overwrites", nil},
 		{"parents not made", beforeUpload(`cd "${1%/*}"`), "upload/parents", nil},
-		{"destination replaced", beforeUpload(`[ ! -d "$1" ] || rmdir "$1"; rm -f "$1"`), "upload/through-link upload/onto-directory", nil},
+		{
+			"destination replaced", beforeUpload(`[ ! -d "$1" ] || rmdir "$1"; rm -f "$1"`),
+			"upload/through-link upload/onto-directory", nil,
+		},
 		{"written in place", beforeUpload(`true >"$1"`), "upload/whole", nil},
-		{"batch cut", before(abi.CallUpload, func(u *abi.Upload) { u.Files = u.Files[:min(64, len(u.Files))] }), "upload/many", nil},
+		{
+			"batch cut", before(abi.CallUpload, func(u *abi.Upload) { u.Files = u.Files[:min(64, len(u.Files))] }),
+			"upload/many", nil,
+		},
 		{"download as text", downloads(asText), "download/every-byte", nil},
-		{"newline added to download", downloads(func(s string) string { return s + "\n" }), "download/empty download/through-link", nil},
+		{
+			"newline added to download", downloads(func(s string) string { return s + "\n" }),
+			"download/empty download/through-link", nil,
+		},
 		{"download cut", downloads(firstBytes(32 << 20)), "download/large", nil},
-		{"limit ignored", before(abi.CallDownload, func(d *abi.Download) { d.MaxBytes = 1 << 30 }), "download/limit", nil},
-		{"errors confused", both(recode(abi.IsDirectory, abi.NotFound), recode(abi.NotFound, abi.Internal)), "download/missing download/directory", nil},
+		{
+			"limit ignored", before(abi.CallDownload, func(d *abi.Download) { d.MaxBytes = 1 << 30 }),
+			"download/limit", nil,
+		},
+		{
+			"errors confused", both(recode(abi.IsDirectory, abi.NotFound), recode(abi.NotFound, abi.Internal)),
+			"download/missing download/directory", nil,
+		},
 		{"download never fails", ignore(abi.CallDownload), "download/fifo", nil},
-		{"loss taken for an outage", recode(abi.Gone, abi.Unreachable), "lifecycle/gone lifecycle/killed-mid-command", nil},
-		{"started the wrong way round", on(abi.CallExec, func(ctx context.Context, e any, _ *any, call func(context.Context, any) error) error {
-			if failure := abi.AsError(call(ctx, e)); failure != nil {
-				failure.Started = !failure.Started
-				return failure
-			}
-			return nil
-		}), "lifecycle/gone lifecycle/killed-mid-command", nil},
+		{
+			"loss taken for an outage", recode(abi.Gone, abi.Unreachable),
+			"lifecycle/gone lifecycle/killed-mid-command", nil,
+		},
+		{"started the wrong way round",
+			on(abi.CallExec, func(ctx context.Context, e any, _ *any, call func(context.Context, any) error) error {
+				if failure := abi.AsError(call(ctx, e)); failure != nil {
+					failure.Started = !failure.Started
+					return failure
+				}
+				return nil
+			}), "lifecycle/gone lifecycle/killed-mid-command", nil},
 		{"one sandbox for all", oneSandbox(), "lifecycle/separate-workspaces", nil},
 		{"second destroy fails", secondDestroyFails(), "lifecycle/destroy-twice", nil},
-		{"destroy does nothing", ignore(abi.CallDestroy), "lifecycle/destroy-ends-processes lifecycle/destroy-unwritable list/usable-handle lifecycle/nothing-left", nil},
+		{
+			"destroy does nothing", ignore(abi.CallDestroy), "lifecycle/destroy-ends-processes " +
+				"lifecycle/destroy-unwritable list/usable-handle lifecycle/nothing-left", nil,
+		},
 		{"state not listed", after(abi.CallList, func(s *abi.Sandboxes) {
 			for i := range s.Sandboxes {
 				s.Sandboxes[i].State = ""
@@ -204,11 +293,16 @@ func localFaults() []fault {
 			s.Labels = maps.Clone(s.Labels)
 			delete(s.Labels, "paddock.other")
 		}), "list/selects", nil},
-		{"isolation only claimed", nil, "isolated/host-files isolated/other-processes", []abi.Feature{abi.FeatureIsolated}},
-		{"copy only claimed", on(abi.CallCopyShared, func(_ context.Context, _ any, out *abi.Copied, _ func(context.Context, any) error) error {
-			out.Copied = true
-			return nil
-		}), "shared_storage/unshared-source", []abi.Feature{abi.FeatureSharedStorage}},
+		{
+			"isolation only claimed", nil, "isolated/host-files isolated/other-processes",
+			[]abi.Feature{abi.FeatureIsolated},
+		},
+		{"copy only claimed",
+			on(abi.CallCopyShared,
+				func(_ context.Context, _ any, out *abi.Copied, _ func(context.Context, any) error) error {
+					out.Copied = true
+					return nil
+				}), "shared_storage/unshared-source", []abi.Feature{abi.FeatureSharedStorage}},
 	}
 }
 
@@ -216,7 +310,11 @@ func bwrapFaults() []fault {
 	return []fault{
 		{"paths ignored", spec(func(s *abi.SandboxSpec) { s.Workdir = "" }), "private_root/workdir", nil},
 		{"one root for all", oneSandbox(), "private_root/dirs", nil},
-		{"process id kept in tmp", wrapped(`setsid "$@" & echo $! >/tmp/pid; trap 'kill -- -$(cat /tmp/pid)' TERM; wait $!`), "private_root/emptied-tmp", nil},
+		{
+			"process id kept in tmp",
+			wrapped(`setsid "$@" & echo $! >/tmp/pid; trap 'kill -- -$(cat /tmp/pid)' TERM; wait $!`),
+			"private_root/emptied-tmp", nil,
+		},
 		{"volumes not named", spec(func(s *abi.SandboxSpec) {
 			for _, v := range s.Volumes {
 				s.Dirs, s.Volumes = append(s.Dirs, v.Path), nil
@@ -225,36 +323,58 @@ func bwrapFaults() []fault {
 		{"volumes never deleted", ignore(abi.CallDeleteVolume), "volumes/delete", nil},
 		{"image ignored", nil, "images/bad-image", []abi.Feature{abi.FeatureImages}},
 		{"users ignored", nil, "users/uid-and-gid users/no-privilege users/unknown", []abi.Feature{abi.FeatureUsers}},
-		{"only uids understood", on(abi.CallExec, func(ctx context.Context, e abi.Exec, _ *any, call func(context.Context, abi.Exec) error) error {
-			if e.Command.User == "root" {
-				return abi.Errorf(abi.Invalid, "not a uid")
-			}
-			e.Command.LeaderOnly = e.Command.User != ""
-			return call(ctx, e)
-		}), "users/root users/timeout", []abi.Feature{abi.FeatureUsers}},
-		{"pause does nothing", both(ignore(abi.CallPause), ignore(abi.CallResume)), "pause/keeps-files pause/destroy", []abi.Feature{abi.FeaturePause}},
-		{"snapshot saves nothing", both(ignore(abi.CallDeleteSnapshot), on(abi.CallSnapshot, func(_ context.Context, _ any, out *abi.Snapshot, _ func(context.Context, any) error) error {
-			out.Snapshot = "empty"
-			return nil
-		})), "snapshots/restore", []abi.Feature{abi.FeatureSnapshots}},
+		{"only uids understood",
+			on(abi.CallExec,
+				func(ctx context.Context, e abi.Exec, _ *any, call func(context.Context, abi.Exec) error) error {
+					if e.Command.User == "root" {
+						return abi.Errorf(abi.Invalid, "not a uid")
+					}
+					e.Command.LeaderOnly = e.Command.User != ""
+					return call(ctx, e)
+				}), "users/root users/timeout", []abi.Feature{abi.FeatureUsers}},
+		{
+			"pause does nothing", both(ignore(abi.CallPause), ignore(abi.CallResume)),
+			"pause/keeps-files pause/destroy", []abi.Feature{abi.FeaturePause},
+		},
+		{"snapshot saves nothing",
+			both(ignore(abi.CallDeleteSnapshot), on(abi.CallSnapshot,
+				func(_ context.Context, _ any, out *abi.Snapshot, _ func(context.Context, any) error) error {
+					out.Snapshot = "empty"
+					return nil
+				})), "snapshots/restore", []abi.Feature{abi.FeatureSnapshots}},
 		{"renew does nothing", both(ignore(abi.CallRenew), after(abi.CallList, func(s *abi.Sandboxes) {
 			for i := range s.Sandboxes {
 				s.Sandboxes[i].ExpiresMS = time.Now().Add(time.Hour).UnixMilli()
 			}
 		})), "renew/moves-expiry", []abi.Feature{abi.FeatureRenew}},
-		{"network left open", both(ignore(abi.CallSetNetwork), spec(func(s *abi.SandboxSpec) { s.Network = abi.Network{} })),
-			"no_network/blocks allowlist/blocks set_network/closes-and-opens set_network/allowlists", []abi.Feature{abi.FeatureAllowlist, abi.FeatureSetNetwork}},
-		{"network left closed", ignore(abi.CallSetNetwork), "allowlist/allows set_network/opens-and-closes", []abi.Feature{abi.FeatureAllowlist, abi.FeatureSetNetwork}},
+		{"network left open",
+			both(ignore(abi.CallSetNetwork), spec(func(s *abi.SandboxSpec) { s.Network = abi.Network{} })),
+			"no_network/blocks allowlist/blocks set_network/closes-and-opens set_network/allowlists",
+			[]abi.Feature{abi.FeatureAllowlist, abi.FeatureSetNetwork}},
+		{
+			"network left closed", ignore(abi.CallSetNetwork), "allowlist/allows set_network/opens-and-closes",
+			[]abi.Feature{abi.FeatureAllowlist, abi.FeatureSetNetwork},
+		},
 	}
 }
 
 func dockerFaults() []fault {
 	return []fault{
-		{"limits ignored", spec(func(s *abi.SandboxSpec) { s.Resources = abi.Resources{} }), "resources/memory resources/cpus", nil},
+		{
+			"limits ignored", spec(func(s *abi.SandboxSpec) { s.Resources = abi.Resources{} }),
+			"resources/memory resources/cpus", nil,
+		},
 		{"image directory ignored", spec(func(s *abi.SandboxSpec) { s.ImageWorkdir = false }), "builds/image", nil},
 		// Real builds under new names would leave images, so the stamp is made at start.
-		{"built each time", command(func(c *abi.Command) { c.Shell = strings.ReplaceAll(c.Shell, "cat /tmp/stamp", "echo "+rand.Text()) }), "builds/cached", nil},
+		{
+			"built each time", command(func(c *abi.Command) {
+				c.Shell = strings.ReplaceAll(c.Shell, "cat /tmp/stamp", "echo "+rand.Text())
+			}), "builds/cached", nil,
+		},
 		{"build never fails", ignore(abi.CallBuild), "builds/failure", nil},
-		{"parents made by another user", beforeUpload(`mkdir -p "${1%/*}" && chown 4321 "${1%/*}"`), "upload/owner", nil},
+		{
+			"parents made by another user", beforeUpload(`mkdir -p "${1%/*}" && chown 4321 "${1%/*}"`),
+			"upload/owner", nil,
+		},
 	}
 }

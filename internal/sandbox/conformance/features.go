@@ -31,8 +31,11 @@ func featureChecks() []check {
 			word := unique()
 			t.sh(`sh -c 'sleep 900; : ` + word + `' >/dev/null 2>&1 &`)
 			// The brackets keep the search from finding itself.
-			search := `cat /proc/[0-9]*/cmdline 2>/dev/null | tr '\0' '\n' | grep -q '[` + word[:1] + `]` + word[1:] + `'`
-			t.eventually(func() bool { return t.holds(search) }, "a command cannot see its own sandbox's processes in /proc")
+			search := `cat /proc/[0-9]*/cmdline 2>/dev/null | tr '\0' '\n' | grep -q '[` + word[:1] + `]` +
+				word[1:] + `'`
+			t.eventually(func() bool {
+				return t.holds(search)
+			}, "a command cannot see its own sandbox's processes in /proc")
 			t.create(nil)
 			t.expect(!t.holds(search), "a sandbox sees another's processes")
 		}},
@@ -44,7 +47,8 @@ func featureChecks() []check {
 		{"private_root/dirs", func(t *trial) {
 			dir, name := "/paddock-"+unique(), "/tmp/"+unique()
 			t.sh(": >" + name)
-			if t.create(func(spec *abi.SandboxSpec) { spec.Dirs = []string{dir} }); t.has(abi.FeatureUsers) {
+			t.create(func(spec *abi.SandboxSpec) { spec.Dirs = []string{dir} })
+			if t.has(abi.FeatureUsers) {
 				t.box = t.box.As("0")
 			}
 			t.expect(!t.holds("test -e "+name), "two sandboxes share /tmp")
@@ -70,14 +74,16 @@ func featureChecks() []check {
 			_, err := t.tryCreate(func(spec *abi.SandboxSpec) {
 				spec.Image, spec.Labels["paddock.image"] = "No Such Image", label["paddock.image"]
 			})
-			t.expect(errors.Is(err, abi.StartFailed) || errors.Is(err, abi.BadSettings), "a create with a bad image gave %v, want the error start_failed", err)
+			t.expect(errors.Is(err, abi.StartFailed) || errors.Is(err, abi.BadSettings),
+				"a create with a bad image gave %v, want the error start_failed", err)
 			t.expect(len(t.list(label)) == 0, "a create that failed left a sandbox")
 		}},
 		{"builds/image", func(t *trial) {
 			image, err := t.build(recipe)
 			t.must(err)
 			t.create(func(spec *abi.SandboxSpec) { spec.Image, spec.ImageWorkdir = image, true })
-			t.equal("the image's directory, variable and file", t.sh(`echo "$PWD $BUILT $(cat copied)"`), "/built yes content")
+			t.equal("the image's directory, variable and file", t.sh(`echo "$PWD $BUILT $(cat copied)"`),
+				"/built yes content")
 		}},
 		{"builds/cached", func(t *trial) {
 			var stamps [2]string
@@ -99,13 +105,17 @@ func featureChecks() []check {
 			}
 		}},
 		{"users/uid-and-gid", func(t *trial) {
-			out := t.ok(abi.Command{Shell: `echo "$(id -u):$(id -g) $V $(cat)"`, User: "4321:8765", Cwd: "/", Env: map[string]string{"V": "v"}, Stdin: abi.Text("stdin")})
+			out := t.ok(abi.Command{
+				Shell: `echo "$(id -u):$(id -g) $V $(cat)"`, User: "4321:8765", Cwd: "/",
+				Env: map[string]string{"V": "v"}, Stdin: abi.Text("stdin"),
+			})
 			t.equal("the ids, a variable and stdin", out.stdout, "4321:8765 v stdin\n")
 		}},
 		{"users/no-privilege", func(t *trial) {
 			file := "/tmp/" + unique()
 			t.ok(abi.Command{Shell: "umask 077; echo secret >" + file, User: "0"})
-			t.expect(t.exec(abi.Command{Shell: "cat " + file, User: "4321:8765", Cwd: "/"}).ExitCode != 0, "a user read a file that only root may")
+			t.expect(t.exec(abi.Command{Shell: "cat " + file, User: "4321:8765", Cwd: "/"}).ExitCode != 0,
+				"a user read a file that only root may")
 		}},
 		{"users/timeout", func(t *trial) {
 			t.box = t.box.As("4321:8765")
@@ -115,17 +125,20 @@ func featureChecks() []check {
 		}},
 		{"users/unknown", func(t *trial) {
 			_, err := t.box.Exec(t.ctx, abi.Command{Shell: "true", User: "paddock-no-such-user"})
-			t.expect(err != nil && !errors.Is(err, abi.Gone), "a command for a user that does not exist gave %v, want an error other than gone", err)
+			t.expect(err != nil && !errors.Is(err, abi.Gone),
+				"a command for a user that does not exist gave %v, want an error other than gone", err)
 		}},
 		{"resources/memory", func(t *trial) {
 			t.create(func(spec *abi.SandboxSpec) { spec.Resources.MemoryMB = 384 })
-			t.equal("the limit in bytes", t.cgroup("memory.max", "memory/memory.limit_in_bytes")[0], strconv.Itoa(384<<20))
+			t.equal("the limit in bytes", t.cgroup("memory.max", "memory/memory.limit_in_bytes")[0],
+				strconv.Itoa(384<<20))
 		}},
 		{"resources/cpus", func(t *trial) {
 			t.create(func(spec *abi.SandboxSpec) { spec.Resources.CPUs = 0.5 })
 			limit := t.cgroup("cpu.max", "cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")
 			quota, _ := strconv.Atoi(limit[0]) // "max" is no limit, and fails below
-			t.expect(strconv.Itoa(2*quota) == limit[len(limit)-1], "the quota and its period are %v, want a half", limit)
+			t.expect(strconv.Itoa(2*quota) == limit[len(limit)-1],
+				"the quota and its period are %v, want a half", limit)
 		}},
 		{"renew/moves-expiry", checkRenew},
 		{"pause/keeps-files", func(t *trial) {
@@ -141,7 +154,9 @@ func featureChecks() []check {
 			box := t.create(nil)
 			t.must(box.Pause(t.ctx))
 			t.must(box.Destroy(t.ctx))
-			t.eventually(func() bool { return len(t.list(box.Labels)) == 0 }, "a paused sandbox is still listed after it was destroyed")
+			t.eventually(func() bool {
+				return len(t.list(box.Labels)) == 0
+			}, "a paused sandbox is still listed after it was destroyed")
 			t.refused("a resume after destroy", box.Resume(t.ctx), abi.Gone)
 		}},
 		{"snapshots/restore", checkSnapshot},
@@ -157,13 +172,15 @@ func featureChecks() []check {
 			v := t.volume()
 			v.ReadOnly = true
 			t.mount(v)
-			t.expect(t.holds("test -d "+v.Path) && !t.holds(": >"+v.Path+"/file"), "a read-only volume is missing, or can be written")
+			t.expect(t.holds("test -d "+v.Path) && !t.holds(": >"+v.Path+"/file"),
+				"a read-only volume is missing, or can be written")
 		}},
 		{"volumes/delete", func(t *trial) {
 			v := t.volume()
 			first := t.mount(v)
 			t.sh(": >" + v.Path + "/file")
-			t.must(errors.Join(first.Destroy(t.ctx), t.provider.DeleteVolume(t.ctx, v.Name), t.provider.DeleteVolume(t.ctx, v.Name)))
+			t.must(errors.Join(first.Destroy(t.ctx), t.provider.DeleteVolume(t.ctx, v.Name),
+				t.provider.DeleteVolume(t.ctx, v.Name)))
 			t.mount(v)
 			t.expect(!t.holds("test -e "+v.Path+"/file"), "a volume that was deleted still has its files")
 		}},

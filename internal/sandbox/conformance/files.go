@@ -50,7 +50,8 @@ func fileChecks() []check {
 			}
 		}},
 		{"upload/modes", func(t *trial) {
-			t.must(t.box.Upload(t.ctx, abi.File{Path: "a"}, abi.File{Path: "b", Mode: 0o755}, abi.File{Path: "c", Mode: 0o400, Data: abi.Text("c")}, abi.File{Path: "d", Mode: 0o666}))
+			t.must(t.box.Upload(t.ctx, abi.File{Path: "a"}, abi.File{Path: "b", Mode: 0o755},
+				abi.File{Path: "c", Mode: 0o400, Data: abi.Text("c")}, abi.File{Path: "d", Mode: 0o666}))
 			t.equal("the modes", t.sh("ls -l a b c d | cut -c 1-10"), "-rw-r--r--\n-rwxr-xr-x\n-r--------\n-rw-rw-rw-")
 		}},
 		{"upload/parents", func(t *trial) {
@@ -88,15 +89,19 @@ func fileChecks() []check {
 				want.WriteString(content + "\n")
 			}
 			t.must(t.box.Upload(t.ctx, files...))
-			t.equal("the files", t.ok(abi.Command{Shell: `for f in *; do IFS= read -r line <$f; echo "$line"; done`}).stdout, want.String())
+			t.equal("the files", t.ok(abi.Command{
+				Shell: `for f in *; do IFS= read -r line <$f; echo "$line"; done`,
+			}).stdout, want.String())
 		}},
 		{"upload/owner", func(t *trial) {
 			t.upload("dir/file", "")
-			t.expect(t.holds("[ -O dir ] && [ -O dir/file ]"), "what was uploaded does not belong to the user that commands run as")
+			t.expect(t.holds("[ -O dir ] && [ -O dir/file ]"),
+				"what was uploaded does not belong to the user that commands run as")
 		}},
 		{"upload/onto-directory", func(t *trial) {
 			t.sh("mkdir dir")
-			t.refused("an upload to a directory's path", t.box.Upload(t.ctx, abi.File{Path: "dir", Data: abi.Text("x")}), abi.IsDirectory)
+			t.refused("an upload to a directory's path",
+				t.box.Upload(t.ctx, abi.File{Path: "dir", Data: abi.Text("x")}), abi.IsDirectory)
 		}},
 		{"download/every-byte", func(t *trial) {
 			t.sh(printf(everyByte()) + " >file")
@@ -122,12 +127,17 @@ func fileChecks() []check {
 				t.refused("a download of "+name, t.downloadErr(name, 0), abi.NotFound)
 			}
 		}},
-		{"download/directory", func(t *trial) { t.refused("a download of a directory", t.downloadErr(".", 0), abi.IsDirectory) }},
+		{
+			"download/directory", func(t *trial) {
+				t.refused("a download of a directory", t.downloadErr(".", 0), abi.IsDirectory)
+			},
+		},
 		{"download/limit", func(t *trial) {
 			t.sh("head -c 5000 /dev/zero >file")
 			t.must(t.downloadErr("file", 5000))
 			// The host would refuse it anyway, but only after it had been fetched.
-			err := t.provider.Invoke(t.ctx, abi.CallDownload, abi.Download{Handle: t.box.Handle, Path: t.box.Abs("file"), MaxBytes: 4999}, new(abi.Data))
+			err := t.provider.Invoke(t.ctx, abi.CallDownload,
+				abi.Download{Handle: t.box.Handle, Path: t.box.Abs("file"), MaxBytes: 4999}, new(abi.Data))
 			t.refused("a download past its limit", err, abi.TooLarge)
 		}},
 		{"download/fifo", func(t *trial) {
@@ -172,10 +182,12 @@ func directoryChecks() []check {
 			t.equal("a file", t.cat("to/a b/"+long), everyByte())
 			t.equal("a mode", t.mode("to/.run"), "-rwx------")
 			t.equal("a link", t.sh("readlink to/link"), ".run")
-			t.expect(t.holds("[ -d 'to/a b/empty' ] && [ -O to/.run ]"), "an empty directory is missing, or a file is another user's")
+			t.expect(t.holds("[ -d 'to/a b/empty' ] && [ -O to/.run ]"),
+				"an empty directory is missing, or a file is another user's")
 		}},
 		{"directories/out", func(t *trial) {
-			t.sh(`mkdir -p 'from/a b/empty' && cd from && ` + printf(everyByte()) + ` >'a b/` + long + `' && : >.run && chmod 700 .run && ln -s .run link && ln -s / out`)
+			t.sh(`mkdir -p 'from/a b/empty' && cd from && ` + printf(everyByte()) + ` >'a b/` + long +
+				`' && : >.run && chmod 700 .run && ln -s .run link && ln -s / out`)
 			dir := t.hostDir()
 			t.must(t.box.CopyOut(t.ctx, sandbox.Take{Path: "from"}, dir, nil))
 			t.equal("a file", t.hostFile(dir, "a b/"+long), everyByte())
@@ -190,8 +202,10 @@ func directoryChecks() []check {
 		{"directories/limit", func(t *trial) {
 			t.sh("mkdir -p sub/cache; head -c 300000 /dev/zero | tee sub/cache/file >sub/big.bin; echo small >small")
 			dir := t.hostDir()
-			t.refused("a directory past its limit", t.box.CopyOut(t.ctx, sandbox.Take{Path: ".", MaxBytes: 100_000}, dir, nil), abi.TooLarge)
-			t.must(t.box.CopyOut(t.ctx, sandbox.Take{Path: ".", MaxBytes: 100_000, Exclude: []string{"*.bin", "cache"}}, dir, nil))
+			t.refused("a directory past its limit",
+				t.box.CopyOut(t.ctx, sandbox.Take{Path: ".", MaxBytes: 100_000}, dir, nil), abi.TooLarge)
+			t.must(t.box.CopyOut(t.ctx,
+				sandbox.Take{Path: ".", MaxBytes: 100_000, Exclude: []string{"*.bin", "cache"}}, dir, nil))
 			t.equal("the file that was not excluded", t.hostFile(dir, "small"), "small\n")
 		}},
 		{"directories/between-sandboxes", func(t *trial) {

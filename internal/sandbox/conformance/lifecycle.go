@@ -11,7 +11,8 @@ import (
 )
 
 func checkCreate(t *trial) {
-	t.expect(t.box.Handle != "" && path.IsAbs(t.box.Workspace), "got the handle %q and the workspace %q, want a handle and an absolute path", t.box.Handle, t.box.Workspace)
+	t.expect(t.box.Handle != "" && path.IsAbs(t.box.Workspace),
+		"got the handle %q and the workspace %q, want a handle and an absolute path", t.box.Handle, t.box.Workspace)
 	t.sh("true")
 }
 
@@ -60,7 +61,8 @@ func lifecycleChecks() []check {
 			t.must(box.Destroy(t.ctx))
 			_, err := box.Exec(t.ctx, abi.Command{Shell: "true"})
 			t.refused("a command after destroy", err, abi.Gone)
-			t.expect(!abi.AsError(err).Started, "a command for a sandbox that was already gone is said to have started, so no session would send it to a new one")
+			t.expect(!abi.AsError(err).Started, "a command for a sandbox that was already gone is said to have "+
+				"started, so no session would send it to a new one")
 			t.refused("an upload after destroy", box.Upload(t.ctx, abi.File{Path: "file"}), abi.Gone)
 			t.refused("a download after destroy", t.downloadErr("file", 0), abi.Gone)
 		}},
@@ -70,7 +72,8 @@ func lifecycleChecks() []check {
 			t.must(box.Destroy(t.ctx))
 			_, err := wait()
 			t.refused("a command whose sandbox was destroyed", err, abi.Gone)
-			t.expect(abi.AsError(err).Started, "the error does not say that the command had started, so it could be sent again")
+			t.expect(abi.AsError(err).Started,
+				"the error does not say that the command had started, so it could be sent again")
 		}},
 		{"lifecycle/destroy-ends-processes", checkDestroyEndsProcesses},
 		{"lifecycle/destroy-unwritable", func(t *trial) {
@@ -82,15 +85,18 @@ func lifecycleChecks() []check {
 		{"list/describes", func(t *trial) {
 			got := t.listed(t.box)
 			t.equal("the state", got.State, abi.StateRunning)
-			t.expect(abi.Selector{Labels: t.box.Labels}.Matches(got.Labels), "got the labels %v, want %v", got.Labels, t.box.Labels)
+			t.expect(abi.Selector{Labels: t.box.Labels}.Matches(got.Labels), "got the labels %v, want %v",
+				got.Labels, t.box.Labels)
 		}},
 		{"list/selects", func(t *trial) {
 			const key, value = "example.com/paddock_Test.1", "A-b_c.9"
 			box := t.create(labelled(key, value))
 			found := t.list(map[string]string{key: value})
-			t.expect(len(found) == 1 && found[0].Handle == box.Handle, "a label that one sandbox has selects %d", len(found))
+			t.expect(len(found) == 1 && found[0].Handle == box.Handle,
+				"a label that one sandbox has selects %d", len(found))
 			t.expect(len(t.list(map[string]string{key: value[:3]})) == 0, "a part of a label's value selects a sandbox")
-			t.expect(len(t.list(map[string]string{key: value, "paddock.other": "x"})) == 0, "a sandbox with one of two labels is selected")
+			t.expect(len(t.list(map[string]string{key: value, "paddock.other": "x"})) == 0,
+				"a sandbox with one of two labels is selected")
 		}},
 		{"list/usable-handle", func(t *trial) {
 			label := map[string]string{"paddock.attach": unique()}
@@ -101,7 +107,9 @@ func lifecycleChecks() []check {
 			t.box = t.provider.Attach(abi.Sandbox{Handle: found[0].Handle})
 			t.equal("the file", t.sh("cat "+abi.Quote(file)), "mine")
 			t.must(t.box.Destroy(t.ctx))
-			t.eventually(func() bool { return len(t.list(label)) == 0 }, "the sandbox is still listed after it was destroyed")
+			t.eventually(func() bool {
+				return len(t.list(label)) == 0
+			}, "the sandbox is still listed after it was destroyed")
 		}},
 	}
 }
@@ -117,7 +125,8 @@ func (t *trial) volume() abi.Volume {
 // mount turns the check to a new sandbox with a volume, as root if it can: a new
 // volume may be root's.
 func (t *trial) mount(v abi.Volume) *sandbox.Box {
-	if t.create(func(spec *abi.SandboxSpec) { spec.Volumes = []abi.Volume{v} }); t.has(abi.FeatureUsers) {
+	t.create(func(spec *abi.SandboxSpec) { spec.Volumes = []abi.Volume{v} })
+	if t.has(abi.FeatureUsers) {
 		t.box = t.box.As("0")
 	}
 	return t.box
@@ -143,5 +152,7 @@ func checkDestroyEndsProcesses(t *trial) {
 	t.box = watcher
 	t.eventually(func() bool { return t.holds("test -s " + beat) }, "the service did not start")
 	t.must(doomed.Destroy(t.ctx))
-	t.eventually(func() bool { return t.holds(": >" + beat + "; sleep 1; ! test -s " + beat) }, "a service outlived its sandbox")
+	t.eventually(func() bool {
+		return t.holds(": >" + beat + "; sleep 1; ! test -s " + beat)
+	}, "a service outlived its sandbox")
 }

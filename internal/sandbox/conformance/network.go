@@ -56,7 +56,9 @@ func (s *suite) findTarget(ctx context.Context) (target, error) {
 		if err != nil {
 			continue
 		}
-		server := &http.Server{Handler: http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}), ReadHeaderTimeout: time.Minute}
+		server := &http.Server{
+			Handler: http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}), ReadHeaderTimeout: time.Minute,
+		}
 		go func() { _ = server.Serve(listener) }() // it ends only when closed
 		context.AfterFunc(ctx, func() { _ = server.Close() })
 		found := target{fmt.Sprintf("http://%s/", listener.Addr()), address}
@@ -72,7 +74,8 @@ func gateways(routes string) (found []string) {
 	for line := range strings.Lines(routes) {
 		if fields := strings.Fields(line); len(fields) > 2 && fields[1] == "00000000" {
 			if n, err := strconv.ParseUint(fields[2], 16, 32); err == nil && n != 0 {
-				found = append(found, netip.AddrFrom4([4]byte(binary.LittleEndian.AppendUint32(nil, uint32(n)))).String())
+				found = append(found,
+					netip.AddrFrom4([4]byte(binary.LittleEndian.AppendUint32(nil, uint32(n)))).String())
 			}
 		}
 	}
@@ -92,9 +95,21 @@ func networkChecks() []check {
 	// A reserved name, which is only listed and never looked up.
 	elsewhere := allow("paddock.invalid")
 	return []check{
-		{"no_network/blocks", func(t *trial) { t.policies(func(target) []abi.Network { return []abi.Network{noNetwork} }) }},
-		{"allowlist/allows", func(t *trial) { t.policies(func(to target) []abi.Network { return []abi.Network{allow(to.host)} }) }},
-		{"allowlist/blocks", func(t *trial) { t.policies(func(target) []abi.Network { return []abi.Network{elsewhere} }) }},
+		{
+			"no_network/blocks", func(t *trial) {
+				t.policies(func(target) []abi.Network { return []abi.Network{noNetwork} })
+			},
+		},
+		{
+			"allowlist/allows", func(t *trial) {
+				t.policies(func(to target) []abi.Network { return []abi.Network{allow(to.host)} })
+			},
+		},
+		{
+			"allowlist/blocks", func(t *trial) {
+				t.policies(func(target) []abi.Network { return []abi.Network{elsewhere} })
+			},
+		},
 		{"set_network/closes-and-opens", func(t *trial) {
 			t.policies(func(target) []abi.Network { return []abi.Network{public, noNetwork, public} })
 		}},
@@ -115,8 +130,10 @@ func (t *trial) policies(sequence func(target) []abi.Network) {
 		t.skip("needs network_policy to be public")
 	}
 	to, err := t.target()
-	if t.must(err); to.url == "" {
-		t.skip("sandboxes cannot reach this machine, or have no curl, python3 or wget; name a URL that they can fetch with --reach")
+	t.must(err)
+	if to.url == "" {
+		t.skip("sandboxes cannot reach this machine, or have no curl, python3 or wget; " +
+			"name a URL that they can fetch with --reach")
 	}
 	open := func() bool {
 		ok, err := reaches(t.ctx, t.box, to.url)

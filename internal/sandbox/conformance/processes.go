@@ -10,7 +10,8 @@ import (
 // "ready" once they have.
 const (
 	// family is a command with a child and a grandchild.
-	family = `echo $$ >leader; sleep 900 & echo $! >child; sh -c 'sleep 900 & echo $! >grandchild; : >ready; wait' & wait`
+	family = `echo $$ >leader; sleep 900 & echo $! >child; sh -c 'sleep 900 & echo $! >grandchild; : >ready; ` +
+		`wait' & wait`
 	// deaf is one whose processes all ignore TERM.
 	deaf = `trap '' TERM; ` + family
 	// talker has printed something.
@@ -61,30 +62,38 @@ func processChecks() (all []check) {
 		}},
 		check{"background/holds-output", func(t *trial) {
 			t.enter()
-			out := t.ok(abi.Command{Shell: "sleep 900 & echo $! >child; echo done", TimeoutMS: 3 * t.Patience.Milliseconds()})
+			out := t.ok(abi.Command{
+				Shell: "sleep 900 & echo $! >child; echo done", TimeoutMS: 3 * t.Patience.Milliseconds(),
+			})
 			t.equal("stdout", out.stdout, "done\n")
 			t.expect(t.alive("child"), "the child was ended with its command")
 		}},
 		check{"background/keeps-writing", func(t *trial) {
 			t.enter()
 			t.ok(abi.Command{Shell: "(" + ticker + ") &", TimeoutMS: 3 * t.Patience.Milliseconds()})
-			t.eventually(func() bool { return t.holds(`[ "$(wc -l <ticks)" -ge 3 ]`) }, "a child could not go on writing to its command's output")
+			t.eventually(func() bool { return t.holds(`[ "$(wc -l <ticks)" -ge 3 ]`) },
+				"a child could not go on writing to its command's output")
 			t.sh(": >ticks")
-			t.eventually(func() bool { return t.holds(`[ "$(wc -l <ticks)" -ge 15 ]`) }, "a child could not go on writing to its command's output")
+			t.eventually(func() bool { return t.holds(`[ "$(wc -l <ticks)" -ge 15 ]`) },
+				"a child could not go on writing to its command's output")
 			t.sh(": >enough")
 		}},
 		check{"background/service", func(t *trial) {
 			t.enter()
-			t.sh(`(until [ -s question ]; do sleep 0.1; done; tr a-z A-Z <question >answer) </dev/null >/dev/null 2>&1 &`)
+			t.sh(`(until [ -s question ]; do sleep 0.1; done; tr a-z A-Z <question >answer) </dev/null ` +
+				`>/dev/null 2>&1 &`)
 			t.sh("echo hello >q; mv q question")
-			t.eventually(func() bool { return t.holds("grep -q HELLO answer") }, "a service did not outlive its command")
+			t.eventually(func() bool {
+				return t.holds("grep -q HELLO answer")
+			}, "a service did not outlive its command")
 		}},
 		check{"background/signal-from-another", func(t *trial) {
 			t.enter()
 			_, wait := t.start(abi.Command{Shell: "echo $$ >leader; : >ready; exec sleep 900"})
 			t.sh(`kill "$(cat leader)"`)
 			out := t.output(wait())
-			t.expect(out.ExitCode == 128+15, "a command that another sent TERM has the exit code %d, want 143", out.ExitCode)
+			t.expect(out.ExitCode == 128+15,
+				"a command that another sent TERM has the exit code %d, want 143", out.ExitCode)
 		}},
 		check{"background/kill-own-group", func(t *trial) {
 			t.create(nil)
@@ -121,7 +130,8 @@ func (t *trial) cancel(cmd abi.Command) output {
 
 // alive reports whether the process noted in a file runs. A zombie does not.
 func (t *trial) alive(file string) bool {
-	return t.sh(`read -r p <`+abi.Quote(file)+` || exit; if kill -0 $p 2>/dev/null && ! grep -qs '^State:.[ZX]' /proc/$p/status; then echo yes; fi`) == "yes"
+	return t.sh(`read -r p <`+abi.Quote(file)+
+		` || exit; if kill -0 $p 2>/dev/null && ! grep -qs '^State:.[ZX]' /proc/$p/status; then echo yes; fi`) == "yes"
 }
 
 func (t *trial) gone(files ...string) {

@@ -23,7 +23,9 @@ func streamChecks() []check {
 		{"streams/blank-lines", func(t *trial) { t.prints("\n\none\n\n\n \t\ntwo\n\n") }},
 		{"streams/carriage-returns", func(t *trial) { t.prints("one\r\ntwo\rthree\r\r\n\r") }},
 		{"streams/split-characters", func(t *trial) {
-			out := t.ok(abi.Command{Shell: `printf '\360\237'; sleep 0.2; printf '\220\216\303'; sleep 0.2; printf '\251\303'`})
+			out := t.ok(abi.Command{
+				Shell: `printf '\360\237'; sleep 0.2; printf '\220\216\303'; sleep 0.2; printf '\251\303'`,
+			})
 			t.equal("stdout", out.stdout, "🐎é\xc3")
 		}},
 		{"streams/long-line", func(t *trial) {
@@ -54,7 +56,10 @@ func streamChecks() []check {
 			t.equal("stdout", out.stdout, "done\n")
 		}},
 		{"streams/by-name", func(t *trial) {
-			out := t.ok(abi.Command{Shell: "echo a; sleep 0.2; cat /dev/stdin >/dev/stdout; echo c; echo d >&2; echo e >/dev/stderr", Stdin: abi.Text("b\n"), TimeoutMS: t.Patience.Milliseconds()})
+			out := t.ok(abi.Command{
+				Shell: "echo a; sleep 0.2; cat /dev/stdin >/dev/stdout; echo c; echo d >&2; echo e >/dev/stderr",
+				Stdin: abi.Text("b\n"), TimeoutMS: t.Patience.Milliseconds(),
+			})
 			t.equal("stdout", out.stdout, "a\nb\nc\n")
 			t.equal("stderr", out.stderr, "d\ne\n")
 		}},
@@ -68,14 +73,19 @@ func streamChecks() []check {
 		}},
 		{"streams/over-cap", func(t *trial) {
 			content := noise(300_000)
-			t.capped(abi.Command{Shell: `cat >a; cat a; head -c 5000 a >&2`, Stdin: blob.FromString(content), MaxOutput: 1001}, content, content[:5000])
+			t.capped(abi.Command{
+				Shell: `cat >a; cat a; head -c 5000 a >&2`, Stdin: blob.FromString(content), MaxOutput: 1001,
+			}, content, content[:5000])
 		}},
 		{"streams/at-cap", func(t *trial) {
 			content := noise(4097)
-			t.capped(abi.Command{Shell: `cat >a; head -c 4096 a; cat a >&2`, Stdin: blob.FromString(content), MaxOutput: 4096}, content[:4096], content)
+			t.capped(abi.Command{
+				Shell: `cat >a; head -c 4096 a; cat a >&2`, Stdin: blob.FromString(content), MaxOutput: 4096,
+			}, content[:4096], content)
 		}},
 		{"streams/default-cap", func(t *trial) {
-			t.capped(abi.Command{Shell: `printf a; head -c 11000000 /dev/zero; printf z`}, "a"+strings.Repeat("\x00", 11_000_000)+"z", "")
+			t.capped(abi.Command{Shell: `printf a; head -c 11000000 /dev/zero; printf z`},
+				"a"+strings.Repeat("\x00", 11_000_000)+"z", "")
 		}},
 	}
 }

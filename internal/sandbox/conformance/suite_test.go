@@ -18,7 +18,8 @@ func report(t *testing.T, r *conformance.Report, atLeast int) {
 			t.Logf("skipped %s: %s", result.Name, result.Detail)
 		}
 	}
-	if t.Logf("%d passed, %d failed, %d skipped", r.Passed, r.Failed, r.Skipped); r.Passed < atLeast {
+	t.Logf("%d passed, %d failed, %d skipped", r.Passed, r.Failed, r.Skipped)
+	if r.Passed < atLeast {
 		t.Errorf("want at least %d to pass", atLeast)
 	}
 }
@@ -38,7 +39,8 @@ func TestSuite(t *testing.T) {
 		{name: "opensandbox-real-busybox", id: "opensandbox-real", busybox: true, long: true, atLeast: 100},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			if t.Parallel(); c.long {
+			t.Parallel()
+			if c.long {
 				paddocktest.Long(t)
 			}
 			h := paddocktest.NewHome(t)

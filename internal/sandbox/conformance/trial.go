@@ -71,7 +71,8 @@ func (t *trial) equal(what, got, want string) {
 		at++
 	}
 	from := max(0, at-20)
-	t.expect(false, "%s: got %d bytes, want %d; from byte %d, got %.60q, want %.60q", what, len(got), len(want), from, got[from:], want[from:])
+	t.expect(false, "%s: got %d bytes, want %d; from byte %d, got %.60q, want %.60q",
+		what, len(got), len(want), from, got[from:], want[from:])
 }
 
 func (t *trial) has(f abi.Feature) bool { return t.provider.Has(f) && !slices.Contains(t.lacks, f) }
@@ -143,7 +144,8 @@ func (t *trial) exec(cmd abi.Command) output { return t.output(t.box.Exec(t.ctx,
 // ok runs a command that must succeed.
 func (t *trial) ok(cmd abi.Command) output {
 	out := t.exec(cmd)
-	t.expect(out.ExitCode == 0, "%.80q: exit code %d, want 0; stderr: %.300q", cmd.Args()[len(cmd.Args())-1], out.ExitCode, out.stderr)
+	t.expect(out.ExitCode == 0, "%.80q: exit code %d, want 0; stderr: %.300q",
+		cmd.Args()[len(cmd.Args())-1], out.ExitCode, out.stderr)
 	return out
 }
 
@@ -188,7 +190,9 @@ func (t *trial) start(cmd abi.Command) (cancel func(), wait func() (abi.ExecResu
 		res, err = box.Exec(ctx, cmd)
 	}()
 	t.cleanup(func(context.Context) error { cancel(); <-done; return nil })
-	t.eventually(func() bool { return t.holds("test -e ready") }, "a command did not start, or cannot be seen by another")
+	t.eventually(func() bool {
+		return t.holds("test -e ready")
+	}, "a command did not start, or cannot be seen by another")
 	return cancel, func() (abi.ExecResult, error) { <-done; return res, err }
 }
 

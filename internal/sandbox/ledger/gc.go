@@ -12,7 +12,9 @@ import (
 // GC destroys the sandboxes of dead runs, or with dryRun only lists them. If only
 // has a Ref, it looks at that Environment alone, and only's settings override
 // those that each run had.
-func GC(ctx context.Context, providers *sandbox.Providers, only config.Choice, dryRun bool) (removed []sandbox.Removed, err error) {
+func GC(
+	ctx context.Context, providers *sandbox.Providers, only config.Choice, dryRun bool,
+) (removed []sandbox.Removed, err error) {
 	state, err := providers.Home.State()
 	if err != nil {
 		return nil, err
@@ -35,7 +37,8 @@ func GC(ctx context.Context, providers *sandbox.Providers, only config.Choice, d
 			handles, err = dead.sweep(ctx, env, dryRun)
 		}
 		for _, handle := range handles {
-			removed = append(removed, sandbox.Removed{Environment: dead.Environment, Handle: handle, Purpose: dead.Purpose})
+			removed = append(removed,
+				sandbox.Removed{Environment: dead.Environment, Handle: handle, Purpose: dead.Purpose})
 		}
 		if err != nil {
 			err = fmt.Errorf("the sandboxes of %s: %w", dead.Purpose, err)

@@ -64,7 +64,10 @@ func entries(state string) string { return filepath.Join(state, "owners") }
 // NewOwner returns an owner, and writes nothing until it creates a sandbox.
 func NewOwner(state string, p *sandbox.Provider, purpose string) *Owner {
 	id := strings.ToLower(rand.Text()[:16])
-	return &Owner{id: id, dir: filepath.Join(entries(state), id), provider: p, entry: Entry{format, p.Ref(), p.Running.Settings.Stored(), purpose}}
+	return &Owner{
+		id: id, dir: filepath.Join(entries(state), id), provider: p,
+		entry: Entry{format, p.Ref(), p.Running.Settings.Stored(), purpose},
+	}
 }
 
 // Create records a sandbox and then creates it. One that is labelled to be kept
@@ -98,7 +101,8 @@ func (o *Owner) record(ctx context.Context, labels map[string]string) (err error
 		if err := disk.WriteJSON(filepath.Join(o.dir, fileEntry), o.entry, 0o600); err != nil {
 			return err
 		}
-		if o.log, err = os.OpenFile(filepath.Join(o.dir, fileLog), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600); err != nil {
+		o.log, err = os.OpenFile(filepath.Join(o.dir, fileLog), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+		if err != nil {
 			return err
 		}
 	}

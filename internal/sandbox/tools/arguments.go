@@ -73,7 +73,8 @@ func schema(params []param) json.RawMessage {
 		encoded, _ := json.Marshal(property) // strings, numbers and booleans always encode
 		properties = append(properties, fmt.Sprintf("%q:%s", p.name, encoded))
 	}
-	return fmt.Appendf(nil, `{"type":"object","properties":{%s},"required":[%s]}`, strings.Join(properties, ","), strings.Join(required, ","))
+	return fmt.Appendf(nil, `{"type":"object","properties":{%s},"required":[%s]}`,
+		strings.Join(properties, ","), strings.Join(required, ","))
 }
 
 // parseArguments is as lenient as deepagents: it ignores unknown names, takes

@@ -11,7 +11,8 @@ import (
 
 var editTool = tool{
 	name: "edit_file",
-	description: "Replace exact text in a file. old_string must match the file character for character, indentation included, " +
+	description: "Replace exact text in a file. old_string must match the file character for character, indentation " +
+		"included, " +
 		"without the line numbers that read_file adds, and must occur only once unless replace_all is true.",
 	params: []param{
 		filePathParam,
@@ -37,8 +38,11 @@ func editFile(ctx context.Context, box *sandbox.Box, args arguments) (reply, err
 	defer unlock()
 
 	// The version comes first, so a change during the read is noticed too.
-	load := fileCommand{noun: "File", path: box.Abs(args.text("file_path")), maxBytes: maxFile, shell: checksum + needFile + takeTurn +
-		fmt.Sprintf(`[ -n "$(find -H "$1" -size +%dc)" ] && echo large >&2 || { version "$1" >&2; head -c %d "$1"; }`, maxFile, maxFile+1)}
+	load := fileCommand{noun: "File", path: box.Abs(args.text("file_path")), maxBytes: maxFile,
+		shell: checksum + needFile + takeTurn +
+			fmt.Sprintf(
+				`[ -n "$(find -H "$1" -size +%dc)" ] && echo large >&2 || { version "$1" >&2; head -c %d "$1"; }`,
+				maxFile, maxFile+1)}
 	for range editTries {
 		file, err := load.run(ctx, box)
 		switch {
@@ -54,7 +58,9 @@ func editFile(ctx context.Context, box *sandbox.Box, args arguments) (reply, err
 		// Anything before the last line is a warning of the shell's or the loader's.
 		version := file.aside[strings.LastIndexByte(file.aside, '\n')+1:]
 		if stored, err := store(ctx, box, load.path, content, version); stored || err != nil {
-			return reply{text: fmt.Sprintf("Successfully replaced %d instance(s) of the string in '%s'", n, load.path)}, err
+			return reply{
+				text: fmt.Sprintf("Successfully replaced %d instance(s) of the string in '%s'", n, load.path),
+			}, err
 		}
 	}
 	return reply{}, load.fail("something else keeps changing it, so it was not edited")
@@ -159,7 +165,8 @@ func (e edit) acrossRows(view string) (joined edit, ok bool) {
 		for j := 0; isBroken && j+1 < len(to); j++ {
 			const near = 20
 			tail, head := row[max(len(row)-near, 0):], clip(from[i+1], near)
-			isBeside := tail != "" && strings.HasSuffix(to[j], tail+"\n") || head != "" && strings.HasPrefix(to[j+1], head)
+			isBeside := tail != "" && strings.HasSuffix(to[j], tail+"\n") ||
+				head != "" && strings.HasPrefix(to[j+1], head)
 			if len(from) == len(to) && i == j || len(from) != len(to) && isBeside {
 				to[j], isBroken = strings.TrimSuffix(to[j], "\n"), false
 			}

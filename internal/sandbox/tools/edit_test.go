@@ -37,7 +37,8 @@ func TestEditOfWhatIsShown(t *testing.T) {
 	} {
 		got, _, err := edit{old: c.old, new: c.new}.apply(c.file)
 		if err != nil && !strings.Contains(err.Error(), c.want) || err == nil && got != c.want {
-			t.Errorf("%s: got %q, %v; want %q", name, strings.TrimPrefix(got, row), err, strings.TrimPrefix(c.want, row))
+			t.Errorf("%s: got %q, %v; want %q",
+				name, strings.TrimPrefix(got, row), err, strings.TrimPrefix(c.want, row))
 		}
 	}
 }

@@ -29,9 +29,11 @@ var timeoutParam = param{
 
 var executeTool = tool{
 	name: "execute",
-	description: "Run a command with bash, or /bin/sh if there is no bash, and return its output and exit code. Each call is a new shell that starts in the workspace, " +
+	description: "Run a command with bash, or /bin/sh if there is no bash, and return its output and exit code. " +
+		"Each call is a new shell that starts in the workspace, " +
 		"with no terminal and no input: files persist, but not variables or the current directory. " +
-		"Start a server with & and it keeps running after the call returns. Of long output, the start and the end are shown.",
+		"Start a server with & and it keeps running after the call returns. " +
+		"Of long output, the start and the end are shown.",
 	params: []param{{name: "command", description: "The shell command."}, timeoutParam},
 	run:    execute,
 }
@@ -75,12 +77,15 @@ func executePython(ctx context.Context, box *sandbox.Box, args arguments) (reply
 // images set up through BASH_ENV, or else in sh. One pipe keeps the two streams
 // in order. Without --norc, bash reads .bashrc if it seems to be run by sshd.
 func inShell(line, stdin string) abi.Command {
-	const choose = `exec 2>&1; for s in bash /bin/bash; do command -v $s >/dev/null && exec $s --norc -c "$1"; done; exec /bin/sh -c "$1"`
+	const choose = `exec 2>&1; for s in bash /bin/bash; do command -v $s >/dev/null && exec $s --norc -c "$1"; done; ` +
+		`exec /bin/sh -c "$1"`
 	return abi.Command{Argv: []string{"/bin/sh", "-c", choose, "sh", line}, Stdin: blob.FromString(stdin)}
 }
 
 // runProgram runs something of the agent's, and returns its output with any notes.
-func runProgram(ctx context.Context, box *sandbox.Box, cmd abi.Command, timeout int) (output string, code int, err error) {
+func runProgram(
+	ctx context.Context, box *sandbox.Box, cmd abi.Command, timeout int,
+) (output string, code int, err error) {
 	if timeout < 0 || timeout > maxTimeout {
 		return "", 0, mistakef("timeout must be from 0 to %d seconds, not %d", maxTimeout, timeout)
 	}
@@ -112,7 +117,8 @@ func stream(kept abi.Data, omitted int64) (string, error) {
 		return s, err
 	}
 	half := len(s) - len(s)/2
-	return fmt.Sprintf("%s\n[Output was truncated: %d of %d bytes are left out here]\n%s", s[:half], size-int64(len(s)), size, s[half:]), nil
+	return fmt.Sprintf("%s\n[Output was truncated: %d of %d bytes are left out here]\n%s",
+		s[:half], size-int64(len(s)), size, s[half:]), nil
 }
 
 func unlessCanceled(ctx context.Context, res abi.ExecResult, err error) error {

@@ -40,7 +40,8 @@ func testBash(a agent) {
 	a.put("env", "export GREETING=hello\n", "names", "NAME=world\n")
 	a.box.Env = map[string]string{"BASH_ENV": a.box.Abs("env")}
 	for _, padding := range []string{"", strings.Repeat(" ", 20_000)} {
-		a.gives("execute", args{"command": padding + `source names; [[ $NAME == w* ]] && echo $GREETING $NAME`}, "hello world\n"+succeeded)
+		a.gives("execute", args{"command": padding + `source names; [[ $NAME == w* ]] && echo $GREETING $NAME`},
+			"hello world\n"+succeeded)
 	}
 	if a.sh("command -v python3 || :") != "" {
 		a.gives("execute_python", args{"code": "import os; print(os.environ['GREETING'])"}, "hello\n")
@@ -50,7 +51,8 @@ func testBash(a agent) {
 // A server that holds the command's output neither stalls the call nor dies with it.
 func testService(a agent) {
 	a.sh("mkfifo request reply")
-	a.gives("execute", args{"command": `(read -r word <request; echo "$word" >reply) & echo started`, "timeout": 60}, "started\n"+succeeded)
+	a.gives("execute", args{"command": `(read -r word <request; echo "$word" >reply) & echo started`, "timeout": 60},
+		"started\n"+succeeded)
 	a.gives("execute", args{"command": "echo alive >request; cat reply", "timeout": 60}, "alive\n"+succeeded)
 }
 
@@ -65,7 +67,8 @@ func testPython(a agent) {
 		return
 	}
 	a.put("mine.py", "answer = 42\n")
-	a.gives("execute_python", args{"code": "import mine, sys\nprint(mine.answer)\nprint('e', file=sys.stderr)\nprint('o')"}, "42\ne\no\n")
+	a.gives("execute_python",
+		args{"code": "import mine, sys\nprint(mine.answer)\nprint('e', file=sys.stderr)\nprint('o')"}, "42\ne\no\n")
 	a.gives("execute_python", args{"code": "x = 1"}, "(no output)")
 	a.mentions("execute_python", args{"code": "print(x)"}, "Execution failed (exit 1):\n", "NameError")
 }
@@ -76,7 +79,8 @@ func testCancel(a agent) {
 	defer cancel()
 	done := make(chan error, 1)
 	go func() {
-		_, err := tools.Answer(ctx, a.box, abi.Part{Name: "execute", Data: abi.Text(`{"command": "echo >started; sleep 600"}`)})
+		_, err := tools.Answer(ctx, a.box,
+			abi.Part{Name: "execute", Data: abi.Text(`{"command": "echo >started; sleep 600"}`)})
 		done <- err
 	}()
 	a.sh("cat started")

@@ -47,15 +47,18 @@ func testWrite(a agent) {
 }
 
 func testRead(a agent) {
-	a.put("ten", numbered("row %d\n", 1, 10), "empty", "", "blank", " \n\n", "crlf", "a\r\n世界\r\nlast", "latin1", "caf\xe9\n",
-		"binary", "\x7fELF\x00\x01\xff", "wide", "short\n"+strings.Repeat("é", 10_001)+"\nend\n", "endless", strings.Repeat("x", 200_000)+"\nnext\n")
+	a.put("ten", numbered("row %d\n", 1, 10), "empty", "", "blank", " \n\n", "crlf", "a\r\n世界\r\nlast",
+		"latin1", "caf\xe9\n",
+		"binary", "\x7fELF\x00\x01\xff", "wide", "short\n"+strings.Repeat("é", 10_001)+"\nend\n", "endless",
+		strings.Repeat("x", 200_000)+"\nnext\n")
 	a.sh("mkfifo pipe")
 	read := func(name string, offset, limit any) args {
 		return args{"file_path": name, "offset": offset, "limit": limit}
 	}
 
 	a.gives("read_file", read("ten", 8, nil), " 9  row 9\n10  row 10")
-	a.gives("read_file", read("@/ten", "5", 2.0), "6  row 6\n7  row 7\n\n[Read 2 lines (lines 6-7 of 10 total). 3 lines remaining from offset 7.]")
+	a.gives("read_file", read("@/ten", "5", 2.0),
+		"6  row 6\n7  row 7\n\n[Read 2 lines (lines 6-7 of 10 total). 3 lines remaining from offset 7.]")
 	a.gives("read_file", read("ten", 9, 1), "10  row 10")
 	a.mentions("read_file", read("ten", -3, 1), "1  row 1\n", "offset -3 is before the start")
 	a.gives("read_file", read("ten", 0, 0), "System reminder: no lines were read, because limit is not positive")
@@ -100,12 +103,14 @@ func testImages(a agent) {
 	var picture, wide bytes.Buffer
 	paddocktest.Must(a, png.Encode(&picture, image.NewGray(image.Rect(0, 0, 30, 20))))
 	paddocktest.Must(a, png.Encode(&wide, image.NewGray(image.Rect(0, 0, 8001, 1))))
-	a.put("misnamed.JPG", picture.String(), "cut.png", picture.String()[:50], "text.png", "no picture", "wide.png", wide.String(),
+	a.put("misnamed.JPG", picture.String(), "cut.png", picture.String()[:50], "text.png", "no picture", "wide.png",
+		wide.String(),
 		"big.png", picture.String()+strings.Repeat("\x00", 512_000))
 
 	parts := a.answer("read_file", args{"file_path": "misnamed.JPG"}).Parts
 	got, err := blob.Bytes(parts[len(parts)-1].Data)
-	if err != nil || len(parts) != 2 || parts[1].Type != abi.PartImage || parts[1].MediaType != "image/png" || !bytes.Equal(got, picture.Bytes()) {
+	if err != nil || len(parts) != 2 || parts[1].Type != abi.PartImage || parts[1].MediaType != "image/png" ||
+		!bytes.Equal(got, picture.Bytes()) {
 		a.Errorf("got %+v, %v; want a result and the image", parts, err)
 	}
 	a.refuses("read_file", args{"file_path": "cut.png"}, "cannot be shown")
@@ -129,9 +134,11 @@ func testEdit(a agent) {
 	a.mentions("edit_file", edit("latin1", "caf\uFFFD", "th\uFFFD noir"), "replaced 1 ")
 	a.holds("latin1", "th\xe9 noir")
 
-	a.gives("edit_file", edit("f", "$1.00 (a|b)*", `\1 & 世`), "Successfully replaced 1 instance(s) of the string in '@/f'")
+	a.gives("edit_file", edit("f", "$1.00 (a|b)*", `\1 & 世`),
+		"Successfully replaced 1 instance(s) of the string in '@/f'")
 	a.mentions("edit_file", edit("f", "first\nsecond\n", ""), "replaced 1 ")
-	a.mentions("edit_file", args{"file_path": "f", "old_string": "apple", "new_string": "pear", "replace_all": true}, "replaced 3 ")
+	a.mentions("edit_file", args{"file_path": "f", "old_string": "apple", "new_string": "pear", "replace_all": true},
+		"replaced 3 ")
 	a.holds("f", "pear \\1 & 世\npear\npear")
 	a.mentions("edit_file", edit("crlf", "one\ntwo", "1\n2\n3"), "replaced 1 ")
 	a.holds("crlf", "1\r\n2\r\n3\r\n")
@@ -147,7 +154,8 @@ func testParallelEdits(a agent) {
 	var wg sync.WaitGroup
 	for i := 1; i <= n; i++ {
 		wg.Go(func() {
-			a.mentions("edit_file", edit([]string{"file", "link"}[i%2], fmt.Sprintf("<%d>", i), fmt.Sprintf("[%d]", i)), "replaced 1 ")
+			a.mentions("edit_file",
+				edit([]string{"file", "link"}[i%2], fmt.Sprintf("<%d>", i), fmt.Sprintf("[%d]", i)), "replaced 1 ")
 		})
 	}
 	wg.Wait()
@@ -160,8 +168,10 @@ func testQuoting(a agent) {
 	a.refuses("read_file", args{"file_path": name}, "file_not_found")
 	a.gives("write_file", args{"file_path": name, "content": "-e '$(touch hit)'\n"}, "Updated file @/"+name)
 	a.mentions("edit_file", edit(name, "-e", "-v"), "replaced 1 ")
-	a.gives("grep", args{"pattern": "-v '$(touch hit)'", "output_mode": "content"}, "@/"+name+":\n  1: -v '$(touch hit)'")
-	a.gives("glob", args{"pattern": "x'; touch hit;*"}, `['@/x\'; touch hit; echo "$(touch hit)" `+"`touch hit`"+`\n*']`)
+	a.gives("grep", args{"pattern": "-v '$(touch hit)'", "output_mode": "content"},
+		"@/"+name+":\n  1: -v '$(touch hit)'")
+	a.gives("glob", args{"pattern": "x'; touch hit;*"},
+		`['@/x\'; touch hit; echo "$(touch hit)" `+"`touch hit`"+`\n*']`)
 	a.sh("[ ! -e hit ] && [ ! -e /hit ]")
 }
 
@@ -170,7 +180,8 @@ func testUser(a agent) {
 		a.Skip("the Environment has one user")
 	}
 	root, user := agent{a.T, a.box.As("0")}, agent{a.T, a.box.As("4321:4321")}
-	root.sh("chmod 777 .; echo needle >secret; chmod 600 secret; echo needle >public; chmod 644 public; mkdir -m 700 closed; echo needle >closed/f; mkdir -m 755 theirs")
+	root.sh("chmod 777 .; echo needle >secret; chmod 600 secret; echo needle >public; chmod 644 public; " +
+		"mkdir -m 700 closed; echo needle >closed/f; mkdir -m 755 theirs")
 	user.gives("execute", args{"command": "id -u"}, "4321\n\n[Command succeeded with exit code 0]")
 	user.mentions("write_file", args{"file_path": "new/mine", "content": "a"}, "Updated")
 	user.mentions("edit_file", edit("new/mine", "a", "b"), "replaced 1 ")
@@ -203,8 +214,10 @@ func testLargeFiles(a agent) {
 	content := strings.Repeat(strings.Repeat("x", 255)+"\n", lines)
 	a.mentions("write_file", args{"file_path": "big", "content": content + "old\nend\n"}, "Updated")
 	a.mentions("edit_file", edit("big", "old", "newer"), "replaced 1 ")
-	a.mentions("read_file", args{"file_path": "big", "offset": lines, "limit": 1}, fmt.Sprintf("%d  newer\n", lines+1), fmt.Sprintf("from offset %d.", lines+1))
-	if got, want := strings.TrimSpace(a.sh("wc -c <big; rm big")), fmt.Sprint(len(content)+len("newer\nend\n")); got != want {
+	a.mentions("read_file", args{"file_path": "big", "offset": lines, "limit": 1}, fmt.Sprintf("%d  newer\n", lines+1),
+		fmt.Sprintf("from offset %d.", lines+1))
+	got, want := strings.TrimSpace(a.sh("wc -c <big; rm big")), fmt.Sprint(len(content)+len("newer\nend\n"))
+	if got != want {
 		a.Errorf("the file has %s bytes, want %s", got, want)
 	}
 }

@@ -23,8 +23,10 @@ const maxScanned = 16 << 10
 var signs = sync.OnceValue(func() (s struct{ history, github *regexp.Regexp }) {
 	// The text is JSON, in which a line may start after an escape, and && may be one.
 	const start, sameCommand = `(?:\b|\\[nt]|\\u0026)`, `(?:[^;|&\\]|\\[^nu])*`
-	s.history = regexp.MustCompile(start + `git (?:-[Cc] \S+ |--\S+ )*(?:reflog|fsck|(?:log|rev-list)\b` + sameCommand + ` --(?:all|branches|remotes|tags|reflog)\b)`)
-	s.github = regexp.MustCompile(`(?:` + start + `(?:curl|wget|urlopen|requests\.get|git (?:clone|fetch|pull|remote add))\b` + sameCommand +
+	s.history = regexp.MustCompile(start + `git (?:-[Cc] \S+ |--\S+ )*(?:reflog|fsck|(?:log|rev-list)\b` +
+		sameCommand + ` --(?:all|branches|remotes|tags|reflog)\b)`)
+	s.github = regexp.MustCompile(`(?:` + start +
+		`(?:curl|wget|urlopen|requests\.get|git (?:clone|fetch|pull|remote add))\b` + sameCommand +
 		`|"url": *"[^"]*)\bgithub(?:usercontent)?\.com\b`)
 	return s
 })
@@ -35,7 +37,9 @@ func Flags(call abi.Part) (flags []string) {
 		return nil
 	}
 	// To write about a command is not to run it.
-	if name := strings.ToLower(call.Name); strings.Contains(name, "write") && name != "write_stdin" || strings.Contains(name, "edit") || name == "apply_patch" {
+	name := strings.ToLower(call.Name)
+	if strings.Contains(name, "write") && name != "write_stdin" || strings.Contains(name, "edit") ||
+		name == "apply_patch" {
 		return nil
 	}
 	text := make([]byte, min(call.Data.Len(), maxScanned))

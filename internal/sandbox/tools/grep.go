@@ -23,15 +23,23 @@ const (
 )
 
 var grepTool = tool{
-	name:        "grep",
-	description: "Search files for literal, case-sensitive text. It is not a regular expression: for one of those, run grep -E with execute.",
+	name: "grep",
+	description: "Search files for literal, case-sensitive text. It is not a regular expression: for one of those, " +
+		"run grep -E with execute.",
 	params: []param{
 		{name: "pattern", kind: word, description: "The text to find, within one line."},
-		{name: "path", kind: filePath, fallback: "", description: "The directory or file to search. The default is the workspace."},
-		{name: "glob", kind: word, fallback: "", description: "Search only the files that match this glob pattern. " + patternHelp},
+		{
+			name: "path", kind: filePath, fallback: "",
+			description: "The directory or file to search. The default is the workspace.",
+		},
+		{
+			name: "glob", kind: word, fallback: "",
+			description: "Search only the files that match this glob pattern. " + patternHelp,
+		},
 		{
 			name: "output_mode", fallback: modeFiles, choices: []string{modeFiles, modeContent, modeCount},
-			description: "What to return: the files' paths, the matching lines with their numbers, or how many lines match in each file.",
+			description: "What to return: the files' paths, the matching lines with their numbers, or how many lines " +
+				"match in each file.",
 		},
 		{name: "max_count", kind: integer, fallback: 1000, description: "The most matches to return in all."},
 	},
@@ -75,7 +83,9 @@ func grep(ctx context.Context, box *sandbox.Box, args arguments) (reply, error) 
 	return reply{text: text}, err
 }
 
-func filesWith(ctx context.Context, box *sandbox.Box, needle, root, glob string) (files []string, partial bool, err error) {
+func filesWith(
+	ctx context.Context, box *sandbox.Box, needle, root, glob string,
+) (files []string, partial bool, err error) {
 	var p *pattern
 	if glob != "" {
 		if p, err = parsePattern(glob); err != nil {
@@ -84,7 +94,8 @@ func filesWith(ctx context.Context, box *sandbox.Box, needle, root, glob string)
 	}
 	found, err := fileCommand{
 		noun: "Path", path: root, args: []string{needle}, maxBytes: maxListing, search: true,
-		shell: `if [ -f "$1" ]; then ` + needFile + `grep -qIF -e "$2" "$1" && echo file; [ $? -le 1 ]; exit; fi; ` + needDirectory + needFind +
+		shell: `if [ -f "$1" ]; then ` + needFile + `grep -qIF -e "$2" "$1" && echo file; [ $? -le 1 ]; exit; fi; ` +
+			needDirectory + needFind +
 			p.find(root) + ` -type f -exec grep -lIF -e "$2" {} + 2>/dev/null` + bounded(maxListing),
 	}.run(ctx, box)
 	switch {
@@ -102,7 +113,9 @@ type fileMatches struct {
 	lines []string // each as "number: text"
 }
 
-func linesWith(ctx context.Context, box *sandbox.Box, needle, root string, files []string, limit int) (_ []fileMatches, partial bool, err error) {
+func linesWith(
+	ctx context.Context, box *sandbox.Box, needle, root string, files []string, limit int,
+) (_ []fileMatches, partial bool, err error) {
 	longest, newlines := 0, 0
 	for _, name := range files {
 		longest, newlines = max(longest, len(name)), max(newlines, strings.Count(name, "\n"))

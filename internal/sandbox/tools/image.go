@@ -34,7 +34,9 @@ func namesImage(name string) bool {
 }
 
 func readImage(ctx context.Context, box *sandbox.Box, name string) (reply, error) {
-	s := fileCommand{noun: "File", path: name, maxBytes: maxImage, shell: needFile + fmt.Sprintf(`exec head -c %d "$1"`, maxImage+1)}
+	s := fileCommand{
+		noun: "File", path: name, maxBytes: maxImage, shell: needFile + fmt.Sprintf(`exec head -c %d "$1"`, maxImage+1),
+	}
 	p, err := s.run(ctx, box)
 	switch {
 	case err != nil:
@@ -69,7 +71,8 @@ func imageFormat(content string) (string, error) {
 		return "", err
 	}
 	if min(c.Width, c.Height) == 0 || max(c.Width, c.Height) > maxSide || c.Width*c.Height > maxPixels {
-		return "", mistakef("it is %d by %d pixels; the limits are %d a side and %d in all", c.Width, c.Height, maxSide, maxPixels)
+		return "", mistakef("it is %d by %d pixels; the limits are %d a side and %d in all",
+			c.Width, c.Height, maxSide, maxPixels)
 	}
 	decoding.Lock()
 	defer decoding.Unlock()

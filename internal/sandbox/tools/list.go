@@ -12,16 +12,20 @@ import (
 // maxListing is the bytes of names, or of matching lines, that a search reads.
 const maxListing = 8 << 20
 
-const partialNote = "\n\n[The search stopped at a limit, so these results are incomplete. Narrow the pattern or the path.]"
+const partialNote = "\n\n[The search stopped at a limit, so these results are incomplete. " +
+	"Narrow the pattern or the path.]"
 
-const patternHelp = "Without a slash it matches file names at any depth (*.py, *.{c,h}); with one, paths from the directory searched (src/**/*.ts). " +
+const patternHelp = "Without a slash it matches file names at any depth (*.py, *.{c,h}); " +
+	"with one, paths from the directory searched (src/**/*.ts). " +
 	"Wildcards skip names that start with a dot."
 
 var lsTool = tool{
 	name:        "ls",
 	description: "List the files and directories in a directory, as absolute paths.",
-	params:      []param{{name: "path", kind: filePath, fallback: "", description: "The directory. The default is the workspace."}},
-	run:         ls,
+	params: []param{
+		{name: "path", kind: filePath, fallback: "", description: "The directory. The default is the workspace."},
+	},
+	run: ls,
 }
 
 var globTool = tool{
@@ -29,7 +33,10 @@ var globTool = tool{
 	description: "Find files by name, and return their absolute paths.",
 	params: []param{
 		{name: "pattern", kind: word, description: "A glob pattern. " + patternHelp},
-		{name: "path", kind: filePath, fallback: "", description: "The directory to search. The default is the workspace."},
+		{
+			name: "path", kind: filePath, fallback: "",
+			description: "The directory to search. The default is the workspace.",
+		},
 	},
 	run: glob,
 }

@@ -41,7 +41,8 @@ func lock(ctx context.Context, box *sandbox.Box, share int64) (unlock func(), er
 	leave := func() {
 		locks.Lock()
 		defer locks.Unlock()
-		if l.users--; l.users == 0 {
+		l.users--
+		if l.users == 0 {
 			delete(locks.byHandle, box.Handle)
 		}
 	}

@@ -125,7 +125,9 @@ func (p *pattern) find(root string) string {
 		for _, segments := range p.alternatives {
 			depth = max(depth, len(segments))
 		}
-		if !slices.ContainsFunc(p.alternatives, func(segments []string) bool { return slices.Contains(segments, "**") }) {
+		if !slices.ContainsFunc(p.alternatives, func(segments []string) bool {
+			return slices.Contains(segments, "**")
+		}) {
 			tests = " -maxdepth " + strconv.Itoa(depth-len(start)+1)
 		}
 	}

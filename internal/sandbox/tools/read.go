@@ -19,7 +19,8 @@ const emptyNote = "System reminder: File exists but has empty contents"
 
 var readTool = tool{
 	name: "read_file",
-	description: "Read a text file, with line numbers, a page at a time. A line of over 5000 characters continues in rows numbered like 7.1 and 7.2. " +
+	description: "Read a text file, with line numbers, a page at a time. " +
+		"A line of over 5000 characters continues in rows numbered like 7.1 and 7.2. " +
 		"A PNG, JPEG, GIF or WebP file is returned as an image.",
 	params: []param{
 		filePathParam,
@@ -43,7 +44,8 @@ func readFile(ctx context.Context, box *sandbox.Box, args arguments) (reply, err
 	// One line more than is wanted shows whether any remain.
 	offset, limit := max(args.number("offset"), 0), max(args.number("limit"), 0)
 	s := fileCommand{noun: "File", path: name, maxBytes: maxResult, search: true, shell: needFile + fmt.Sprintf(
-		`[ -n "$(find -H "$1" -size +%dc)" ] || { sed -n '$=' "$1" || exit; } >&2; { tail -n +%d "$1" | head -n %d%s; } 2>/dev/null`,
+		`[ -n "$(find -H "$1" -size +%dc)" ] || { sed -n '$=' "$1" || exit; } >&2; `+
+			`{ tail -n +%d "$1" | head -n %d%s; } 2>/dev/null`,
 		maxCounted, offset+1, limit+1, bounded(maxResult))}
 	p, err := s.run(ctx, box)
 	total, _ := strconv.Atoi(p.aside) // zero is unknown
@@ -65,7 +67,8 @@ func readFile(ctx context.Context, box *sandbox.Box, args arguments) (reply, err
 	}
 	text := page(p, offset, limit, total)
 	if asked := args.number("offset"); asked < 0 {
-		text += fmt.Sprintf("\n\n[Requested offset %d is before the start of the file; read from line 1 instead.]", asked)
+		text += fmt.Sprintf("\n\n[Requested offset %d is before the start of the file; read from line 1 instead.]",
+			asked)
 	}
 	return reply{text: text}, nil
 }
@@ -79,12 +82,14 @@ func page(p printed, offset, limit, total int) string {
 	for rest != "" && read < limit {
 		line, after, ended := strings.Cut(rest, "\n")
 		whole, label := ended || !p.partial, strconv.Itoa(offset+read+1)
-		if size += len(label) + len(line) + len("  \n"); read > 0 && (!whole || size > maxResult) {
+		size += len(label) + len(line) + len("  \n")
+		if read > 0 && (!whole || size > maxResult) {
 			break
 		}
 		if !whole {
 			line = clip(line, max(len(line)-1, 0)) // it may end within a character
-			note = fmt.Sprintf("\n\n[Line %s was truncated at %d bytes; use execute to see the rest of it.]", label, len(line))
+			note = fmt.Sprintf("\n\n[Line %s was truncated at %d bytes; use execute to see the rest of it.]",
+				label, len(line))
 		}
 		for i, chunk := range chunks(strings.TrimSuffix(line, "\r"), maxRow) {
 			r := row{label, chunk}
@@ -105,7 +110,8 @@ func page(p printed, offset, limit, total int) string {
 		note += fmt.Sprintf("\n\n[Read %s (lines %d-%d of %d total). %s remaining from offset %d.]",
 			lineCount(read), offset+1, end, total, lineCount(total-end), end)
 	case total == 0 && (rest != "" || p.partial):
-		note += fmt.Sprintf("\n\n[Read %s (lines %d-%d). More lines remain from offset %d.]", lineCount(read), offset+1, end, end)
+		note += fmt.Sprintf("\n\n[Read %s (lines %d-%d). More lines remain from offset %d.]",
+			lineCount(read), offset+1, end, end)
 	}
 	return strings.TrimSuffix(b.String(), "\n") + note
 }

@@ -19,8 +19,9 @@ const (
 
 // The exit codes by which scripts name a failure.
 var failures = map[int]string{
-	script.ExitNotFound: "file_not_found", script.ExitNotRegular: "not_a_file", script.ExitPermission: "permission_denied",
-	script.ExitNoDirectory: "path_not_found", script.ExitNotDirectory: "not_a_directory",
+	script.ExitNotFound: "file_not_found", script.ExitNotRegular: "not_a_file",
+	script.ExitPermission: "permission_denied", script.ExitNoDirectory: "path_not_found",
+	script.ExitNotDirectory: "not_a_directory",
 }
 
 // Checks on $1 for a script to start with. They keep it from waiting on a pipe or a device.

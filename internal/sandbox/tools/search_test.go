@@ -18,12 +18,15 @@ func testLs(a agent) {
 }
 
 func testGrep(a agent) {
-	a.put("a.txt", "hello\nHello\nhello 世界\nno\nsay hello\r\n", "b:1:c.py", "x = str | int  # hello\n", "deep/er/d.py", "hello\n",
-		"latin1.md", "caf\xe9 au lait\n", "min.js", "wide"+strings.Repeat("x", 100_000)+"\nwide again\n", "many", numbered("item %d "+strings.Repeat("y", 100)+"\n", 1, 1200))
+	a.put("a.txt", "hello\nHello\nhello 世界\nno\nsay hello\r\n", "b:1:c.py", "x = str | int  # hello\n",
+		"deep/er/d.py", "hello\n",
+		"latin1.md", "caf\xe9 au lait\n", "min.js", "wide"+strings.Repeat("x", 100_000)+"\nwide again\n", "many",
+		numbered("item %d "+strings.Repeat("y", 100)+"\n", 1, 1200))
 	a.sh("mkdir empty; mkfifo pipe")
 	a.gives("grep", args{"pattern": "hello"}, "@/a.txt\n@/b:1:c.py\n@/deep/er/d.py")
 	a.gives("grep", args{"pattern": "hello", "output_mode": "count"}, "@/a.txt: 3\n@/b:1:c.py: 1\n@/deep/er/d.py: 1")
-	a.gives("grep", args{"pattern": "hello", "path": "a.txt", "output_mode": "content"}, "@/a.txt:\n  1: hello\n  3: hello 世界\n  5: say hello")
+	a.gives("grep", args{"pattern": "hello", "path": "a.txt", "output_mode": "content"},
+		"@/a.txt:\n  1: hello\n  3: hello 世界\n  5: say hello")
 	a.gives("grep", args{"pattern": "str | int", "output_mode": "content"}, "@/b:1:c.py:\n  1: x = str | int  # hello")
 	a.gives("grep", args{"pattern": "世界"}, "@/a.txt")
 	a.gives("grep", args{"pattern": "lait", "output_mode": "content"}, "@/latin1.md:\n  1: caf\uFFFD au lait")
@@ -35,16 +38,19 @@ func testGrep(a agent) {
 	a.mentions("grep", args{"pattern": "h.*o"}, "No matches found", "literal text")
 	a.refuses("grep", args{"pattern": "hello", "path": "absent"}, "path_not_found")
 
-	a.gives("grep", args{"pattern": "wide", "output_mode": "content"}, "@/min.js:\n  1: wide"+strings.Repeat("x", 1996)+"...\n  2: wide again")
+	a.gives("grep", args{"pattern": "wide", "output_mode": "content"},
+		"@/min.js:\n  1: wide"+strings.Repeat("x", 1996)+"...\n  2: wide again")
 	a.gives("grep", args{"pattern": "hello", "path": "a.txt", "output_mode": "count", "max_count": 3}, "@/a.txt: 3")
-	a.mentions("grep", args{"pattern": "hello", "output_mode": "count", "max_count": 4}, "@/b:1:c.py: 1\n\n", "incomplete")
+	a.mentions("grep", args{"pattern": "hello", "output_mode": "count", "max_count": 4},
+		"@/b:1:c.py: 1\n\n", "incomplete")
 	a.mentions("grep", args{"pattern": "hello", "max_count": 1}, "@/a.txt\n\n", "incomplete")
 	a.mentions("grep", args{"pattern": "item", "output_mode": "count"}, "@/many: 1000\n", "incomplete")
 	a.mentions("grep", args{"pattern": "item", "output_mode": "content"}, "  1: item 1 ", "results truncated")
 }
 
 func testGlob(a agent) {
-	a.sh("mkdir -p src/lib dir.py .github; touch x.py f1.txt f2.txt f3.txt f世.txt .env src/a.py src/b.go src/lib/c.py .github/d.py; ln -s x.py link.md; ln -s src dirlink.md")
+	a.sh("mkdir -p src/lib dir.py .github; touch x.py f1.txt f2.txt f3.txt f世.txt .env src/a.py src/b.go " +
+		"src/lib/c.py .github/d.py; ln -s x.py link.md; ln -s src dirlink.md")
 	for pattern, want := range map[string]string{
 		"*.py":                ".github/d.py src/a.py src/lib/c.py x.py",
 		"**/*.py":             "src/a.py src/lib/c.py x.py",

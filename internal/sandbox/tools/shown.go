@@ -98,7 +98,8 @@ func rewrite(raw, text, ending string) (string, error) {
 	return raw[:start] + strings.Join(newLines, "") + raw[end:], nil
 }
 
-// commonEnds returns the lengths of the characters with which a and b both start, and of those with which the rest ends.
+// commonEnds returns the lengths of the characters with which a and b both start, and of those with which
+// the rest ends.
 func commonEnds(a, b string) (head, tail int) {
 	most := min(len(a), len(b))
 	for head < most && a[head] == b[head] {

@@ -45,7 +45,8 @@ func pathList(paths []string) string {
 	size := 0
 	for _, p := range paths {
 		item := "'" + escape.Replace(p) + "'"
-		if size += len(item) + len(", "); size > maxResult {
+		size += len(item) + len(", ")
+		if size > maxResult {
 			items = append(items, "'"+cutNote+"'")
 			break
 		}

@@ -61,7 +61,10 @@ func Answer(ctx context.Context, box *sandbox.Box, call abi.Part) (abi.Message, 
 	} else if err != nil {
 		return abi.Message{}, err
 	}
-	result := abi.Part{Type: abi.PartToolResult, ID: call.ID, Name: call.Name, IsError: isMistake, Data: blob.FromString(asText(r.text))}
+	result := abi.Part{
+		Type: abi.PartToolResult, ID: call.ID, Name: call.Name, IsError: isMistake,
+		Data: blob.FromString(asText(r.text)),
+	}
 	return abi.Message{From: abi.FromUser, Parts: append([]abi.Part{result}, r.images...)}, nil
 }
 

@@ -136,6 +136,6 @@ var cases = []struct {
 }{
 	{"write", testWrite}, {"read", testRead}, {"pages", testPages}, {"images", testImages}, {"edit", testEdit},
 	{"parallel", testParallelEdits}, {"ls", testLs}, {"grep", testGrep}, {"glob", testGlob}, {"quoting", testQuoting},
-	{"execute", testExecute}, {"bash", testBash}, {"service", testService}, {"output", testLongOutput}, {"python", testPython},
-	{"cancel", testCancel}, {"user", testUser}, {"large", testLargeFiles},
+	{"execute", testExecute}, {"bash", testBash}, {"service", testService}, {"output", testLongOutput},
+	{"python", testPython}, {"cancel", testCancel}, {"user", testUser}, {"large", testLargeFiles},
 }

@@ -23,7 +23,8 @@ func TestDefinitions(t *testing.T) {
 		}
 		got = append(got, def.Name+"("+strings.Join(s.Required, " ")+")")
 	}
-	const want = "execute(command) ls() read_file(file_path) write_file(file_path content) edit_file(file_path old_string new_string) " +
+	const want = "execute(command) ls() read_file(file_path) write_file(file_path content) edit_file(file_path " +
+		"old_string new_string) " +
 		"grep(pattern) glob(pattern) execute_python(code)"
 	if strings.Join(got, " ") != want {
 		t.Errorf("got %s\nwant %s", got, want)
@@ -44,7 +45,10 @@ func TestBadCallsGoBackToTheModel(t *testing.T) {
 		{"read_file", `{"file_path": "a\u0000"}`, "NUL"},
 		{"read_file", `{"file_path": "~/a"}`, "~ is not expanded"},
 		{"ls", `{"path": "` + strings.Repeat("a", 5000) + `"}`, "longer than 4096"},
-		{"edit_file", `{"file_path": "a", "old_string": "a", "new_string": "", "replace_all": "maybe"}`, "must be of type boolean"},
+		{
+			"edit_file", `{"file_path": "a", "old_string": "a", "new_string": "", "replace_all": "maybe"}`,
+			"must be of type boolean",
+		},
 		{"grep", `{"pattern": "a", "output_mode": "lines"}`, "one of files_with_matches, content, count"},
 		{"grep", `{"pattern": "a\nb"}`, "within one line"},
 		{"grep", `{"pattern": "a", "max_count": 0}`, "at least 1"},
@@ -85,7 +89,8 @@ func TestFlags(t *testing.T) {
 		if got := strings.Join(Flags(call), " "); got != want {
 			t.Errorf("%q: got %q, want %q", command, got, want)
 		}
-		if call.Name = "write_file"; Flags(call) != nil {
+		call.Name = "write_file"
+		if Flags(call) != nil {
 			t.Errorf("writing %q was flagged", command)
 		}
 	}
@@ -97,7 +102,8 @@ func FuzzArguments(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, tool := range all {
 			args, err := parseArguments(tool.params, abi.Text(text))
-			if _, isMistake := errors.AsType[mistake](err); !isMistake && (err != nil || len(args) != len(tool.params)) {
+			_, isMistake := errors.AsType[mistake](err)
+			if !isMistake && (err != nil || len(args) != len(tool.params)) {
 				t.Errorf("%s: got %v, %v", tool.name, args, err)
 			}
 		}
@@ -114,7 +120,8 @@ func FuzzPattern(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if p.find("/"); p.match(name) && p.anchored {
+		p.find("/")
+		if p.match(name) && p.anchored {
 			if dir := p.directory(); !slices.Equal(strings.Split(name, "/")[:len(dir)], dir) {
 				t.Errorf("%q matches %q, which is not under %q", glob, name, dir)
 			}

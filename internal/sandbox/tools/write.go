@@ -12,13 +12,16 @@ import (
 // maxFile is the largest file that is written or edited.
 const maxFile = 64 << 20
 
-var filePathParam = param{name: "file_path", kind: filePath, description: "The file: an absolute path, or one relative to the workspace."}
+var filePathParam = param{
+	name: "file_path", kind: filePath, description: "The file: an absolute path, or one relative to the workspace.",
+}
 
 var writeTool = tool{
-	name:        "write_file",
-	description: "Write a text file, replacing it if it exists and making its directories if they do not. To change part of a file, use edit_file.",
-	params:      []param{filePathParam, {name: "content", description: "The whole content of the file."}},
-	run:         writeFile,
+	name: "write_file",
+	description: "Write a text file, replacing it if it exists and making its directories if they do not. " +
+		"To change part of a file, use edit_file.",
+	params: []param{filePathParam, {name: "content", description: "The whole content of the file."}},
+	run:    writeFile,
 }
 
 // checksum defines a function that prints the version of the file $1. Busybox
@@ -38,7 +41,8 @@ const storeScript = checksum + `[ -f "$1" ] || [ ! -e "$1" ] || exit 75; [ -w "$
 // store writes a file, unless a version is given and the file no longer has it.
 func store(ctx context.Context, box *sandbox.Box, name, content, version string) (stored bool, err error) {
 	p, err := fileCommand{
-		noun: "File", path: name, shell: storeScript, args: []string{path.Dir(name), strconv.Itoa(len(content)), version},
+		noun: "File", path: name, shell: storeScript,
+		args:  []string{path.Dir(name), strconv.Itoa(len(content)), version},
 		stdin: blob.FromString(content), maxBytes: 64,
 	}.run(ctx, box)
 	return err == nil && p.out == "", err

@@ -63,7 +63,10 @@ func (s *server) exec(w http.ResponseWriter, r *http.Request, named *session.Ses
 	}
 	res, loss, err := named.Exec(r.Context(), cmd)
 	tell(w, loss)
-	body := execReply{ExitCode: res.ExitCode, TimedOut: res.TimedOut, StdoutOmitted: res.StdoutOmitted, StderrOmitted: res.StderrOmitted, StateLost: loss != ""}
+	body := execReply{
+		ExitCode: res.ExitCode, TimedOut: res.TimedOut, StdoutOmitted: res.StdoutOmitted,
+		StderrOmitted: res.StderrOmitted, StateLost: loss != "",
+	}
 	var outErr, errErr error
 	body.Stdout, body.StdoutBase64, outErr = stream(res.Stdout)
 	body.Stderr, body.StderrBase64, errErr = stream(res.Stderr)

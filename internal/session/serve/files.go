@@ -19,7 +19,9 @@ func queryPath(r *http.Request) (session.Path, error) {
 }
 
 // inWorkspace is for the file routes, which people use beside an agent.
-func inWorkspace(w http.ResponseWriter, r *http.Request, named *session.Session, op func(session.Workspace) error) error {
+func inWorkspace(
+	w http.ResponseWriter, r *http.Request, named *session.Session, op func(session.Workspace) error,
+) error {
 	switch r.URL.Query().Get("create") {
 	case "", "true":
 	case "false":
@@ -62,7 +64,8 @@ func (s *server) download(w http.ResponseWriter, r *http.Request, named *session
 	}
 	// Whatever the file holds, a browser saves it and does not show it.
 	w.Header().Set("Content-Type", "application/octet-stream")
-	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": path.Base(file.String())}))
+	w.Header().Set("Content-Disposition",
+		mime.FormatMediaType("attachment", map[string]string{"filename": path.Base(file.String())}))
 	http.ServeContent(w, r, "", time.Time{}, blob.Open(content))
 	return nil
 }
@@ -92,7 +95,9 @@ func (s *server) makeFolder(w http.ResponseWriter, r *http.Request, named *sessi
 	if err != nil {
 		return err
 	}
-	return finish(w, nil, inWorkspace(w, r, named, func(files session.Workspace) error { return files.MakeDir(r.Context(), dir) }))
+	return finish(w, nil, inWorkspace(w, r, named, func(files session.Workspace) error {
+		return files.MakeDir(r.Context(), dir)
+	}))
 }
 
 func (s *server) rename(w http.ResponseWriter, r *http.Request, named *session.Session) error {

@@ -43,8 +43,10 @@ func (s *server) guarded(next http.Handler) http.Handler {
 		origin := r.Header.Get("Origin")
 		switch {
 		case !s.knowsHost(r):
-			s.fail(w, r, abi.Errorf(abi.Denied, "this server is not known as %.100q; if it should be, start it with --allow-host", r.Host))
-		case origin != "" && !strings.EqualFold(origin, "http://"+r.Host) && !strings.EqualFold(origin, "https://"+r.Host):
+			s.fail(w, r, abi.Errorf(abi.Denied,
+				"this server is not known as %.100q; if it should be, start it with --allow-host", r.Host))
+		case origin != "" && !strings.EqualFold(origin, "http://"+r.Host) &&
+			!strings.EqualFold(origin, "https://"+r.Host):
 			s.fail(w, r, abi.Errorf(abi.Denied, "requests from pages of %.100q are refused", origin))
 		default:
 			next.ServeHTTP(w, r)
@@ -55,7 +57,8 @@ func (s *server) guarded(next http.Handler) http.Handler {
 // knowsHost accepts no name that a stranger's DNS could point here.
 func (s *server) knowsHost(r *http.Request) bool {
 	host := (&url.URL{Host: r.Host}).Hostname()
-	if strings.EqualFold(host, "localhost") || slices.ContainsFunc(s.Hosts, func(h string) bool { return strings.EqualFold(h, host) }) {
+	if strings.EqualFold(host, "localhost") ||
+		slices.ContainsFunc(s.Hosts, func(h string) bool { return strings.EqualFold(h, host) }) {
 		return true
 	}
 	address, err := netip.ParseAddr(host)
@@ -71,7 +74,8 @@ func (s *server) authorized(next http.Handler) http.Handler {
 		got := sha256.Sum256([]byte(token))
 		if !strings.EqualFold(scheme, "Bearer") || token == "" || subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
 			w.Header().Set("WWW-Authenticate", `Bearer realm="paddock"`)
-			s.fail(w, r, abi.Errorf(codeNoToken, `the request needs the header "Authorization: Bearer" with the server's token`))
+			s.fail(w, r,
+				abi.Errorf(codeNoToken, `the request needs the header "Authorization: Bearer" with the server's token`))
 			return
 		}
 		select {
@@ -127,7 +131,8 @@ func Token(ctx context.Context, configured, state string) (token, file string, e
 		source = file
 	}
 	if len(token) < minToken || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return "", "", abi.Errorf(abi.BadSettings, "%s: a token needs at least %d characters of ASCII, and no spaces", source, minToken)
+		return "", "", abi.Errorf(abi.BadSettings, "%s: a token needs at least %d characters of ASCII, and no spaces",
+			source, minToken)
 	}
 	secret.Register(token)
 	return token, file, nil

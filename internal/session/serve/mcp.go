@@ -36,11 +36,13 @@ func withCaller(ctx context.Context, s *session.Session) context.Context {
 
 func newMCP(version string) *mcp.Server {
 	server := mcp.NewServer(&mcp.Implementation{Name: "paddock", Version: version}, &mcp.ServerOptions{
-		Instructions: "These tools work in a sandbox that is kept for this conversation. Commands start in the workspace, and files persist between calls.",
+		Instructions: "These tools work in a sandbox that is kept for this conversation. " +
+			"Commands start in the workspace, and files persist between calls.",
 		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
 	})
 	for _, tool := range tools.Definitions() {
-		server.AddTool(&mcp.Tool{Name: tool.Name, Description: tool.Description, InputSchema: tool.Parameters}, callTool)
+		server.AddTool(&mcp.Tool{Name: tool.Name, Description: tool.Description, InputSchema: tool.Parameters},
+			callTool)
 	}
 	return server
 }
@@ -66,7 +68,8 @@ func callTool(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResul
 	result := &mcp.CallToolResult{Content: []mcp.Content{text}}
 	for _, part := range answer.Parts {
 		content, readErr := blob.Bytes(part.Data)
-		if err = errors.Join(err, readErr); part.Type == abi.PartImage {
+		err = errors.Join(err, readErr)
+		if part.Type == abi.PartImage {
 			result.Content = append(result.Content, &mcp.ImageContent{Data: content, MIMEType: part.MediaType})
 		} else {
 			text.Text, result.IsError = string(content), part.IsError
@@ -125,10 +128,11 @@ func Stdio(ctx context.Context, s *session.Session, version string, in io.ReadCl
 // mcpRoute keeps no state for a client but its calls in progress, so clients outlast a restart of the server.
 func mcpRoute(version string) route {
 	server := newMCP(version)
-	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{
-		Stateless: true, MaxRequestBodyBytes: maxMessage, StreamKeepAlive: 15 * time.Second,
-		DisableLocalhostProtection: true, // the guard has checked Host, and knows of allowed ones
-	})
+	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server },
+		&mcp.StreamableHTTPOptions{
+			Stateless: true, MaxRequestBodyBytes: maxMessage, StreamKeepAlive: 15 * time.Second,
+			DisableLocalhostProtection: true, // the guard has checked Host, and knows of allowed ones
+		})
 	var running calls
 	return func(w http.ResponseWriter, r *http.Request, s *session.Session) error {
 		body, err := readBody(r, maxMessage)

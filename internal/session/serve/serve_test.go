@@ -41,7 +41,8 @@ type server struct {
 
 func start(t *testing.T, home *paddocktest.Home) server {
 	m, err := home.App().Sessions.Open(t.Context(), session.Request{
-		Environment: config.Choice{Ref: "local"}, Settings: paddocktest.Choose("", paddocktest.Params{"max_file_mib": 1, "max_sessions": 2}).Layers,
+		Environment: config.Choice{Ref: "local"},
+		Settings:    paddocktest.Choose("", paddocktest.Params{"max_file_mib": 1, "max_sessions": 2}).Layers,
 	})
 	must(t, err)
 	l, err := net.Listen("tcp", "127.0.0.1:0")
@@ -49,7 +50,8 @@ func start(t *testing.T, home *paddocktest.Home) server {
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan error)
 	go func() {
-		done <- serve.Serve(ctx, l, serve.Options{Sessions: m, Token: token, Hosts: []string{"proxy.test"}, Log: zerolog.Nop()})
+		done <- serve.Serve(ctx, l,
+			serve.Options{Sessions: m, Token: token, Hosts: []string{"proxy.test"}, Log: zerolog.Nop()})
 	}()
 	s := server{t, m, l.Addr().String(), sync.OnceFunc(func() {
 		http.DefaultClient.CloseIdleConnections()
@@ -69,7 +71,8 @@ func (s server) call(status int, line, body string, headers ...string) (string, 
 	must(s, err)
 	req.Header.Set("Authorization", "Bearer "+token)
 	for pair := range slices.Chunk(headers, 2) {
-		if req.Header.Set(pair[0], pair[1]); pair[0] == "Host" {
+		req.Header.Set(pair[0], pair[1])
+		if pair[0] == "Host" {
 			req.Host = pair[1]
 		}
 	}
@@ -118,7 +121,8 @@ func (s server) checkSchema(req *http.Request, status int, body []byte) {
 
 func (s server) sh(name, line string) string {
 	s.Helper()
-	text, _ := s.call(200, "POST /sessions/"+name+"/exec", paddocktest.JSON(object{"command": line, "timeout_seconds": 120}))
+	text, _ := s.call(200, "POST /sessions/"+name+"/exec",
+		paddocktest.JSON(object{"command": line, "timeout_seconds": 120}))
 	var result struct{ Stdout string }
 	must(s, json.Unmarshal([]byte(text), &result))
 	return result.Stdout
@@ -162,7 +166,8 @@ func testGuards(s server) {
 			}
 		}
 	}
-	if slices.Sort(described); !slices.Equal(described, serve.Routes()) {
+	slices.Sort(described)
+	if !slices.Equal(described, serve.Routes()) {
 		s.Errorf("described %q\nserved %q", described, serve.Routes())
 	}
 	for _, route := range described {
@@ -194,8 +199,9 @@ func (s server) raw(line string, length int, body string) *net.TCPConn {
 	must(s, err)
 	s.Cleanup(func() { _ = conn.Close() })
 	must(s, conn.SetDeadline(time.Now().Add(2*time.Minute)))
-	_, err = fmt.Fprintf(conn, "%s HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer %s\r\nContent-Type: application/json\r\n"+
-		"Accept: application/json, text/event-stream\r\nContent-Length: %d\r\n\r\n%s", line, token, length, body)
+	_, err = fmt.Fprintf(conn,
+		"%s HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer %s\r\nContent-Type: application/json\r\n"+
+			"Accept: application/json, text/event-stream\r\nContent-Length: %d\r\n\r\n%s", line, token, length, body)
 	must(s, err)
 	return conn.(*net.TCPConn)
 }
@@ -208,14 +214,17 @@ func (s server) wantStatus(conn net.Conn, want string) {
 }
 
 func testQuickRefusals(s server) {
-	for _, line := range []string{"PUT /sessions/a/files/content?path=f", "POST /sessions/a/exec", "POST /sessions/a/mcp"} {
+	for _, line := range []string{
+		"PUT /sessions/a/files/content?path=f", "POST /sessions/a/exec", "POST /sessions/a/mcp",
+	} {
 		s.wantStatus(s.raw(line, 17<<20, ""), "413")
 	}
 	s.wantStatus(s.raw("PUT /sessions/a/files/content?path=../f", 10, ""), "403")
 	s.sh("a", "echo kept >f")
 	cut := s.raw("PUT /sessions/a/files/content?path=f", 10, "half")
 	must(s, cut.CloseWrite())
-	if s.wantStatus(cut, "400"); s.sh("a", "cat f") != "kept\n" {
+	s.wantStatus(cut, "400")
+	if s.sh("a", "cat f") != "kept\n" {
 		s.Error("an upload that broke off changed the file")
 	}
 	s.sh("b", ":")
@@ -225,16 +234,21 @@ func testQuickRefusals(s server) {
 func testCommands(s server) {
 	const exec = "POST /sessions/user:4%2F2/exec"
 	s.call(404, "GET /sessions/user:4%2F2", "")
-	if text, header := s.call(405, "GET /sessions/a/exec", ""); header.Get("Allow") != "POST" || !strings.Contains(text, `"code":"wrong_method"`) {
+	if text, header := s.call(405, "GET /sessions/a/exec", ""); header.Get("Allow") != "POST" ||
+		!strings.Contains(text, `"code":"wrong_method"`) {
 		s.Errorf("a wrong method: got %s, and %v", text, header)
 	}
 	missing, _ := s.call(404, "GET /sesions", "")
 	paddocktest.Contains(s, missing, `"code":"not_found"`)
-	text, _ := s.call(200, exec, `{"argv": ["sh", "-c", "cat; printf $V >&2; exit 3"], "env": {"V": "v"}, "stdin_base64": "/wA="}`)
+	text, _ := s.call(200, exec,
+		`{"argv": ["sh", "-c", "cat; printf $V >&2; exit 3"], "env": {"V": "v"}, "stdin_base64": "/wA="}`)
 	paddocktest.Contains(s, text, `"exit_code":3`, `"stdout_base64":"/wA="`, `"stderr":"v"`, `"state_lost":false`)
 	text, _ = s.call(200, exec, `{"command": "sleep 600", "timeout_seconds": 0.01}`)
 	paddocktest.Contains(s, text, `"exit_code":124,"timed_out":true`)
-	for _, bad := range []string{"", "{}", `{"command": ":", "argv": [":"]}`, `{"comand": ":"}`, `{"command": ":"} x`, `{"command": ":", "timeout_seconds": -1}`} {
+	for _, bad := range []string{
+		"", "{}", `{"command": ":", "argv": [":"]}`, `{"comand": ":"}`, `{"command": ":"} x`,
+		`{"command": ":", "timeout_seconds": -1}`,
+	} {
 		s.call(400, exec, bad)
 	}
 	secret.Register("a-provider-key")
@@ -254,7 +268,8 @@ func testCommands(s server) {
 func testFiles(s server) {
 	const files, page = " /sessions/a/files", "<script>alert(1)</script>\x00\xff"
 	closed, _ := s.call(404, "GET"+files+"?create=false", "")
-	if paddocktest.Contains(s, closed, `"code":"closed"`); len(s.sandboxes()) > 0 {
+	paddocktest.Contains(s, closed, `"code":"closed"`)
+	if len(s.sandboxes()) > 0 {
 		s.Error("create=false made a sandbox")
 	}
 	s.call(204, "PUT"+files+"/content?path=d/x.html", "first", "If-None-Match", "*")
@@ -267,8 +282,10 @@ func testFiles(s server) {
 	s.call(204, "POST"+files+"/folder?path=e", "")
 	s.call(204, "POST"+files+"/rename?path=d/x.html&to=e/%22%0A%C3%A9.html", "")
 	text, header := s.call(200, "GET"+files+"/content?path=e/%22%0A%C3%A9.html", "")
-	if text != page || header.Get("Content-Type") != "application/octet-stream" || header.Get("X-Content-Type-Options") != "nosniff" ||
-		header.Get("Content-Disposition") != "attachment; filename*=utf-8''%22%0A%C3%A9.html" || !strings.Contains(header.Get("Content-Security-Policy"), "sandbox") {
+	if text != page || header.Get("Content-Type") != "application/octet-stream" ||
+		header.Get("X-Content-Type-Options") != "nosniff" ||
+		header.Get("Content-Disposition") != "attachment; filename*=utf-8''%22%0A%C3%A9.html" ||
+		!strings.Contains(header.Get("Content-Security-Policy"), "sandbox") {
 		s.Errorf("got %q, %v", text, header)
 	}
 	text, _ = s.call(200, "GET"+files, "")
@@ -296,14 +313,16 @@ func (bearer) RoundTrip(r *http.Request) (*http.Response, error) {
 }
 
 func testMCP(s server) {
-	client, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(s.Context(), &mcp.StreamableClientTransport{
-		Endpoint: "http://" + s.address + "/sessions/a/mcp", HTTPClient: &http.Client{Transport: bearer{}},
-	}, nil)
+	client, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(s.Context(),
+		&mcp.StreamableClientTransport{
+			Endpoint: "http://" + s.address + "/sessions/a/mcp", HTTPClient: &http.Client{Transport: bearer{}},
+		}, nil)
 	must(s, err)
 	defer func() { must(s, client.Close()) }()
 	listed, err := client.ListTools(s.Context(), nil)
 	must(s, err)
-	if paddocktest.Contains(s, paddocktest.JSON(listed), `"execute"`, `"execute_python"`, `"edit_file"`); len(s.sandboxes()) > 0 {
+	paddocktest.Contains(s, paddocktest.JSON(listed), `"execute"`, `"execute_python"`, `"edit_file"`)
+	if len(s.sandboxes()) > 0 {
 		s.Error("listing tools made a sandbox")
 	}
 	call := func(tool string, args object) string {
@@ -324,7 +343,8 @@ func testMCP(s server) {
 	}
 
 	// Hanging up ends the command.
-	const message = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"execute","arguments":{"command":"echo $$ >pid; exec sleep 600"}}}`
+	const message = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"execute",` +
+		`"arguments":{"command":"echo $$ >pid; exec sleep 600"}}}`
 	conn := s.raw("POST /sessions/a/mcp", len(message), message)
 	s.sh("a", "until [ -s pid ]; do sleep 0.05; done")
 	must(s, conn.Close())
@@ -360,7 +380,8 @@ func TestARestartedServerFindsItsSessions(t *testing.T) {
 	first.stop()
 	second := start(t, home)
 	text, _ := second.call(200, "GET /sessions", "")
-	if paddocktest.Contains(t, text, `"name":"a"`); second.sh("a", "cat f") != "kept\n" {
+	paddocktest.Contains(t, text, `"name":"a"`)
+	if second.sh("a", "cat f") != "kept\n" {
 		t.Error("the file is gone")
 	}
 }

@@ -169,14 +169,17 @@ const codeWrongMethod abi.Code = "wrong_method"
 
 // statuses are the HTTP statuses of errors. Any other is 500.
 var statuses = map[abi.Code]int{
-	abi.Invalid: http.StatusBadRequest, abi.IsDirectory: http.StatusBadRequest, codeWrongMethod: http.StatusMethodNotAllowed,
-	codeNoToken: http.StatusUnauthorized, abi.Denied: http.StatusForbidden, abi.Permission: http.StatusForbidden,
-	abi.NotFound: http.StatusNotFound, session.Exists: http.StatusConflict, abi.Gone: http.StatusGone,
-	session.Closed: http.StatusNotFound, session.Unmet: http.StatusPreconditionFailed,
-	abi.TooLarge: http.StatusRequestEntityTooLarge, abi.LimitReached: http.StatusTooManyRequests,
-	abi.Unsupported: http.StatusNotImplemented, abi.Canceled: http.StatusServiceUnavailable, abi.Timeout: http.StatusGatewayTimeout,
+	abi.Invalid: http.StatusBadRequest, abi.IsDirectory: http.StatusBadRequest,
+	codeWrongMethod: http.StatusMethodNotAllowed, codeNoToken: http.StatusUnauthorized,
+	abi.Denied: http.StatusForbidden, abi.Permission: http.StatusForbidden, abi.NotFound: http.StatusNotFound,
+	session.Exists: http.StatusConflict, abi.Gone: http.StatusGone, session.Closed: http.StatusNotFound,
+	session.Unmet: http.StatusPreconditionFailed, abi.TooLarge: http.StatusRequestEntityTooLarge,
+	abi.LimitReached: http.StatusTooManyRequests, abi.Unsupported: http.StatusNotImplemented,
+	abi.Canceled: http.StatusServiceUnavailable,
+	abi.Timeout:  http.StatusGatewayTimeout,
 	// It is the server's own key that a provider refuses, and not the client's.
-	abi.Unreachable: http.StatusBadGateway, abi.StartFailed: http.StatusBadGateway, abi.Unauthorized: http.StatusBadGateway,
+	abi.Unreachable: http.StatusBadGateway, abi.StartFailed: http.StatusBadGateway,
+	abi.Unauthorized: http.StatusBadGateway,
 }
 
 func (s *server) fail(w http.ResponseWriter, r *http.Request, err error) {

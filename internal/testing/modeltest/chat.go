@@ -33,7 +33,8 @@ func parseChat(r *Request) error {
 	if err := decode(r.Body, &body); err != nil {
 		return err
 	}
-	r.Model, r.Stream, r.wantsUsage = body.Model, body.Stream, body.StreamOptions != nil && body.StreamOptions.IncludeUsage
+	r.Model, r.Stream, r.wantsUsage = body.Model, body.Stream, body.StreamOptions != nil &&
+		body.StreamOptions.IncludeUsage
 	switch {
 	case body.StreamOptions != nil && !body.Stream:
 		return errors.New("the 'stream_options' parameter is only allowed when 'stream' is enabled")
@@ -70,8 +71,10 @@ func parseChat(r *Request) error {
 			said := Message{From: abi.FromAssistant, Text: m.Content.text(), Reasoning: m.ReasoningContent}
 			for j, call := range m.ToolCalls {
 				// OpenAI takes any string as arguments, but vLLM and SGLang parse them.
-				if call.ID == "" || call.Type != "function" || !isName(call.Function.Name) || !isObject([]byte(call.Function.Arguments)) {
-					return fmt.Errorf("messages[%d].tool_calls[%d] needs an id, the type 'function', a name and a JSON object of arguments", i, j)
+				if call.ID == "" || call.Type != "function" || !isName(call.Function.Name) ||
+					!isObject([]byte(call.Function.Arguments)) {
+					return fmt.Errorf("messages[%d].tool_calls[%d] needs an id, the type 'function', a name and a "+
+						"JSON object of arguments", i, j)
 				}
 				said.Calls = append(said.Calls, Call{call.ID, call.Function.Name, call.Function.Arguments})
 			}
@@ -97,13 +100,19 @@ func (t *turn) stopReason(end, calls, cut, filtered string) string {
 }
 
 func (t *turn) completion(kind string, choices ...object) object {
-	return object{"id": fmt.Sprint("chatcmpl-", t.serial), "object": kind, "created": 1, "model": t.Model, "choices": append([]object{}, choices...)}
+	return object{
+		"id": fmt.Sprint("chatcmpl-", t.serial), "object": kind, "created": 1, "model": t.Model,
+		"choices": append([]object{}, choices...),
+	}
 }
 
 func (t *turn) withChatUsage(completion object) object {
 	completion["usage"] = object{
-		"prompt_tokens": t.Usage.InputTokens, "completion_tokens": t.Usage.OutputTokens, "total_tokens": t.Usage.InputTokens + t.Usage.OutputTokens,
-		"prompt_tokens_details": object{"cached_tokens": t.Usage.CachedTokens, "cache_write_tokens": t.Usage.CacheWriteTokens},
+		"prompt_tokens": t.Usage.InputTokens, "completion_tokens": t.Usage.OutputTokens,
+		"total_tokens": t.Usage.InputTokens + t.Usage.OutputTokens,
+		"prompt_tokens_details": object{
+			"cached_tokens": t.Usage.CachedTokens, "cache_write_tokens": t.Usage.CacheWriteTokens,
+		},
 	}
 	return completion
 }
@@ -132,13 +141,16 @@ func wholeChat(t *turn) object {
 		calls = append(calls, chatCall(call, call.Arguments))
 		message["tool_calls"] = calls
 	}
-	return t.withChatUsage(t.completion("chat.completion", object{"index": 0, "message": message, "finish_reason": t.stopReason("stop", "tool_calls", "length", "content_filter")}))
+	return t.withChatUsage(t.completion("chat.completion", object{
+		"index": 0, "message": message, "finish_reason": t.stopReason("stop", "tool_calls", "length", "content_filter"),
+	}))
 }
 
 func streamChat(t *turn) (events []event) {
 	const kind = "chat.completion.chunk"
 	add := func(delta object, finish any) {
-		events = append(events, event{data: t.completion(kind, object{"index": 0, "delta": delta, "finish_reason": finish})})
+		events = append(events,
+			event{data: t.completion(kind, object{"index": 0, "delta": delta, "finish_reason": finish})})
 	}
 	add(object{"role": "assistant", "content": ""}, nil)
 	for _, piece := range pieces(t.Reasoning) {

@@ -36,7 +36,9 @@ const (
 )
 
 // Transient lists the faults that a retry may get past.
-var Transient = []Fault{RateLimited, Overloaded, ServerError, BadGateway, Dropped, Severed, Unfinished, StreamError, Garbled}
+var Transient = []Fault{
+	RateLimited, Overloaded, ServerError, BadGateway, Dropped, Severed, Unfinished, StreamError, Garbled,
+}
 
 // Refusals that no script asks for.
 const (
@@ -55,23 +57,39 @@ func invalid(err error) refusal { return refusal{400, "invalid_request_error", "
 // refusal returns the error for a fault that is a status.
 func (f Fault) refusal(protocol, model string) (refusal, bool) {
 	refusals := map[Fault]refusal{
-		RateLimited:  {429, "requests", "rate_limit_exceeded", "Rate limit reached for requests"},
-		Overloaded:   {503, "server_error", "", "The engine is currently overloaded, please try again later"},
-		ServerError:  {500, "server_error", "", "The server had an error while processing your request."},
-		Overflow:     {400, "invalid_request_error", "context_length_exceeded", "This model's maximum context length is 8192 tokens. However, your messages resulted in 9000 tokens."},
-		NoCredit:     {429, "insufficient_quota", "insufficient_quota", "You exceeded your current quota, please check your plan and billing details."},
-		Rejected:     {400, "invalid_request_error", "invalid_value", "Invalid value in 'messages'."},
-		Blocked:      {400, "invalid_request_error", "invalid_prompt", "Invalid prompt: your prompt was flagged as potentially violating our usage policy."},
-		badKey:       {401, "invalid_request_error", "invalid_api_key", "Incorrect API key provided."},
-		unknownModel: {404, "invalid_request_error", "model_not_found", "The model `" + model + "` does not exist or you do not have access to it."},
+		RateLimited: {429, "requests", "rate_limit_exceeded", "Rate limit reached for requests"},
+		Overloaded:  {503, "server_error", "", "The engine is currently overloaded, please try again later"},
+		ServerError: {500, "server_error", "", "The server had an error while processing your request."},
+		Overflow: {
+			400, "invalid_request_error", "context_length_exceeded",
+			"This model's maximum context length is 8192 tokens. However, your messages resulted in 9000 tokens.",
+		},
+		NoCredit: {
+			429, "insufficient_quota", "insufficient_quota",
+			"You exceeded your current quota, please check your plan and billing details.",
+		},
+		Rejected: {400, "invalid_request_error", "invalid_value", "Invalid value in 'messages'."},
+		Blocked: {
+			400, "invalid_request_error", "invalid_prompt",
+			"Invalid prompt: your prompt was flagged as potentially violating our usage policy.",
+		},
+		badKey: {401, "invalid_request_error", "invalid_api_key", "Incorrect API key provided."},
+		unknownModel: {
+			404, "invalid_request_error", "model_not_found",
+			"The model `" + model + "` does not exist or you do not have access to it.",
+		},
 	}
 	if protocol == abi.ProtocolAnthropic {
 		refusals = map[Fault]refusal{
-			RateLimited:  {429, "rate_limit_error", "", "This request would exceed the rate limit for your organization."},
-			Overloaded:   {529, "overloaded_error", "", "Overloaded"},
-			ServerError:  {500, "api_error", "", "Internal server error"},
-			Overflow:     {400, "invalid_request_error", "", "prompt is too long: 210000 tokens > 200000 maximum"},
-			NoCredit:     {400, "invalid_request_error", "", "Your credit balance is too low to access the Anthropic API."},
+			RateLimited: {
+				429, "rate_limit_error", "", "This request would exceed the rate limit for your organization.",
+			},
+			Overloaded:  {529, "overloaded_error", "", "Overloaded"},
+			ServerError: {500, "api_error", "", "Internal server error"},
+			Overflow:    {400, "invalid_request_error", "", "prompt is too long: 210000 tokens > 200000 maximum"},
+			NoCredit: {
+				400, "invalid_request_error", "", "Your credit balance is too low to access the Anthropic API.",
+			},
 			Rejected:     {400, "invalid_request_error", "", "messages: Could not process the content"},
 			Blocked:      {400, "invalid_request_error", "", "Output blocked by content filtering policy"},
 			badKey:       {401, "authentication_error", "", "invalid x-api-key"},

@@ -88,19 +88,23 @@ func readBlocks(role string, blocks content) (Message, error) {
 		problem := ""
 		switch b.Type {
 		case "text":
-			if m.Text = join(m.Text, b.Text); strings.TrimSpace(b.Text) == "" {
+			m.Text = join(m.Text, b.Text)
+			if strings.TrimSpace(b.Text) == "" {
 				problem = "text content blocks must contain non-whitespace text"
 			}
 		case "thinking":
-			if m.Reasoning = join(m.Reasoning, b.Thinking); b.Signature != sign(b.Thinking) {
+			m.Reasoning = join(m.Reasoning, b.Thinking)
+			if b.Signature != sign(b.Thinking) {
 				problem = "Invalid `signature` in `thinking` block"
 			}
 		case "tool_use":
-			if m.Calls = append(m.Calls, Call{b.ID, b.Name, string(b.Input)}); !isName(b.ID) || b.Name == "" || !isObject(b.Input) {
+			m.Calls = append(m.Calls, Call{b.ID, b.Name, string(b.Input)})
+			if !isName(b.ID) || b.Name == "" || !isObject(b.Input) {
 				problem = "tool_use needs an id of letters, digits, _ and -, a name, and an object as input"
 			}
 		case "tool_result":
-			m.Results, m.Images = append(m.Results, Result{b.ToolUseID, b.Content.text(), b.IsError}), m.Images+b.Content.images()
+			m.Results, m.Images = append(m.Results, Result{b.ToolUseID, b.Content.text(), b.IsError}), m.Images+
+				b.Content.images()
 			if m.Text != "" {
 				problem = "tool_result blocks must come before any text"
 			} else if b.IsError && b.Content.text() == "" {
@@ -160,7 +164,8 @@ func streamMessage(t *turn) (events []event) {
 			add("content_block_delta", object{"index": index, "delta": object{"type": deltaType, field: piece}})
 		}
 		if field == "thinking" {
-			add("content_block_delta", object{"index": index, "delta": object{"type": "signature_delta", "signature": sign(text)}})
+			add("content_block_delta",
+				object{"index": index, "delta": object{"type": "signature_delta", "signature": sign(text)}})
 		}
 		add("content_block_stop", object{"index": index})
 		index++
@@ -174,10 +179,13 @@ func streamMessage(t *turn) (events []event) {
 		addBlock(object{"type": "text", "text": ""}, "text_delta", "text", t.Text)
 	}
 	for _, call := range t.Calls {
-		addBlock(object{"type": "tool_use", "id": call.ID, "name": call.Name, "input": object{}}, "input_json_delta", "partial_json", call.Arguments)
+		addBlock(object{"type": "tool_use", "id": call.ID, "name": call.Name, "input": object{}}, "input_json_delta",
+			"partial_json", call.Arguments)
 	}
 	add("message_delta", object{
-		"delta": object{"stop_reason": t.stopReason("end_turn", "tool_use", "max_tokens", "refusal"), "stop_sequence": nil},
+		"delta": object{
+			"stop_reason": t.stopReason("end_turn", "tool_use", "max_tokens", "refusal"), "stop_sequence": nil,
+		},
 		"usage": object{"output_tokens": t.Usage.OutputTokens},
 	})
 	add("message_stop", object{})

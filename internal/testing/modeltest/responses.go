@@ -32,14 +32,18 @@ func (t *turn) items() []object {
 	}
 	if t.Reasoning != "" {
 		encrypted := base64.StdEncoding.EncodeToString([]byte(t.Reasoning))
-		add("rs", object{"type": "reasoning", "summary": []object{summaryText(t.Reasoning)}, "encrypted_content": encrypted})
+		add("rs",
+			object{"type": "reasoning", "summary": []object{summaryText(t.Reasoning)}, "encrypted_content": encrypted})
 	}
 	if t.Text != "" {
 		part, _ := t.said(t.Text)
 		add("msg", object{"type": "message", "role": "assistant", "status": "completed", "content": []object{part}})
 	}
 	for _, call := range t.Calls {
-		add("fc", object{"type": "function_call", "call_id": call.ID, "name": call.Name, "arguments": call.Arguments, "status": "completed"})
+		add("fc", object{
+			"type": "function_call", "call_id": call.ID, "name": call.Name, "arguments": call.Arguments,
+			"status": "completed",
+		})
 	}
 	return items
 }
@@ -50,8 +54,11 @@ func wholeResponse(t *turn) object {
 		"status": "completed", "error": nil, "incomplete_details": nil, "output": t.items(),
 		"parallel_tool_calls": true, "tool_choice": "auto", "tools": []object{},
 		"usage": object{
-			"input_tokens": t.Usage.InputTokens, "output_tokens": t.Usage.OutputTokens, "total_tokens": t.Usage.InputTokens + t.Usage.OutputTokens,
-			"input_tokens_details":  object{"cached_tokens": t.Usage.CachedTokens, "cache_write_tokens": t.Usage.CacheWriteTokens},
+			"input_tokens": t.Usage.InputTokens, "output_tokens": t.Usage.OutputTokens,
+			"total_tokens": t.Usage.InputTokens + t.Usage.OutputTokens,
+			"input_tokens_details": object{
+				"cached_tokens": t.Usage.CachedTokens, "cache_write_tokens": t.Usage.CacheWriteTokens,
+			},
 			"output_tokens_details": object{"reasoning_tokens": 0},
 		},
 	}
@@ -67,10 +74,14 @@ func wholeResponse(t *turn) object {
 func streamResponse(t *turn) (events []event) {
 	add := func(name string, data ...object) {
 		name = "response." + name
-		events = append(events, event{name, merge(append(data, object{"type": name, "sequence_number": len(events)})...)})
+		events = append(events,
+			event{name, merge(append(data, object{"type": name, "sequence_number": len(events)})...)})
 	}
 	whole := wholeResponse(t)
-	add("created", object{"response": merge(whole, object{"status": "in_progress", "output": []object{}, "usage": nil, "incomplete_details": nil})})
+	add("created", object{
+		"response": merge(whole,
+			object{"status": "in_progress", "output": []object{}, "usage": nil, "incomplete_details": nil}),
+	})
 	for i, item := range t.items() {
 		at := object{"output_index": i, "item_id": item["id"]}
 		begin := func(blank object) {

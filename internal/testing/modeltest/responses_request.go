@@ -79,7 +79,8 @@ func (item inputItem) addTo(r *Request) error {
 		// Nothing is stored here, so reasoning is known only by what comes back.
 		text, err := base64.StdEncoding.DecodeString(item.Encrypted)
 		if err != nil || len(text) == 0 {
-			return fmt.Errorf("the item %q was not stored, and has no encrypted content that could be verified", item.ID)
+			return fmt.Errorf("the item %q was not stored, and has no encrypted content that could be verified",
+				item.ID)
 		}
 		r.add(Message{From: abi.FromAssistant, Reasoning: string(text)})
 	case "function_call", "custom_tool_call":
@@ -88,7 +89,10 @@ func (item inputItem) addTo(r *Request) error {
 		}
 		r.add(Message{From: abi.FromAssistant, Calls: []Call{{item.CallID, item.Name, item.Arguments + item.Input}}})
 	case "function_call_output", "custom_tool_call_output":
-		r.add(Message{From: abi.FromUser, Results: []Result{{ID: item.CallID, Text: item.Output.text()}}, Images: item.Output.images()})
+		r.add(Message{
+			From: abi.FromUser, Results: []Result{{ID: item.CallID, Text: item.Output.text()}},
+			Images: item.Output.images(),
+		})
 	}
 	return nil
 }
@@ -117,7 +121,8 @@ const afterReasoning = "_r"
 // checkPlace refuses reasoning without the item that it led to, and that item without its reasoning.
 func (item inputItem) checkPlace(before, after []inputItem) error {
 	switch {
-	case item.Type == "reasoning" && (len(after) == 0 || after[0].Role != abi.FromAssistant && !strings.HasSuffix(after[0].Type, "_call")):
+	case item.Type == "reasoning" &&
+		(len(after) == 0 || after[0].Role != abi.FromAssistant && !strings.HasSuffix(after[0].Type, "_call")):
 		return fmt.Errorf("the item %q of type 'reasoning' was provided without its required following item", item.ID)
 	case strings.HasSuffix(item.ID, afterReasoning) && (len(before) == 0 || before[len(before)-1].Type != "reasoning"):
 		return fmt.Errorf("the item %q was provided without its required 'reasoning' item", item.ID)

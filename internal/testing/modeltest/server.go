@@ -173,7 +173,9 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		sendJSON(w, 200, object{"input_tokens": tokens(int(size))})
 		return
 	default:
-		refusal{404, "invalid_request_error", "unknown_url", "Unknown request URL: " + r.Method + " " + r.URL.Path}.send(w, abi.ProtocolOpenAI, 0)
+		refusal{
+			404, "invalid_request_error", "unknown_url", "Unknown request URL: " + r.Method + " " + r.URL.Path,
+		}.send(w, abi.ProtocolOpenAI, 0)
 		return
 	}
 	req := &Request{Protocol: d.protocol, Header: r.Header}
@@ -256,7 +258,8 @@ func (r *Request) check() error {
 }
 
 func isName(s string) bool {
-	return s != "" && len(s) <= 128 && strings.Trim(s, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-") == ""
+	return s != "" && len(s) <= 128 &&
+		strings.Trim(s, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-") == ""
 }
 
 func (s *Server) admit(t *turn) {
@@ -323,7 +326,8 @@ func (t *turn) send(w http.ResponseWriter, r *http.Request, d dialect) {
 		body = t.events(d)
 	} else {
 		w.Header().Set("Content-Type", "application/json")
-		if body = []byte(encode(d.whole(t))); t.Fault != "" {
+		body = []byte(encode(d.whole(t)))
+		if t.Fault != "" {
 			body = body[:len(body)/2]
 		}
 	}
@@ -357,7 +361,10 @@ func (t *turn) events(d dialect) (body []byte) {
 		case abi.ProtocolOpenAI:
 			failure.name = ""
 		case abi.ProtocolResponses:
-			failure.data = object{"type": "error", "code": "server_error", "message": overloaded.message, "param": nil, "sequence_number": len(events)}
+			failure.data = object{
+				"type": "error", "code": "server_error", "message": overloaded.message, "param": nil,
+				"sequence_number": len(events),
+			}
 		}
 		events = append(events, failure)
 	case Garbled:

@@ -96,7 +96,8 @@ func (c *Content) UnmarshalJSON(text []byte) error {
 		switch {
 		case p.Type == "text" && p.Text != nil && p.Source == nil:
 			c.Text = join(c.Text, *p.Text)
-		case p.Type == "image" && p.Text == nil && p.Source != nil && slices.Contains([]string{"image/jpeg", "image/png", "image/gif", "image/webp"}, p.Source.MediaType):
+		case p.Type == "image" && p.Text == nil && p.Source != nil &&
+			slices.Contains([]string{"image/jpeg", "image/png", "image/gif", "image/webp"}, p.Source.MediaType):
 			c.Images = append(c.Images, p.Source.Path)
 		default:
 			return fmt.Errorf("a part of type %q is neither text alone nor an image alone", p.Type)

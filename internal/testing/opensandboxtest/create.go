@@ -72,7 +72,8 @@ func refused(status int, code, format string, args ...any) *refusal {
 }
 
 func startFailed(cause any) *refusal {
-	return refused(http.StatusInternalServerError, "DOCKER::SANDBOX_START_FAILED", "Failed to create or start container: %v", cause)
+	return refused(http.StatusInternalServerError, "DOCKER::SANDBOX_START_FAILED",
+		"Failed to create or start container: %v", cause)
 }
 
 // invalid is a schema violation, which has an envelope of its own and echoes its input.
@@ -116,7 +117,10 @@ func (s *Server) launch(body []byte) (*sandbox, *refusal) {
 	err := json.Unmarshal(body, &req)
 	if err != nil || req.ResourceLimits == nil || (req.Image == nil) == (req.SnapshotID == "") ||
 		req.Image != nil && len(req.Entrypoint) == 0 {
-		return nil, invalid(object{"type": "value_error", "loc": []string{"body"}, "msg": "Value error, invalid request", "input": string(body)})
+		return nil, invalid(object{
+			"type": "value_error", "loc": []string{"body"}, "msg": "Value error, invalid request",
+			"input": string(body),
+		})
 	}
 	if no := s.check(&req); no != nil {
 		return nil, no
@@ -180,25 +184,32 @@ func (s *Server) check(req *createRequest) *refusal {
 			"msg": "Input should be greater than or equal to 60", "ctx": object{"ge": 60},
 		})
 	case req.Timeout != nil && *req.Timeout > maxTimeoutSeconds:
-		return refused(http.StatusBadRequest, "SANDBOX::INVALID_PARAMETER", "Sandbox timeout %ds exceeds configured maximum of %ds.", *req.Timeout, maxTimeoutSeconds)
+		return refused(http.StatusBadRequest, "SANDBOX::INVALID_PARAMETER",
+			"Sandbox timeout %ds exceeds configured maximum of %ds.", *req.Timeout, maxTimeoutSeconds)
 	case req.NetworkPolicy != nil && s.opts.Egress == EgressRefused:
-		return refused(http.StatusBadRequest, "SANDBOX::INVALID_PARAMETER", "egress.image must be configured when networkPolicy is provided.")
+		return refused(http.StatusBadRequest, "SANDBOX::INVALID_PARAMETER",
+			"egress.image must be configured when networkPolicy is provided.")
 	}
 	for key, value := range req.Metadata {
 		if !labelKey.MatchString(key) || !labelValue.MatchString(value) || strings.HasPrefix(key, "opensandbox.io/") {
-			return refused(http.StatusBadRequest, "SANDBOX::INVALID_METADATA_LABEL", "Metadata %q=%q is invalid.", key, value)
+			return refused(http.StatusBadRequest, "SANDBOX::INVALID_METADATA_LABEL",
+				"Metadata %q=%q is invalid.", key, value)
 		}
 	}
 	if image := req.Image; image != nil {
 		const pullFailed = "DOCKER::SANDBOX_IMAGE_PULL_FAILED"
 		if image.URI == MissingImage {
-			return refused(http.StatusInternalServerError, pullFailed, "Failed to pull image %s: manifest unknown", image.URI)
+			return refused(http.StatusInternalServerError, pullFailed,
+				"Failed to pull image %s: manifest unknown", image.URI)
 		}
 		if strings.Contains(image.URI, " ") {
-			return refused(http.StatusInternalServerError, pullFailed, "Failed to inspect image %s: invalid reference format", image.URI)
+			return refused(http.StatusInternalServerError, pullFailed,
+				"Failed to inspect image %s: invalid reference format", image.URI)
 		}
-		if image.URI == PrivateImage && (image.Auth.Username != RegistryUser || image.Auth.Password != RegistryPassword) {
-			return refused(http.StatusInternalServerError, pullFailed, "Failed to pull image %s: pull access denied", image.URI)
+		if image.URI == PrivateImage &&
+			(image.Auth.Username != RegistryUser || image.Auth.Password != RegistryPassword) {
+			return refused(http.StatusInternalServerError, pullFailed,
+				"Failed to pull image %s: pull access denied", image.URI)
 		}
 	}
 	maps.DeleteFunc(req.ResourceLimits, func(name, value string) bool {
@@ -224,13 +235,16 @@ func (s *Server) source(v volume) (string, *refusal) {
 	switch {
 	case !volumeName.MatchString(v.Name) || (v.Host == nil) == (v.PVC == nil) || !filepath.IsLocal("./"+v.SubPath),
 		v.PVC != nil && !volumeName.MatchString(v.PVC.ClaimName):
-		return "", invalid(object{"type": "value_error", "loc": []string{"body", "volumes"}, "msg": "Value error, invalid volume"})
+		return "", invalid(object{
+			"type": "value_error", "loc": []string{"body", "volumes"}, "msg": "Value error, invalid volume",
+		})
 	case v.PVC != nil:
 		dir = filepath.Join(s.dir, "pvc-"+v.PVC.ClaimName)
 	default:
 		dir = filepath.Clean(v.Host.Path)
 		if !slices.ContainsFunc(s.opts.HostPaths, func(p string) bool { return strings.HasPrefix(dir+"/", p+"/") }) {
-			return "", refused(http.StatusBadRequest, "VOLUME::HOST_PATH_NOT_ALLOWED", "Host path '%s' is not under any allowed prefix.", dir)
+			return "", refused(http.StatusBadRequest, "VOLUME::HOST_PATH_NOT_ALLOWED",
+				"Host path '%s' is not under any allowed prefix.", dir)
 		}
 	}
 	dir = filepath.Join(dir, v.SubPath)

@@ -154,7 +154,9 @@ func replyPage(w http.ResponseWriter, query url.Values, items []object) {
 	page, _ := strconv.Atoi(cmp.Or(query.Get("page"), "1"))
 	size, _ := strconv.Atoi(cmp.Or(query.Get("pageSize"), "20"))
 	if page < 1 || size < 1 || size > 200 {
-		no := invalid(object{"type": "value_error", "loc": []string{"query"}, "msg": "page or pageSize is out of range"})
+		no := invalid(object{
+			"type": "value_error", "loc": []string{"query"}, "msg": "page or pageSize is out of range",
+		})
 		reply(w, no.status, no.body)
 		return
 	}

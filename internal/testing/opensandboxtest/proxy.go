@@ -64,12 +64,15 @@ func (s *Server) proxy(w http.ResponseWriter, r *http.Request) {
 		s.disturb(OpPolicy, s.locked(s.policy), w, r)
 		return
 	}
-	op := map[string]Op{"command": OpCommand, "files/upload": OpUpload, "files/download": OpDownload}[r.PathValue("path")]
+	op := map[string]Op{
+		"command": OpCommand, "files/upload": OpUpload, "files/download": OpDownload,
+	}[r.PathValue("path")]
 	s.disturb(cmp.Or(op, OpOther), s.forward, w, r)
 }
 
 func unreachable(w http.ResponseWriter) {
-	refuse(w, http.StatusBadGateway, "GENERAL::UNKNOWN_ERROR", "Could not connect to the backend sandbox: All connection attempts failed")
+	refuse(w, http.StatusBadGateway, "GENERAL::UNKNOWN_ERROR",
+		"Could not connect to the backend sandbox: All connection attempts failed")
 }
 
 func proxyFailed(w http.ResponseWriter) {
@@ -88,7 +91,8 @@ func (s *Server) forward(w http.ResponseWriter, r *http.Request) {
 	}
 	switch _, exited := b.process.Exited(); {
 	case exited:
-		refuse(w, http.StatusInternalServerError, "DOCKER::NETWORK_MODE_ENDPOINT_UNAVAILABLE", "Container is running but has no assigned IP address.")
+		refuse(w, http.StatusInternalServerError, "DOCKER::NETWORK_MODE_ENDPOINT_UNAVAILABLE",
+			"Container is running but has no assigned IP address.")
 		return
 	case was.booting && s.opts.Newer:
 		w.Header().Set("OpenSandbox-Wake", "expired")
@@ -108,7 +112,8 @@ func (s *Server) forward(w http.ResponseWriter, r *http.Request) {
 	if was.Policy.offline() && s.opts.Egress != EgressDNS {
 		out.Header.Set(execd.OfflineHeader, "true")
 	}
-	_ = http.NewResponseController(w).EnableFullDuplex() // or the reply would close the request's body under the transport
+	// Or the reply would close the request's body under the transport.
+	_ = http.NewResponseController(w).EnableFullDuplex()
 	resp, err := b.process.RoundTrip(out)
 	if err != nil {
 		proxyFailed(w)

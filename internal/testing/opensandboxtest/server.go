@@ -206,7 +206,8 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	case key == "":
 		refuse(w, http.StatusUnauthorized, "MISSING_API_KEY", "Authentication credentials are missing.")
 	default:
-		refuse(w, http.StatusUnauthorized, "INVALID_API_KEY", "Authentication credentials are invalid. Check your API key and try again.")
+		refuse(w, http.StatusUnauthorized, "INVALID_API_KEY",
+			"Authentication credentials are invalid. Check your API key and try again.")
 	}
 }
 

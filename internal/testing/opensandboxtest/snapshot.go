@@ -23,7 +23,10 @@ type snapshot struct {
 }
 
 func (p *snapshot) view() object {
-	return object{"id": p.id, "sandboxId": p.sandboxID, "name": p.name, "status": object{"state": p.state}, "createdAt": p.created.UTC()}
+	return object{
+		"id": p.id, "sandboxId": p.sandboxID, "name": p.name, "status": object{"state": p.state},
+		"createdAt": p.created.UTC(),
+	}
 }
 
 // Snapshots returns the number of snapshots that exist.
@@ -42,12 +45,16 @@ func copyTree(from, to string) error {
 
 func (s *Server) takeSnapshot(w http.ResponseWriter, r *http.Request, b *sandbox) {
 	if b.status()["state"] != "Running" {
-		refuse(w, http.StatusConflict, "SNAPSHOT::INVALID_SOURCE_STATE", "Snapshot can only be created from a Running sandbox.")
+		refuse(w, http.StatusConflict, "SNAPSHOT::INVALID_SOURCE_STATE",
+			"Snapshot can only be created from a Running sandbox.")
 		return
 	}
 	var req struct{ Name string }
 	_ = json.NewDecoder(r.Body).Decode(&req) // the body is optional
-	p := &snapshot{id: strings.ToLower(rand.Text()), sandboxID: b.ID, name: req.Name, env: b.Env, labels: b.Metadata, created: time.Now(), state: "Creating"}
+	p := &snapshot{
+		id: strings.ToLower(rand.Text()), sandboxID: b.ID, name: req.Name, env: b.Env, labels: b.Metadata,
+		created: time.Now(), state: "Creating",
+	}
 	p.dir = filepath.Join(s.dir, p.id)
 	if copyTree(b.Root, p.dir) != nil {
 		p.state = "Failed"

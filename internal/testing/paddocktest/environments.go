@@ -47,10 +47,15 @@ func (h *Home) Use(id string) Environment {
 	switch id {
 	case "opensandbox":
 		const key = "test-server-key-6c1f"
-		env.Params = Params{"domain": opensandboxtest.Start(h.t, opensandboxtest.Options{APIKey: key}).URL, "api_key": key, "image": "any:1"}
+		env.Params = Params{
+			"domain": opensandboxtest.Start(h.t, opensandboxtest.Options{APIKey: key}).URL, "api_key": key,
+			"image": "any:1",
+		}
 	case "opensandbox-real":
 		h.Env["OPEN_SANDBOX_API_KEY"] = os.Getenv("OPEN_SANDBOX_API_KEY")
-		env = Environment{"opensandbox", Params{"domain": needVariable(h.t, "PADDOCK_TEST_OPENSANDBOX"), "image": Image(h.t)}}
+		env = Environment{
+			"opensandbox", Params{"domain": needVariable(h.t, "PADDOCK_TEST_OPENSANDBOX"), "image": Image(h.t)},
+		}
 	case "docker":
 		env.Params["image"] = Image(h.t)
 	case "bwrap":

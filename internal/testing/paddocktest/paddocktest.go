@@ -224,7 +224,8 @@ func (o Outcome) Trial(taskID string) *results.Trial {
 // TryRun runs a request in this process. It fills in Out and Concurrency.
 func (h *Home) TryRun(ctx context.Context, req eval.Request) (Outcome, error) {
 	h.t.Helper()
-	if req.Concurrency = cmp.Or(req.Concurrency, 4); req.Out == "" {
+	req.Concurrency = cmp.Or(req.Concurrency, 4)
+	if req.Out == "" {
 		req.Out = filepath.Join(h.Dir, "run-"+rand.Text())
 	}
 	a := h.App()
@@ -259,7 +260,9 @@ func Trials(t testing.TB, dir string) (trials []*results.Trial) {
 		}
 		return nil
 	}))
-	slices.SortFunc(trials, func(a, b *results.Trial) int { return cmp.Or(cmp.Compare(a.TaskID, b.TaskID), a.Attempt-b.Attempt) })
+	slices.SortFunc(trials, func(a, b *results.Trial) int {
+		return cmp.Or(cmp.Compare(a.TaskID, b.TaskID), a.Attempt-b.Attempt)
+	})
 	return trials
 }
 

@@ -69,13 +69,16 @@ func index(builtins []*plugin.Plugin) string {
 		"- [Features by Environment](features.md)\n" +
 		"- [Settings](settings.md) that belong to no plugin\n" +
 		"- [Messages](messages.md) of the plugin ABI\n\n" +
-		"`paddock config docs KIND ID` prints the page of any plugin, built in or not. On those pages, a *path* starts at the file\n" +
-		"that names it, a *secret* is the text itself or `{\"env\": \"VARIABLE\"}`, and *may change on resume* marks what is left out of\n" +
+		"`paddock config docs KIND ID` prints the page of any plugin, built in or not. " +
+		"On those pages, a *path* starts at the file\n" +
+		"that names it, a *secret* is the text itself or `{\"env\": \"VARIABLE\"}`, and *may change on resume* marks " +
+		"what is left out of\n" +
 		"a trial's identity.\n\n| Kind | Plugin | What it is |\n|---|---|---|\n")
 	for _, kind := range config.Kinds {
 		for _, p := range builtins {
 			if p.Kind == kind.Kind {
-				fmt.Fprintf(&page, "| %s | [%s](%s) | %s |\n", p.Kind, p.ID, pageOf(p), plugin.MarkdownText(p.Description))
+				fmt.Fprintf(&page, "| %s | [%s](%s) | %s |\n",
+					p.Kind, p.ID, pageOf(p), plugin.MarkdownText(p.Description))
 			}
 		}
 	}
@@ -84,11 +87,14 @@ func index(builtins []*plugin.Plugin) string {
 
 // meanings say for users what package abi says for authors.
 var meanings = map[string]string{
-	"images": "starts from a container image", "builds": "builds a task's Dockerfile", "users": "runs commands as a chosen user",
-	"resources": "limits CPUs and memory", "no_network": "can cut the network off", "allowlist": "can limit the network to named hosts",
-	"set_network": "changes the network policy between phases", "renew": "sandboxes expire unless they are renewed",
-	"pause": "pauses and resumes a sandbox", "snapshots": "saves a sandbox's files, and starts others from them",
-	"volumes": "has storage that outlives sandboxes", "shared_storage": "copies large inputs from storage that the sandbox shares",
+	"images": "starts from a container image", "builds": "builds a task's Dockerfile",
+	"users":     "runs commands as a chosen user",
+	"resources": "limits CPUs and memory", "no_network": "can cut the network off",
+	"allowlist": "can limit the network to named hosts", "set_network": "changes the network policy between phases",
+	"renew": "sandboxes expire unless they are renewed", "pause": "pauses and resumes a sandbox",
+	"snapshots":      "saves a sandbox's files, and starts others from them",
+	"volumes":        "has storage that outlives sandboxes",
+	"shared_storage": "copies large inputs from storage that the sandbox shares",
 }
 
 func features(spec *spec, builtins []*plugin.Plugin) string {

@@ -26,7 +26,8 @@ func Scored(task string, attempt int, score float64) *results.Trial {
 // Errored returns a trial with none.
 func Errored(task string, attempt int, code abi.Code, phase, message string) *results.Trial {
 	t := Scored(task, attempt, 0)
-	t.Status, t.Score, t.Rewards, t.Error = results.StatusError, nil, map[string]float64{}, &results.Error{Code: code, Phase: phase, Message: message}
+	t.Status, t.Score, t.Rewards, t.Error = results.StatusError, nil, map[string]float64{},
+		&results.Error{Code: code, Phase: phase, Message: message}
 	return t
 }
 

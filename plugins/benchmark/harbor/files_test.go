@@ -34,7 +34,8 @@ func TestIgnoreRules(t *testing.T) {
 }
 
 func TestPathsInTests(t *testing.T) {
-	got := pathsInTests("Keep out of /tests and /app/tests/a. Write `/tests/out.txt`, **/tests/unit/** and /tests/b.py. Not /tests/../etc")
+	got := pathsInTests("Keep out of /tests and /app/tests/a. Write `/tests/out.txt`, **/tests/unit/** and " +
+		"/tests/b.py. Not /tests/../etc")
 	if want := []string{"/tests/out.txt", "/tests/unit", "/tests/b.py"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}

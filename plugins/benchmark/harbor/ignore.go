@@ -34,7 +34,9 @@ func parseIgnore(dir, text string) (rules []ignoreRule) {
 			pattern = "**/" + pattern
 		}
 		pattern = strings.ReplaceAll(strings.TrimPrefix(pattern, "/"), "[!", "[^")
-		rule.segments = slices.CompactFunc(strings.Split(pattern, "/"), func(a, b string) bool { return a == "**" && b == a })
+		rule.segments = slices.CompactFunc(strings.Split(pattern, "/"), func(a, b string) bool {
+			return a == "**" && b == a
+		})
 		rules = append(rules, rule)
 	}
 	return rules

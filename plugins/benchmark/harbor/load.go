@@ -61,7 +61,8 @@ func (l *loader) scale(ms int64) int64 { return int64(float64(ms)*l.TimeoutMulti
 func (l *loader) load() abi.Task {
 	l.listed, l.selections = map[string][]abi.FileInfo{}, map[string]upload{}
 	file := l.path("task.toml")
-	if l.readSettings(file); l.problems != nil {
+	l.readSettings(file)
+	if l.problems != nil {
 		return abi.Task{}
 	}
 	relative := strings.TrimPrefix(strings.TrimPrefix(l.dir, l.Dataset), "/")
@@ -85,7 +86,10 @@ func (l *loader) load() abi.Task {
 }
 
 // topKeys are those of task.toml that bear on a trial.
-var topKeys = []string{"task", "environment", "agent", "verifier", "solution", "steps", "artifacts", "multi_step_reward_strategy", "agents", "regrade_from_seat_record"}
+var topKeys = []string{
+	"task", "environment", "agent", "verifier", "solution", "steps", "artifacts", "multi_step_reward_strategy",
+	"agents", "regrade_from_seat_record",
+}
 
 func (l *loader) readSettings(file string) {
 	page, err := guest.Records(l.ctx, abi.RecordQuery{Path: file, Whole: true, Keys: true, Values: topKeys})
@@ -118,7 +122,8 @@ func (l *loader) digest() {
 	for _, dir := range slices.Sorted(maps.Keys(l.listed)) {
 		for _, entry := range l.listed[dir] {
 			name := path.Join(dir, entry.Name)
-			if _, entered := l.listed[name]; entry.Type == abi.TypeSymlink && (entered || entry.Name == "instruction.md" || name == "task.toml") {
+			_, entered := l.listed[name]
+			if entry.Type == abi.TypeSymlink && (entered || entry.Name == "instruction.md" || name == "task.toml") {
 				names = append(names, name)
 			}
 		}

@@ -70,8 +70,11 @@ func (h *harbor) search(ctx context.Context) (*search, error) {
 		return h.found, nil
 	}
 	s := &search{}
-	if s.walk(ctx, h.Dataset, 0); s.dirs == nil && s.problems == nil {
-		s.problems = []string{fmt.Sprintf("%s: no directory in it has a task.toml, down to %d levels", h.Dataset, maxDepth)}
+	s.walk(ctx, h.Dataset, 0)
+	if s.dirs == nil && s.problems == nil {
+		s.problems = []string{
+			fmt.Sprintf("%s: no directory in it has a task.toml, down to %d levels", h.Dataset, maxDepth),
+		}
 	}
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
@@ -95,7 +98,8 @@ func (s *search) walk(ctx context.Context, dir string, depth int) {
 		s.problems = append(s.problems, dir+": task.toml is missing")
 	case depth < maxDepth:
 		for _, entry := range entries {
-			if (entry.Type == abi.TypeDirectory || entry.Type == abi.TypeSymlink) && !strings.HasPrefix(entry.Name, ".") && entry.Name != "__MACOSX" {
+			if (entry.Type == abi.TypeDirectory || entry.Type == abi.TypeSymlink) &&
+				!strings.HasPrefix(entry.Name, ".") && entry.Name != "__MACOSX" {
 				s.walk(ctx, path.Join(dir, entry.Name), depth+1)
 			}
 		}

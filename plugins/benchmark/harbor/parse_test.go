@@ -27,7 +27,9 @@ func TestDropCanary(t *testing.T) {
 }
 
 func TestOldSizes(t *testing.T) {
-	for text, want := range map[string]int64{"2G": 2048, " 1.5g ": 1536, "512M": 512, "2048K": 2, "2Gi": 0, "2GB": 0, "2": 0, "-1G": 0, "NaNG": 0} {
+	for text, want := range map[string]int64{
+		"2G": 2048, " 1.5g ": 1536, "512M": 512, "2048K": 2, "2Gi": 0, "2GB": 0, "2": 0, "-1G": 0, "NaNG": 0,
+	} {
 		if got, ok := parseSize(text); got != want || ok != (want > 0) {
 			t.Errorf("parseSize(%q) = %d, %t, want %d", text, got, ok, want)
 		}
@@ -44,8 +46,10 @@ func parse(text string) (*settings, *settingsFile) {
 }
 
 func TestTextStaysAsTyped(t *testing.T) {
-	s, file := parse(`{"task":{"name":7},"environment":{"cpus":1.50,"env":{"A":3.10,"B":12345678901234567890,"C":true}},"steps":[{"name":1,"min_reward":0.5}]}`)
-	got := fmt.Sprintln(s.name, s.environment.resources.CPUs, s.environment.env, s.steps[0].name, s.steps[0].minReward, file.problems)
+	s, file := parse(`{"task":{"name":7},"environment":{"cpus":1.50,"env":{"A":3.10,"B":12345678901234567890,` +
+		`"C":true}},"steps":[{"name":1,"min_reward":0.5}]}`)
+	got := fmt.Sprintln(s.name, s.environment.resources.CPUs, s.environment.env, s.steps[0].name, s.steps[0].minReward,
+		file.problems)
 	if want := "7 1.5 map[A:3.10 B:12345678901234567890 C:true] 1 map[reward:0.5] []\n"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
@@ -53,14 +57,19 @@ func TestTextStaysAsTyped(t *testing.T) {
 
 func TestAmountsAreNotDroppedOrRounded(t *testing.T) {
 	_, file := parse(`{"environment":{"memory":2048,"gpus":0.5}}`)
-	want := []string{`environment.memory: expected a number and G, M or K, such as "2G", found "2048"`, `environment.gpus: expected a whole number, found "0.5"`}
+	want := []string{
+		`environment.memory: expected a number and G, M or K, such as "2G", found "2048"`,
+		`environment.gpus: expected a whole number, found "0.5"`,
+	}
 	if !slices.Equal(file.problems, want) {
 		t.Errorf("got %q, want %q", file.problems, want)
 	}
 }
 
 func FuzzRewardsAndInstructions(f *testing.F) {
-	for _, seed := range []string{"1", "nan", "1e999", `{"a":1}`, `{"a":1e999}`, `{"a":null}`, "[1]", "{}", "# canary\n\nx"} {
+	for _, seed := range []string{
+		"1", "nan", "1e999", `{"a":1}`, `{"a":1e999}`, `{"a":null}`, "[1]", "{}", "# canary\n\nx",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -82,11 +91,14 @@ func FuzzRewardsAndInstructions(f *testing.F) {
 }
 
 func FuzzSettings(f *testing.F) {
-	f.Add(`{"environment":{"memory":"2G","healthcheck":{"command":"x"},"env":{"A":1}},"agent":{"timeout_sec":"5","user":0}}`)
-	f.Add(`{"artifacts":["/a",{"source":"b","destination":"../c"}],"steps":[{"name":"..","min_reward":{"a":1},"verifier":{"environment":{}}}]}`)
+	f.Add(`{"environment":{"memory":"2G","healthcheck":{"command":"x"},"env":{"A":1}},"agent":{"timeout_sec":"5",` +
+		`"user":0}}`)
+	f.Add(`{"artifacts":["/a",{"source":"b","destination":"../c"}],"steps":[{"name":"..","min_reward":{"a":1},` +
+		`"verifier":{"environment":{}}}]}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		s, file := parse(text)
-		if file.slips(); file.problems != nil {
+		file.slips()
+		if file.problems != nil {
 			return
 		}
 		for _, step := range append(s.steps, s.top) {

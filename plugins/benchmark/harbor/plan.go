@@ -110,7 +110,8 @@ func (s *step) read(ctx context.Context, t abi.Trial) error {
 // locate learns the workspace and the root user from a sandbox, which it creates if need be.
 func (s *step) locate(ctx context.Context, box guest.Sandbox) error {
 	info, err := box.Info(ctx)
-	if s.workspace = info.Workspace; slices.Contains(info.Features, abi.FeatureUsers) {
+	s.workspace = info.Workspace
+	if slices.Contains(info.Features, abi.FeatureUsers) {
 		s.root = "0"
 	}
 	return err

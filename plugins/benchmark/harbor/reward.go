@@ -76,7 +76,8 @@ func scoreOf(rewards map[string]float64, chosen string) (score float64, isMean b
 	}
 	names := slices.Sorted(maps.Keys(rewards))
 	if chosen != "" {
-		return 0, false, fmt.Errorf("the verifier gave no reward named %q, which score_reward asks for; it gave %s", chosen, dataset.Names(names))
+		return 0, false, fmt.Errorf("the verifier gave no reward named %q, which score_reward asks for; it gave %s",
+			chosen, dataset.Names(names))
 	}
 	for _, name := range names {
 		score += rewards[name]
@@ -100,7 +101,9 @@ func noRewards(earlier []map[string]float64, chosen string) map[string]float64 {
 
 // verdict grades the trial so far, from this step's rewards and those before. A
 // step that falls short of its min_reward, or is to stop anyway, ends the trial.
-func (p *plan) verdict(own map[string]float64, earlier []map[string]float64, chosen string, stop bool) (abi.Verdict, error) {
+func (p *plan) verdict(
+	own map[string]float64, earlier []map[string]float64, chosen string, stop bool,
+) (abi.Verdict, error) {
 	v := abi.Verdict{Rewards: own, StepRewards: own}
 	if !p.FinalOnly {
 		v.Rewards = map[string]float64{}
@@ -124,7 +127,8 @@ func (p *plan) verdict(own map[string]float64, earlier []map[string]float64, cho
 	if !p.Last && !v.Stop { // a later verdict stands, and may have the reward that this lacks
 		isMean, err = false, nil
 	}
-	if v.Score = score; isMean {
+	v.Score = score
+	if isMean {
 		v.Flags = append(v.Flags, flagMean)
 	}
 	return v, err

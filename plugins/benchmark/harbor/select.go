@@ -33,7 +33,8 @@ func (l *loader) nameLinks(root, dir string) {
 		if entry.Type == abi.TypeDirectory {
 			l.nameLinks(root, name)
 		} else if entry.Type == abi.TypeSymlink && !path.IsAbs(entry.Link) && !staysIn(root, dir, entry.Link) {
-			guest.Warnf(l.ctx, "%s: it is a link to %s, outside %s/, so only the link is copied", l.path(name), entry.Link, root)
+			guest.Warnf(l.ctx, "%s: it is a link to %s, outside %s/, so only the link is copied",
+				l.path(name), entry.Link, root)
 		}
 	}
 }

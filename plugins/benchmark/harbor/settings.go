@@ -77,7 +77,9 @@ func readSettings(t *table) *settings {
 		if strings.Contains(step.name, "/") || step.name == "." || step.name == ".." {
 			st.expected("name", "the name of a directory in steps/")
 		}
-		if slices.ContainsFunc(s.steps, func(other stepSettings) bool { return strings.EqualFold(other.name, step.name) }) {
+		if slices.ContainsFunc(s.steps, func(other stepSettings) bool {
+			return strings.EqualFold(other.name, step.name)
+		}) {
 			st.problemf("name", "%.60q is used twice", step.name)
 		}
 		s.steps = append(s.steps, step)
@@ -98,8 +100,12 @@ const (
 
 func (s *settings) readEnvironment(t *table) environment {
 	e := environment{
-		image: t.text("docker_image"), workdir: t.text("workdir"), buildMS: t.millis("build_timeout_sec", 600), env: readEnv(t), health: readHealth(t),
-		resources: abi.Resources{CPUs: t.number("cpus", 0), MemoryMB: readSize(t, "memory"), StorageMB: readSize(t, "storage"), GPUs: int(t.count("gpus", 0))},
+		image: t.text("docker_image"), workdir: t.text("workdir"), buildMS: t.millis("build_timeout_sec", 600),
+		env: readEnv(t), health: readHealth(t),
+		resources: abi.Resources{
+			CPUs: t.number("cpus", 0), MemoryMB: readSize(t, "memory"), StorageMB: readSize(t, "storage"),
+			GPUs: int(t.count("gpus", 0)),
+		},
 	}
 	e.skillsDir = t.text("skills_dir")
 	if climbs(e.workdir) {
@@ -137,7 +143,8 @@ func (s *settings) readStep(t *table) stepSettings {
 	}
 	for _, c := range verifier.tables("collect", "") {
 		s.readService(c)
-		step.collect = append(step.collect, hook{Command: c.need("command"), User: c.text("user"), TimeoutMS: c.millis("timeout_sec", 60)})
+		step.collect = append(step.collect,
+			hook{Command: c.need("command"), User: c.text("user"), TimeoutMS: c.millis("timeout_sec", 60)})
 	}
 	for _, a := range t.tables("artifacts", "source") {
 		s.readService(a)
@@ -214,7 +221,8 @@ func parseSize(text string) (mb int64, ok bool) {
 func readEnv(parent *table) map[string]string {
 	t, env := parent.table("env"), map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(t.values)) {
-		if env[name] = t.text(name); !abi.IsVariableName(name) {
+		env[name] = t.text(name)
+		if !abi.IsVariableName(name) {
 			t.problemf(name, "it cannot be the name of a variable")
 		}
 	}
@@ -228,7 +236,8 @@ func readHealth(parent *table) *healthcheck {
 	}
 	return &healthcheck{
 		Command: t.need("command"), IntervalMS: t.millis("interval_sec", 5), TimeoutMS: t.millis("timeout_sec", 30),
-		StartPeriodMS: t.millis("start_period_sec", 0), StartIntervalMS: t.millis("start_interval_sec", 5), Retries: min(t.count("retries", 3), 1e6),
+		StartPeriodMS: t.millis("start_period_sec", 0), StartIntervalMS: t.millis("start_interval_sec", 5),
+		Retries: min(t.count("retries", 3), 1e6),
 	}
 }
 

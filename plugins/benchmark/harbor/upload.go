@@ -24,7 +24,9 @@ func (s *step) copyIn(ctx context.Context, box guest.Sandbox, u upload, dest str
 	if u.Source == "" {
 		return nil
 	}
-	req := abi.SandboxCopy{Sandbox: string(box), Source: u.Source, Path: dest, Omit: u.Omit, Follow: u.Follow, User: s.root}
+	req := abi.SandboxCopy{
+		Sandbox: string(box), Source: u.Source, Path: dest, Omit: u.Omit, Follow: u.Follow, User: s.root,
+	}
 	if _, err := guest.Request[abi.Empty](ctx, abi.RequestSandboxCopy, req); err != nil {
 		return fmt.Errorf("upload %s: %w", u.Source, err)
 	}
@@ -33,9 +35,13 @@ func (s *step) copyIn(ctx context.Context, box guest.Sandbox, u upload, dest str
 
 // install copies directories over the one that holds script, and makes that fit to
 // run. Then it runs the further lines, which spares a command.
-func (s *step) install(ctx context.Context, box guest.Sandbox, uploads []upload, script string, further ...string) error {
+func (s *step) install(
+	ctx context.Context, box guest.Sandbox, uploads []upload, script string, further ...string,
+) error {
 	dir := path.Dir(script)
-	lines := []string{`[ -f "$2" ] || { echo "$2 is missing" >&2; exit 1; }`, `mend "$2" "$1/"`, `chmod a+rx "$1" "$2" || exit`}
+	lines := []string{
+		`[ -f "$2" ] || { echo "$2 is missing" >&2; exit 1; }`, `mend "$2" "$1/"`, `chmod a+rx "$1" "$2" || exit`,
+	}
 	for _, u := range uploads {
 		if err := s.copyIn(ctx, box, u, dir); err != nil {
 			return err

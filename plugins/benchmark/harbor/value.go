@@ -14,7 +14,8 @@ type numeral string
 type value struct{ any }
 
 func (v *value) UnmarshalJSON(raw []byte) (err error) {
-	decode := func(into any) { err = guest.ReadJSON(context.Background(), abi.Text(string(raw)), into) } // a text needs no request
+	// A text needs no request.
+	decode := func(into any) { err = guest.ReadJSON(context.Background(), abi.Text(string(raw)), into) }
 	switch c := raw[0]; {
 	case c == '{':
 		var entries map[string]value

@@ -38,7 +38,8 @@ func (l *loader) variables(env map[string]string) variables {
 		case errors.Is(err, abi.NotFound):
 			v.Refusals = append(v.Refusals, fmt.Sprintf("it asks for your variable %s, which is not set", name))
 		default:
-			v.Refusals = append(v.Refusals, fmt.Sprintf(`it asks for your variable %s; to allow that, set "host_variables": [%[1]q]`, name))
+			v.Refusals = append(v.Refusals,
+				fmt.Sprintf(`it asks for your variable %s; to allow that, set "host_variables": [%[1]q]`, name))
 		}
 	}
 	return v

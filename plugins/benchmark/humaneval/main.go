@@ -16,7 +16,8 @@ var upstream = dataset.Upstream{
 	SHA256: "b796127e635a67f93fb35c04f4cb03cf06f38c8072ee7cee8833d7bee06979ef",
 }
 
-const instruction = "Complete this Python function. Reply with the whole function in one fenced code block.\n\n```python\n"
+const instruction = "Complete this Python function. Reply with the whole function in one fenced code block.\n\n" +
+	"```python\n"
 
 type humaneval struct {
 	python.Grader
@@ -31,7 +32,9 @@ func (h *humaneval) Tasks(ctx context.Context, q abi.TaskQuery) (abi.TaskPage, e
 	if err != nil {
 		return abi.TaskPage{}, err
 	}
-	want := abi.RecordQuery{Path: path, Texts: append([]string{"task_id", "prompt", "entry_point"}, python.ExtraFields...)}
+	want := abi.RecordQuery{
+		Path: path, Texts: append([]string{"task_id", "prompt", "entry_point"}, python.ExtraFields...),
+	}
 	return dataset.List(ctx, q, want, func(r *dataset.Row) abi.Task { return h.task(ctx, r) })
 }
 

@@ -22,10 +22,13 @@ var upstream = dataset.Upstream{
 // splits are the first and last ids of each, in both editions.
 var splits = map[string][2]int{"prompt": {1, 10}, "test": {11, 510}, "validation": {511, 600}, "train": {601, 974}}
 
-var fields = []string{"task_id", "text", "prompt", "code", "entry_point", "test_setup_code", "test_imports.*", "test_list.*"}
+var fields = []string{
+	"task_id", "text", "prompt", "code", "entry_point", "test_setup_code", "test_imports.*", "test_list.*",
+}
 
 const (
-	passTests      = "\n\nYour Python code must pass these tests. Reply with it in one fenced code block.\n\n```python\n"
+	passTests = "\n\nYour Python code must pass these tests. Reply with it in one fenced code block.\n\n" +
+		"```python\n"
 	solveDocstring = "Write the Python code that this asks for. Reply with it in one fenced code block.\n\n```python\n"
 )
 
@@ -93,7 +96,8 @@ func statements(ctx context.Context, r *dataset.Row, field string) []abi.Data {
 		if head = strings.TrimSpace(head); head == "[]" {
 			return nil
 		} else if r.Check(field, err) && strings.IndexAny(head, `[("'`) == 0 {
-			r.Problemf(`%s is text that looks like a list; write it as a list, or in a table as JSON: ["first", "second"]`, field)
+			r.Problemf(`%s is text that looks like a list; write it as a list, or in a table as JSON: ["first", `+
+				`"second"]`, field)
 		}
 	}
 	return r.Items(field)

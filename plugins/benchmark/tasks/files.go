@@ -38,7 +38,8 @@ func takeFiles(ctx context.Context, r *dataset.Row, task *abi.Task, group string
 		if source := sourceOf(ctx, r, field); source == "" {
 			task.Fields[group+"."+clean] = r.Texts[field]
 		} else if digest, err := guest.DigestFile(ctx, source); r.Check(field, err) {
-			task.Fields["from."+group+"."+clean], task.Digest = abi.Text(source), task.Digest+"-"+digest[:min(len(digest), 16)]
+			task.Fields["from."+group+"."+clean], task.Digest = abi.Text(source), task.Digest+"-"+
+				digest[:min(len(digest), 16)]
 			if group == "verify_files" {
 				task.Hidden = append(task.Hidden, source)
 			}
@@ -151,7 +152,8 @@ func mend(ctx context.Context, file *abi.File) (changed bool, err error) {
 	}
 	// After a first line with LF, a CRLF is meant: an archive may follow the script.
 	line, _, _ := strings.Cut(start, "\n")
-	if line += "\n"; withLF(line) == line || !hasShebang && !namesScript(file.Path) || file.Data.Len() > maxScriptFile {
+	line += "\n"
+	if withLF(line) == line || !hasShebang && !namesScript(file.Path) || file.Data.Len() > maxScriptFile {
 		return false, err
 	}
 	text, err := guest.Read(ctx, file.Data)

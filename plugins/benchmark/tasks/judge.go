@@ -30,7 +30,8 @@ func judge(ctx context.Context, t abi.Trial) (abi.Verdict, error) {
 	}
 	parts = append(parts, abi.Text("\n"+fence), answer, abi.Text(fence))
 	reply, err := guest.Send(ctx, abi.ModelSend{Role: abi.RoleJudge, Messages: []abi.Message{
-		abi.Say(abi.FromSystem, abi.Text(fmt.Sprintf(instruction, fence))), abi.Say(abi.FromUser, dataset.Lines(parts...)),
+		abi.Say(abi.FromSystem, abi.Text(fmt.Sprintf(instruction, fence))),
+		abi.Say(abi.FromUser, dataset.Lines(parts...)),
 	}})
 	if err != nil {
 		return abi.Verdict{}, fmt.Errorf("ask the judge: %w", err)
@@ -39,7 +40,8 @@ func judge(ctx context.Context, t abi.Trial) (abi.Verdict, error) {
 	end := guest.Excerpt(ctx, judgement)
 	pass, ok := readGrade(end)
 	if !ok || reply.Cut {
-		return abi.Verdict{}, abi.Errorf(abi.VerifierFailed, "the judge's reply does not end in GRADE: PASS or GRADE: FAIL: %q", end)
+		return abi.Verdict{}, abi.Errorf(abi.VerifierFailed,
+			"the judge's reply does not end in GRADE: PASS or GRADE: FAIL: %q", end)
 	}
 	read := "GRADE: FAIL"
 	if pass {

@@ -33,7 +33,8 @@ func outlineOf(script string) (o outline) {
 			inCommand, said, dropped = false, false, false
 		case token == ")":
 			said = len(open) > 0 && open[len(open)-1] == "(" // or else it ends a pattern
-			if inCommand, dropped = false, false; said {
+			inCommand, dropped = false, false
+			if said {
 				open = open[:len(open)-1]
 			}
 		case inCommand:
@@ -55,7 +56,8 @@ func outlineOf(script string) (o outline) {
 				open = append(open, token)
 			}
 			inCommand = !slices.Contains([]string{"if", "while", "until", "{", "(", "!"}, token)
-			if said, dropped = inCommand, false; inCommand {
+			said, dropped = inCommand, false
+			if inCommand {
 				o.commands = append(o.commands, []string{token})
 			}
 		}

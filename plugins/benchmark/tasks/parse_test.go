@@ -6,7 +6,9 @@ import (
 )
 
 func FuzzReadGrade(f *testing.F) {
-	for _, seed := range []string{"GRADE: PASS", "**Grade:** fail.", "GRADE: PASS\nGRADE: FAIL", "GRADE: PASS or GRADE: FAIL", ""} {
+	for _, seed := range []string{
+		"GRADE: PASS", "**Grade:** fail.", "GRADE: PASS\nGRADE: FAIL", "GRADE: PASS or GRADE: FAIL", "",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, reply string) {
@@ -50,12 +52,14 @@ var ambiguous = map[string]bool{
 	"a && b || c | d": false, "a &&\n  b ||\n\n  c |\n d": false, "a \\\n -b \\\r\n -c": false, "a \\\n && b": false,
 	"a 'b; c\nd'": false, `a "b; \" ; $(c "d;e"; f)"`: false, "a `b; c`": false, `find -exec a {} \; -print`: false,
 	"a 2>&1 >|f &>g <&3": false, "diff <(a; b) c": false, "a ${x:-;}": false, "X=1 a": false, "! a": false,
-	"python3 - <<'E'\na; it's\nb\nE\n": false, "a <<-E <<F && b\n\tx\n\tE\ny\nF": false, "[ \"$(a <<E\nit's\nE\n)\" ]": false,
-	"if a\nthen\n b\nelif c; then d\nelse\n e\nfi >log": false, "a || { echo no; exit 1; }": false, "(cd a && b) && c": false,
-	"case $x in\n a|b)\n  c\n  ;;\n (*) d;;\nesac": false, "for f in a b; do test -f $f || exit 1; done": false,
-	"[[ $x =~ ^(a|b)$ && ( -f a ) ]]": false, "echo done if then": false, "until a; do sleep 1; done": false,
-	"set -e\na\nb": false, "set +e; a; b": false, "set -euo pipefail\na\nb": false, "set -x -o errexit\na\nb": false,
-	"#!/bin/sh -e\na\nb": false, "\ufeffset -e\r\na\r\nb": false, "#!/usr/bin/env -S bash -eu\na\nb": false,
+	"python3 - <<'E'\na; it's\nb\nE\n": false, "a <<-E <<F && b\n\tx\n\tE\ny\nF": false,
+	"[ \"$(a <<E\nit's\nE\n)\" ]":                       false,
+	"if a\nthen\n b\nelif c; then d\nelse\n e\nfi >log": false, "a || { echo no; exit 1; }": false,
+	"(cd a && b) && c": false, "case $x in\n a|b)\n  c\n  ;;\n (*) d;;\nesac": false,
+	"for f in a b; do test -f $f || exit 1; done": false, "[[ $x =~ ^(a|b)$ && ( -f a ) ]]": false,
+	"echo done if then": false, "until a; do sleep 1; done": false, "set -e\na\nb": false, "set +e; a; b": false,
+	"set -euo pipefail\na\nb": false, "set -x -o errexit\na\nb": false, "#!/bin/sh -e\na\nb": false,
+	"\ufeffset -e\r\na\r\nb": false, "#!/usr/bin/env -S bash -eu\na\nb": false,
 }
 
 func TestSeveralCommands(t *testing.T) {
@@ -83,11 +87,12 @@ func TestMatchers(t *testing.T) {
 		want                  bool
 	}{
 		{"exact", "Lima.", "Lima", false}, {"exact", "<answer>\nLima\n</answer>", "Lima", true},
-		{"exact", "<answer>Lima</answer>", "<answer>Lima</answer>", true}, {"exact", "Lima", "<answer>Lima</answer>", false},
-		{"last_line", "So:\n**Lima**", "Lima", true}, {"last_line", "So:\n```\nLima\n```", "Lima", true},
-		{"last_line", "**`Lima`**", "Lima", true}, {"last_line", "`Lima`", "`Lima`", true},
-		{"last_line", "Lima", "**Lima**", false}, {"last_line", "Not **Lima**", "Lima", false},
-		{"number", "1.5", "1,5", true}, {"number", "15", "1,5", false}, {"number", "#### 18\n18 / 2 = 9", "18", true},
+		{"exact", "<answer>Lima</answer>", "<answer>Lima</answer>", true},
+		{"exact", "Lima", "<answer>Lima</answer>", false}, {"last_line", "So:\n**Lima**", "Lima", true},
+		{"last_line", "So:\n```\nLima\n```", "Lima", true}, {"last_line", "**`Lima`**", "Lima", true},
+		{"last_line", "`Lima`", "`Lima`", true}, {"last_line", "Lima", "**Lima**", false},
+		{"last_line", "Not **Lima**", "Lima", false}, {"number", "1.5", "1,5", true}, {"number", "15", "1,5", false},
+		{"number", "#### 18\n18 / 2 = 9", "18", true},
 	} {
 		if got, read := matchers[c.match](c.answer, c.target); got != c.want {
 			t.Errorf("%+v: read %s", c, read)

@@ -16,12 +16,12 @@ import (
 // known are a record's fields, and wanted is how they are asked for.
 var (
 	known = []string{
-		"id", "prompt", "verify", "solution", "target", "setup", "files", "verify_files", "match", "rubric", "image", "workdir",
-		"setup_timeout_seconds", "agent_timeout_seconds", "verify_timeout_seconds", "metadata",
+		"id", "prompt", "verify", "solution", "target", "setup", "files", "verify_files", "match", "rubric",
+		"image", "workdir", "setup_timeout_seconds", "agent_timeout_seconds", "verify_timeout_seconds", "metadata",
 	}
 	wanted = []string{
-		"id", "prompt", "verify", "solution", "target", "target.*", "setup", "files.*", "verify_files.*", "match", "rubric", "image", "workdir",
-		"setup_timeout_seconds", "agent_timeout_seconds", "verify_timeout_seconds",
+		"id", "prompt", "verify", "solution", "target", "target.*", "setup", "files.*", "verify_files.*", "match",
+		"rubric", "image", "workdir", "setup_timeout_seconds", "agent_timeout_seconds", "verify_timeout_seconds",
 	}
 )
 
@@ -43,7 +43,8 @@ func (t *tasks) task(ctx context.Context, r *dataset.Row) abi.Task {
 	t.checkKeys(ctx, r)
 	task := abi.Task{ID: r.ID("id"), Fields: make(map[string]abi.Data, 2)}
 	step := abi.Step{
-		Prompt: r.Need("prompt"), PrepareTimeoutMS: millis(r, "setup_timeout_seconds"), AgentTimeoutMS: millis(r, "agent_timeout_seconds"),
+		Prompt: r.Need("prompt"), PrepareTimeoutMS: millis(r, "setup_timeout_seconds"),
+		AgentTimeoutMS: millis(r, "agent_timeout_seconds"),
 	}
 	for _, field := range r.Nested {
 		if field == "prompt" || field == "rubric" {
@@ -61,7 +62,8 @@ func (t *tasks) task(ctx context.Context, r *dataset.Row) abi.Task {
 		r.Problemf("workdir cannot have .. in it")
 	}
 
-	hasSetup, hasSolution, hasVerify := takeScript(ctx, r, &task, "setup"), takeScript(ctx, r, &task, "solution"), takeScript(ctx, r, &task, "verify")
+	hasSetup, hasSolution, hasVerify := takeScript(ctx, r, &task, "setup"), takeScript(ctx, r, &task, "solution"),
+		takeScript(ctx, r, &task, "verify")
 	hasFiles, hasHidden := takeFiles(ctx, r, &task, "files"), takeFiles(ctx, r, &task, "verify_files")
 	hasTarget := takeTargets(r, &task)
 	if task.Judged = r.Has("rubric"); task.Judged {
@@ -98,7 +100,8 @@ func (t *tasks) checkKeys(ctx context.Context, r *dataset.Row) {
 		}
 		meant := dataset.Slip(name, known)
 		if strings.Contains(strings.ToLower(name), "timeout") && meant == "" {
-			r.Problemf("unknown field %.60q; the timeouts are setup_timeout_seconds, agent_timeout_seconds and verify_timeout_seconds", key)
+			r.Problemf("unknown field %.60q; the timeouts are setup_timeout_seconds, agent_timeout_seconds and "+
+				"verify_timeout_seconds", key)
 		} else if meant != "" && (!slices.Contains(r.Keys, meant) || strings.EqualFold(name, meant)) {
 			r.Problemf("unknown field %.60q; did you mean %q?", key, meant)
 		} else if _, warned := t.ignored.LoadOrStore(key, true); !warned {
@@ -113,7 +116,8 @@ func millis(r *dataset.Row, field string) int64 {
 		return 0
 	}
 	number := text
-	if checkDecimalMark(r, field, text); r.Separator == ";" {
+	checkDecimalMark(r, field, text)
+	if r.Separator == ";" {
 		number = strings.Replace(text, ",", ".", 1)
 	}
 	seconds, err := strconv.ParseFloat(number, 64)

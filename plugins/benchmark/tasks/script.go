@@ -74,9 +74,11 @@ func takeScript(ctx context.Context, r *dataset.Row, task *abi.Task, field strin
 	case r.IsNested(field):
 		r.Problemf("%s must be text for the shell, not a list or a map; in YAML, put it in quotes", field)
 	case s.interpreter != "" && !strings.HasSuffix(s.interpreter, "sh"):
-		r.Problemf("%s is run by the shell, not by %.40q; put the program in a file, and run that", field, s.interpreter)
+		r.Problemf("%s is run by the shell, not by %.40q; put the program in a file, and run that",
+			field, s.interpreter)
 	case field == "verify" && s.several && !s.sets("errexit", "e"):
-		r.Problemf(`verify has several commands; start it with "set -e" if each must succeed, or with "set +e" if only the last decides`)
+		r.Problemf(`verify has several commands; start it with "set -e" if each must succeed, or with "set +e" if ` +
+			`only the last decides`)
 	}
 	return true
 }
@@ -95,12 +97,15 @@ func (s script) neverStarted(stderr string) bool {
 		if number, rest, ok := strings.Cut(said, ": "); ok && strings.Trim(number, "0123456789") == "" {
 			said = rest
 		}
-		for _, complaint := range []string{"syntax error", "bad substitution", "set: ", "[[: not found", "source: not found"} {
+		for _, complaint := range []string{
+			"syntax error", "bad substitution", "set: ", "[[: not found", "source: not found",
+		} {
 			if strings.HasPrefix(strings.ToLower(said), complaint) {
 				return true
 			}
 		}
-		if !strings.Contains(program, "/") && strings.HasPrefix(said, program+": ") && strings.Contains(said, "not found") {
+		if !strings.Contains(program, "/") && strings.HasPrefix(said, program+": ") &&
+			strings.Contains(said, "not found") {
 			return true
 		}
 	}

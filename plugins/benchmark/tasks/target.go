@@ -94,7 +94,8 @@ func compare(ctx context.Context, t abi.Trial) (abi.Verdict, error) {
 		if err != nil {
 			return abi.Verdict{}, err
 		}
-		if expected = append(expected, show(target)); !right {
+		expected = append(expected, show(target))
+		if !right {
 			right, read = matchers[match](answer, target)
 		}
 	}
@@ -148,7 +149,8 @@ func checkDecimalMark(r *dataset.Row, field, number string) {
 	group := rest[:len(rest)-len(strings.TrimLeft(rest, "0123456789"))]
 	startsGroups := len(whole) > 0 && len(whole) <= 3 && whole[0] != '0' && len(group) == 3
 	if r.Separator == ";" && startsGroups && !strings.ContainsAny(rest, ".,e") {
-		r.Problemf("%s is %.40q, which is ambiguous in a table with semicolons; write %s%s for thousands, or %[3]s,%[4]s0 for decimals",
+		r.Problemf("%s is %.40q, which is ambiguous in a table with semicolons; "+
+			"write %s%s for thousands, or %[3]s,%[4]s0 for decimals",
 			field, number, whole, group)
 	}
 }

@@ -27,7 +27,9 @@ const (
 var clearPaths string
 
 func watch(fields map[string]abi.Data) grade.Watch {
-	return grade.Watch{Paths: append(dataset.Under(fields, "verify_files."), dataset.Under(fields, "from.verify_files.")...)}
+	return grade.Watch{
+		Paths: append(dataset.Under(fields, "verify_files."), dataset.Under(fields, "from.verify_files.")...),
+	}
 }
 
 // installHidden puts verify_files in place of whatever is there, and returns flags for what it found.

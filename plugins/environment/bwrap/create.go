@@ -79,10 +79,13 @@ func (b *bwrap) arrange(ctx context.Context, root string, writable []string) (l 
 		covered = append(covered, dir.Name)
 	}
 	for _, dir := range writable {
-		if slices.Contains([]string{"dev", "proc", "sys", controlMount[1:]}, top(dir)) || slices.Contains(covered, top(dir)) && slices.Contains(hostDirs, top(dir)) {
-			return l, abi.Errorf(abi.StartFailed, "bwrap cannot make %s writable, since /%s is the system's; use docker", dir, top(dir))
+		if slices.Contains([]string{"dev", "proc", "sys", controlMount[1:]}, top(dir)) ||
+			slices.Contains(covered, top(dir)) && slices.Contains(hostDirs, top(dir)) {
+			return l, abi.Errorf(abi.StartFailed,
+				"bwrap cannot make %s writable, since /%s is the system's; use docker", dir, top(dir))
 		}
-		if l.private = append(l.private, dir); slices.Contains(covered, top(dir)) {
+		l.private = append(l.private, dir)
+		if slices.Contains(covered, top(dir)) {
 			l.mounts = append(l.mounts, "--bind", path.Join(root, dir), dir)
 		}
 	}
@@ -94,7 +97,10 @@ func (b *bwrap) arrange(ctx context.Context, root string, writable []string) (l 
 }
 
 func (b *bwrap) Create(ctx context.Context, spec abi.SandboxSpec) (abi.Sandbox, error) {
-	box := abi.Sandbox{Handle: b.dirs().Handle(spec.Labels), Workspace: path.Clean(cmp.Or(spec.Workdir, "/workspace")), WorkspaceMade: true}
+	box := abi.Sandbox{
+		Handle: b.dirs().Handle(spec.Labels), Workspace: path.Clean(cmp.Or(spec.Workdir, "/workspace")),
+		WorkspaceMade: true,
+	}
 	box.Footprint = hostdir.Footprint(box.Handle)
 	writable := []string{box.Workspace}
 	for _, dir := range spec.Dirs {
@@ -123,19 +129,23 @@ func (b *bwrap) start(ctx context.Context, handle string, spec *abi.SandboxSpec,
 			return err
 		}
 	}
-	args := append(l.mounts, "--proc", "/proc", "--dev", "/dev", "--ro-bind", path.Join(handle, controlDir), controlMount,
+	args := append(l.mounts, "--proc", "/proc", "--dev", "/dev", "--ro-bind",
+		path.Join(handle, controlDir), controlMount,
 		"--chdir", "/", "--setenv", "PATH", defaultPath, "--setenv", "HOME", home)
 	for _, v := range spec.Volumes {
 		if err := guest.WriteFiles(ctx, abi.File{Path: b.volume(v.Name), Directory: true, Mode: 0o700}); err != nil {
 			return err
 		}
-		args = append(args, map[bool]string{false: "--bind", true: "--ro-bind"}[v.ReadOnly], b.volume(v.Name), path.Join("/", v.Path))
+		args = append(args, map[bool]string{false: "--bind", true: "--ro-bind"}[v.ReadOnly], b.volume(v.Name),
+			path.Join("/", v.Path))
 	}
 	resolver := ""
 	if spec.Network.IsPublic() {
-		if args = append(args, "--share-net"); b.Rootfs == "" {
+		args = append(args, "--share-net")
+		if b.Rootfs == "" {
 			resolver = "linked"
-		} else if info, err := guest.Stat(ctx, path.Join(b.Rootfs, "etc/resolv.conf")); err == nil && info.Type == abi.TypeFile {
+		} else if info, err := guest.Stat(ctx, path.Join(b.Rootfs, "etc/resolv.conf")); err == nil &&
+			info.Type == abi.TypeFile {
 			args = append(args, "--ro-bind-try", "/etc/resolv.conf", "/etc/resolv.conf")
 		}
 	}
@@ -143,7 +153,9 @@ func (b *bwrap) start(ctx context.Context, handle string, spec *abi.SandboxSpec,
 	if err != nil {
 		return err
 	}
-	script := fmt.Sprintf("most=%d blocks=%d\n", b.MaxProcesses, b.MaxFileMB<<11) + limits + needBwrap + launchBegin + covers + launchEnd
-	_, err = host(ctx, handle, script, append([]string{handle, path.Join("/", b.Rootfs, "etc"), resolver, supervisor()}, args...)...)
+	script := fmt.Sprintf("most=%d blocks=%d\n", b.MaxProcesses, b.MaxFileMB<<11) + limits + needBwrap + launchBegin +
+		covers + launchEnd
+	_, err = host(ctx, handle, script,
+		append([]string{handle, path.Join("/", b.Rootfs, "etc"), resolver, supervisor()}, args...)...)
 	return err
 }

@@ -58,8 +58,10 @@ func (b *bwrap) covers(ctx context.Context, windows []window, hidden []string) (
 			switch {
 			case source == "":
 			case within(source, name):
-				return "", abi.Errorf(abi.BadSettings, "bwrap would show %s, which is in %s. No sandbox may see a run's data set, "+
-					"its directory, or Paddock's settings and state; move what is to be shown elsewhere", w.source, name)
+				return "", abi.Errorf(abi.BadSettings,
+					"bwrap would show %s, which is in %s. No sandbox may see a run's data set, "+
+						"its directory, or Paddock's settings and state; move what is to be shown elsewhere",
+					w.source, name)
 			case within(name, source):
 				fmt.Fprintf(&script, cover, abi.Quote(name), abi.Quote(path.Join(w.target, name[len(source):])))
 			}
@@ -68,7 +70,8 @@ func (b *bwrap) covers(ctx context.Context, windows []window, hidden []string) (
 	return script.String(), nil
 }
 
-const cover = `if [ -d %[1]s ]; then set -- "$@" --tmpfs %[2]s --remount-ro %[2]s; elif [ -e %[1]s ]; then set -- "$@" --ro-bind /dev/null %[2]s; fi
+const cover = `if [ -d %[1]s ]; then set -- "$@" --tmpfs %[2]s --remount-ro %[2]s
+elif [ -e %[1]s ]; then set -- "$@" --ro-bind /dev/null %[2]s; fi
 `
 
 // outermost returns the absolute paths that lie in no other.

@@ -52,7 +52,9 @@ func (b *bwrap) Validate(ctx context.Context) (problems []abi.Problem) {
 	}
 	for i, name := range b.ReadOnlyPaths {
 		_, err := guest.Stat(ctx, name)
-		if slices.ContainsFunc([]string{home, "/workspace", "/tmp", "/var/tmp"}, func(own string) bool { return within(own, name) }) {
+		if slices.ContainsFunc([]string{home, "/workspace", "/tmp", "/var/tmp"}, func(own string) bool {
+			return within(own, name)
+		}) {
 			err = fmt.Errorf("%s would cover the sandbox's own files; name directories under it", name)
 		}
 		if err != nil {
@@ -94,7 +96,9 @@ func (b *bwrap) shell(handle string) shell.Sandbox {
 
 // newClient is tagged like the sandbox, so that destroy ends it too.
 func newClient(handle string) abi.Process {
-	return abi.Process{Argv: []string{"/bin/sh", "-c", client, "sh", handle, fmt.Sprintf("%016x", rand.Uint64())}, Tag: handle}
+	return abi.Process{
+		Argv: []string{"/bin/sh", "-c", client, "sh", handle, fmt.Sprintf("%016x", rand.Uint64())}, Tag: handle,
+	}
 }
 
 // isRunning asks the supervisor, which alone can tell.
@@ -105,7 +109,8 @@ func isRunning(ctx context.Context, handle string) (bool, error) {
 	if res.TimedOut {
 		err = abi.Errorf(abi.Unreachable, "the sandbox %s does not answer", handle)
 	}
-	return res.Stdout.Len() > 0 || res.ExitCode == exitClientFailed && hostdir.Check(ctx, path.Join(handle, controlDir)) == nil, err
+	return res.Stdout.Len() > 0 ||
+		res.ExitCode == exitClientFailed && hostdir.Check(ctx, path.Join(handle, controlDir)) == nil, err
 }
 
 func (b *bwrap) Exec(ctx context.Context, e abi.Exec) (abi.ExecResult, error) {

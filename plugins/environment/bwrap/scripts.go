@@ -26,7 +26,8 @@ const needBwrap = `command -v bwrap >/dev/null ||
 // something is unmounted meanwhile.
 const probe = needBwrap + `for dir; do shift; set -- "$@" --ro-bind-try "/$dir" "/$dir"; done
 PATH=$PATH:/usr/bin:/bin bwrap ` + confine + ` "$@" --proc /proc --dev /dev setsid true || {
-	echo "This system does not let bwrap make namespaces. Allow unprivileged user namespaces (in a container, run it privileged), or use docker." >&2
+	echo "This system does not let bwrap make namespaces. Allow unprivileged user namespaces" \
+		"(in a container, run it privileged), or use docker." >&2
 	exit 1
 }
 bwrap --version`
@@ -91,7 +92,8 @@ var client string
 
 // host runs a script on the host. Any exit but 0 is an error.
 func host(ctx context.Context, tag, script string, args ...string) (abi.ExecResult, error) {
-	res, err := guest.Run(ctx, abi.Process{Argv: append([]string{"/bin/sh", "-c", script, "sh"}, args...), Tag: tag, TimeoutMS: 60_000})
+	res, err := guest.Run(ctx,
+		abi.Process{Argv: append([]string{"/bin/sh", "-c", script, "sh"}, args...), Tag: tag, TimeoutMS: 60_000})
 	switch {
 	case err != nil:
 	case res.Canceled:

@@ -28,7 +28,8 @@ type details struct {
 }
 
 func (d *docker) details(ctx context.Context, handle string) (c details, err error) {
-	printed, err := d.run(ctx, abi.Process{Argv: []string{"container", "inspect", "--format", "{{json .}}", "--", handle}, TimeoutMS: 100_000})
+	printed, err := d.run(ctx,
+		abi.Process{Argv: []string{"container", "inspect", "--format", "{{json .}}", "--", handle}, TimeoutMS: 100_000})
 	if err == nil {
 		err = guest.ReadJSON(ctx, printed, &c)
 	}

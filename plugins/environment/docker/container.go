@@ -45,8 +45,11 @@ func (d *docker) List(ctx context.Context, s abi.Selector) (found abi.Sandboxes,
 
 // describe returns those of the containers that exist, and Gone if any does not.
 func (d *docker) describe(ctx context.Context, ids ...string) (found []abi.Sandbox, err error) {
-	const format = `{"Name":{{json .Name}},"Status":{{json .State.Status}},"Created":{{json .Created}},"Labels":{{json .Config.Labels}}}`
-	printed, failure := d.run(ctx, abi.Process{Argv: append([]string{"container", "inspect", "--format", format, "--"}, ids...), TimeoutMS: 100_000})
+	const format = `{"Name":{{json .Name}},"Status":{{json .State.Status}},"Created":{{json ` +
+		`.Created}},"Labels":{{json .Config.Labels}}}`
+	printed, failure := d.run(ctx, abi.Process{
+		Argv: append([]string{"container", "inspect", "--format", format, "--"}, ids...), TimeoutMS: 100_000,
+	})
 	lines, err := guest.Read(ctx, printed)
 	if err != nil {
 		return nil, err
@@ -61,7 +64,9 @@ func (d *docker) describe(ctx context.Context, ids ...string) (found []abi.Sandb
 		}
 		// A snapshot blanks the labels that it cannot remove.
 		maps.DeleteFunc(c.Labels, func(_, value string) bool { return value == "" })
-		box := abi.Sandbox{Handle: path.Base(c.Name), State: cmp.Or(states[c.Status], abi.StateStopped), Labels: c.Labels}
+		box := abi.Sandbox{
+			Handle: path.Base(c.Name), State: cmp.Or(states[c.Status], abi.StateStopped), Labels: c.Labels,
+		}
 		if created, err := time.Parse(time.RFC3339, c.Created); err == nil {
 			box.CreatedMS = created.UnixMilli()
 		}
@@ -106,8 +111,12 @@ func (d *docker) SetNetwork(ctx context.Context, req abi.SetNetwork) error {
 	joined := strings.Fields(printed)
 	if len(joined) == 0 && wanted == "" {
 		// Rootless Podman's default network is none of the named ones, and cannot be left.
-		if mode, err := d.inspect(ctx, req.Handle, "{{.HostConfig.NetworkMode}}"); err != nil || mode == "pasta" || mode == "slirp4netns" {
-			return cmp.Or[error](err, abi.Errorf(abi.BadSettings, "a container cannot leave the network %s; set the parameter network to a named one, such as podman", mode))
+		mode, err := d.inspect(ctx, req.Handle, "{{.HostConfig.NetworkMode}}")
+		if err != nil || mode == "pasta" || mode == "slirp4netns" {
+			return cmp.Or[error](err,
+				abi.Errorf(abi.BadSettings,
+					"a container cannot leave the network %s; set the parameter network to a named one, such "+
+						"as podman", mode))
 		}
 	}
 	for _, name := range joined {

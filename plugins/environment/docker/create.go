@@ -35,7 +35,8 @@ func (d *docker) Create(ctx context.Context, spec abi.SandboxSpec) (abi.Sandbox,
 	// The daemon goes on with a create whose client has gone, so only a pull is cut short.
 	cleanup := context.WithoutCancel(ctx)
 	_, err = d.run(cleanup, start)
-	if d.Pull && spec.Snapshot == "" && says(err, "no such image", "image not known", "does not match the specified platform") {
+	if d.Pull && spec.Snapshot == "" &&
+		says(err, "no such image", "image not known", "does not match the specified platform") {
 		if err = d.pull(ctx, &spec); err != nil {
 			return box, err
 		}
@@ -96,7 +97,10 @@ func platform(name string) []string {
 
 // starter returns the subcommand that starts a container.
 func (d *docker) starter(name string, spec *abi.SandboxSpec) (abi.Process, error) {
-	args := append([]string{"run", "--detach", "--pull=never", "--stop-signal=KILL", "--name=" + name, "--env-file=/dev/stdin", "--pids-limit=" + strconv.Itoa(d.MaxProcesses)}, platform(spec.Platform)...)
+	args := append([]string{
+		"run", "--detach", "--pull=never", "--stop-signal=KILL", "--name=" + name, "--env-file=/dev/stdin",
+		"--pids-limit=" + strconv.Itoa(d.MaxProcesses),
+	}, platform(spec.Platform)...)
 	option := func(name, value string) {
 		if value != "" && value != "0" {
 			args = append(args, "--"+name+"="+value)
@@ -118,7 +122,8 @@ func (d *docker) starter(name string, spec *abi.SandboxSpec) (abi.Process, error
 	option("memory-swap", memory)
 
 	if len(spec.LaterNetworks) > 0 && (d.Network == "host" || strings.Contains(d.Network, ":")) {
-		return abi.Process{}, abi.Errorf(abi.BadSettings, "a container cannot leave or join the network %s, so its policy cannot change between phases", d.Network)
+		return abi.Process{}, abi.Errorf(abi.BadSettings,
+			"a container cannot leave or join the network %s, so its policy cannot change between phases", d.Network)
 	}
 	if spec.Network.IsPublic() {
 		option("network", d.Network)
@@ -127,7 +132,8 @@ func (d *docker) starter(name string, spec *abi.SandboxSpec) (abi.Process, error
 	}
 	for _, v := range spec.Volumes {
 		if !path.IsAbs(v.Path) || strings.Contains(v.Path+v.Name, ":") {
-			return abi.Process{}, abi.Errorf(abi.BadSettings, "the volume %s needs an absolute path with no colon, not %q", v.Name, v.Path)
+			return abi.Process{}, abi.Errorf(abi.BadSettings,
+				"the volume %s needs an absolute path with no colon, not %q", v.Name, v.Path)
 		}
 		option("volume", volumePrefix+v.Name+":"+v.Path+map[bool]string{true: ":ro"}[v.ReadOnly])
 	}

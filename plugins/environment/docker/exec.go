@@ -26,7 +26,8 @@ func (d *docker) shell(handle string) shell.Sandbox {
 		Refused: func(client abi.ExecResult) bool {
 			line, _ := client.Stderr.Inline()
 			return client.ExitCode < 128 && client.Stdout.Len() == 0 && strings.Count(line, "\n") == 1 &&
-				says(errors.New(line), "no such container", "is not running", "is paused", "can only create exec sessions on running", "cannot connect to the docker daemon")
+				says(errors.New(line), "no such container", "is not running", "is paused",
+					"can only create exec sessions on running", "cannot connect to the docker daemon")
 		},
 	}
 }
@@ -63,7 +64,8 @@ func (d *docker) diagnose(ctx context.Context, handle string, client abi.ExecRes
 	if client.ExitCode == 0 || client.ExitCode > 128 && client.ExitCode < 255 {
 		return nil
 	}
-	failure := abi.Errorf(abi.Unreachable, "%s exec: %s", d.Program, guest.Excerpt(ctx, abi.Join(client.Stdout, client.Stderr)))
+	failure := abi.Errorf(abi.Unreachable, "%s exec: %s",
+		d.Program, guest.Excerpt(ctx, abi.Join(client.Stdout, client.Stderr)))
 	if says(failure, "unable to find user", "unable to find group") {
 		failure.Code = abi.Invalid
 	}

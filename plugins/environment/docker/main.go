@@ -34,7 +34,9 @@ func main() {}
 func (d *docker) Validate(context.Context) (problems []abi.Problem) {
 	for _, option := range d.RunOptions {
 		if name, _, _ := strings.Cut(option, "="); name == "--network" || name == "--net" {
-			problems = append(problems, abi.Problem{Field: "run_options", Message: name + " would override the network policy; use the parameter network"})
+			problems = append(problems, abi.Problem{
+				Field: "run_options", Message: name + " would override the network policy; use the parameter network",
+			})
 		}
 	}
 	return problems
@@ -66,7 +68,8 @@ func (d *docker) run(ctx context.Context, p abi.Process) (stdout abi.Data, err e
 	res, err := guest.Run(ctx, p)
 	switch {
 	case err != nil && abi.AsError(err).Code == abi.Unsupported:
-		return stdout, abi.Errorf(abi.BadSettings, "%v; install Docker, or install Podman and set the parameter program to podman", err)
+		return stdout, abi.Errorf(abi.BadSettings,
+			"%v; install Docker, or install Podman and set the parameter program to podman", err)
 	case err != nil:
 		return stdout, err
 	case res.Canceled:
@@ -81,7 +84,8 @@ func (d *docker) run(ctx context.Context, p abi.Process) (stdout abi.Data, err e
 	case says(failure, "no such container", "no such object"):
 		failure.Code = abi.Gone
 	case says(failure, "permission denied while trying to connect"):
-		failure.Code, failure.Message = abi.Unauthorized, failure.Message+"; join the docker group, or use rootless Docker"
+		failure.Code, failure.Message = abi.Unauthorized, failure.Message+
+			"; join the docker group, or use rootless Docker"
 	case says(failure, "cannot connect to", "error during connect", "failed to connect to the docker"):
 		failure.Code, failure.Retry, failure.Started = abi.Unreachable, true, says(failure, "error during connect")
 	}

@@ -15,9 +15,11 @@ func (d *docker) Salvage(ctx context.Context, req abi.Download) (abi.Data, error
 	if status == "removing" || status == "dead" {
 		return abi.Data{}, abi.Errorf(abi.Gone, "the container %s is being removed", req.Handle)
 	}
-	packed, err := d.run(ctx, abi.Process{Argv: []string{"cp", "--", req.Handle + ":" + req.Path + "/.", "-"}, MaxOutput: req.MaxBytes + 1})
+	packed, err := d.run(ctx,
+		abi.Process{Argv: []string{"cp", "--", req.Handle + ":" + req.Path + "/.", "-"}, MaxOutput: req.MaxBytes + 1})
 	switch {
-	case says(err, "could not find the file", "no such container:path", "could not be found on container", "not a directory"):
+	case says(err, "could not find the file", "no such container:path", "could not be found on container",
+		"not a directory"):
 		return abi.Data{}, abi.Errorf(abi.NotFound, "%s: no such directory", req.Path)
 	case packed.Len() > req.MaxBytes:
 		return abi.Data{}, abi.Errorf(abi.TooLarge, "%s: larger than the limit of %d bytes", req.Path, req.MaxBytes)

@@ -31,15 +31,18 @@ func (l *local) Probe(context.Context) (abi.Probe, error) {
 
 func (l *local) Create(ctx context.Context, spec abi.SandboxSpec) (abi.Sandbox, error) {
 	dir, err := l.dirs().Make(ctx, spec.Labels, "workspace", "home")
-	return abi.Sandbox{Handle: dir, Workspace: path.Join(dir, "workspace"), WorkspaceMade: true, Footprint: hostdir.Footprint(dir)}, err
+	return abi.Sandbox{
+		Handle: dir, Workspace: path.Join(dir, "workspace"), WorkspaceMade: true, Footprint: hostdir.Footprint(dir),
+	}, err
 }
 
 func (l *local) Exec(ctx context.Context, e abi.Exec) (abi.ExecResult, error) {
 	cmd := &e.Command
 	home := path.Join(e.Handle, "home")
 	p := abi.Process{
-		Argv: cmd.Args(), Dir: cmd.Cwd, Env: map[string]string{"HOME": home, "TMPDIR": home}, Tag: e.Handle, Anchor: e.Handle,
-		Stdin: cmd.Stdin, TimeoutMS: cmd.TimeoutMS, MaxOutput: cmd.MaxOutput, LeaderOnly: cmd.LeaderOnly,
+		Argv: cmd.Args(), Dir: cmd.Cwd, Env: map[string]string{"HOME": home, "TMPDIR": home}, Tag: e.Handle,
+		Anchor: e.Handle, Stdin: cmd.Stdin, TimeoutMS: cmd.TimeoutMS, MaxOutput: cmd.MaxOutput,
+		LeaderOnly: cmd.LeaderOnly,
 	}
 	maps.Copy(p.Env, l.EnvVariables)
 	maps.Copy(p.Env, cmd.Env)

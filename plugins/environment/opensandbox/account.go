@@ -44,7 +44,8 @@ func (b *box) account(ctx context.Context, user string) (account, error) {
 func parseAccount(answer, name, group string) (as account, listed bool, err error) {
 	fields := strings.SplitN(answer, ":", 5)
 	if len(fields) != 5 {
-		return as, false, abi.Errorf(abi.Internal, "cannot look the user %q up: the sandbox answered %q", name, brief(answer))
+		return as, false, abi.Errorf(abi.Internal, "cannot look the user %q up: the sandbox answered %q",
+			name, brief(answer))
 	}
 	ownUID, ownGID, uid, gid := fields[0], fields[1], cmp.Or(fields[2], name), cmp.Or(fields[3], group, "0")
 	if as.uid = parseID(uid); as.uid == nil {
@@ -53,11 +54,13 @@ func parseAccount(answer, name, group string) (as account, listed bool, err erro
 	if as.gid = parseID(gid); as.gid == nil {
 		return account{}, false, abi.Errorf(abi.Invalid, "the sandbox has no group %q", group)
 	}
-	switch as.home = cmp.Or(fields[4], "/"); {
+	as.home = cmp.Or(fields[4], "/")
+	switch {
 	case uid == ownUID && gid == ownGID:
 		as.uid, as.gid = nil, nil // only root may name a user, even itself
 	case ownUID != "0":
-		return account{}, false, abi.Errorf(abi.Permission, "cannot run as %s:%s: OpenSandbox can change user only in an image that runs as root, and this one runs as %s", uid, gid, brief(ownUID))
+		return account{}, false, abi.Errorf(abi.Permission, "cannot run as %s:%s: OpenSandbox can change user only "+
+			"in an image that runs as root, and this one runs as %s", uid, gid, brief(ownUID))
 	case uid != ownUID:
 		as.other = strconv.FormatUint(uint64(*as.uid), 10)
 	}

@@ -170,7 +170,9 @@ func (b *box) sendWithTokens(ctx context.Context, req abi.HTTPRequest) (res abi.
 	cleanup := context.WithoutCancel(ctx)
 	req.Headers = slices.Clone(req.Headers)
 	for i, h := range req.Headers {
-		isToken := slices.ContainsFunc([]string{tokenHeader, egressHeader, accessHeader}, func(name string) bool { return strings.EqualFold(h.Name, name) })
+		isToken := slices.ContainsFunc([]string{tokenHeader, egressHeader, accessHeader}, func(name string) bool {
+			return strings.EqualFold(h.Name, name)
+		})
 		if !isToken || h.Value == b.token {
 			continue
 		}
@@ -192,7 +194,8 @@ func (b *box) send(ctx context.Context, req abi.HTTPRequest) (abi.HTTPResponse, 
 	case err == nil, r.code == "RUNTIME_ERROR": // execd itself answered
 		return res, err
 	case errors.Is(err, abi.Denied):
-		return res, abi.Errorf(abi.BadSettings, "%v: the server puts the sandbox there; add that host to direct_hosts, or leave use_server_proxy on", err)
+		return res, abi.Errorf(abi.BadSettings,
+			"%v: the server puts the sandbox there; add that host to direct_hosts, or leave use_server_proxy on", err)
 	case errors.Is(err, abi.Gone):
 		b.server.forget(b.id)
 	case transient(err), r.status == 401, r.status == 409, r.status == 404 && r.code == "":
@@ -204,7 +207,8 @@ func (b *box) send(ctx context.Context, req abi.HTTPRequest) (abi.HTTPResponse, 
 			r.wire.Code, r.wire.Retry = abi.Unreachable, true
 		}
 		if r.status == 401 && strings.Contains(r.message, tokenHeader) {
-			return res, abi.Errorf(abi.Unauthorized, "the sandbox %s refused its token: only the installation of Paddock that created it can use it", b.id)
+			return res, abi.Errorf(abi.Unauthorized,
+				"the sandbox %s refused its token: only the installation of Paddock that created it can use it", b.id)
 		}
 	}
 	return res, err
@@ -254,7 +258,8 @@ func (s *server) awaitReady(ctx context.Context, id, token string) (b *box, err 
 		} else if errors.Is(err, errSilent) {
 			last = "it did not answer"
 		}
-		err = abi.Errorf(abi.StartFailed, "the sandbox %s was not ready within %g s (%s)%s; check execd in the sandbox and the server's proxy, then raise ready_timeout_seconds",
+		err = abi.Errorf(abi.StartFailed, "the sandbox %s was not ready within %g s (%s)%s; "+
+			"check execd in the sandbox and the server's proxy, then raise ready_timeout_seconds",
 			id, float64(s.ReadyTimeout), last, s.lastWords(ctx, id))
 	}
 	if err != nil {

@@ -28,7 +28,9 @@ type endpoint struct {
 
 // request returns a request for a path, with body as JSON unless it is nil.
 func (e endpoint) request(method, path string, body any) abi.HTTPRequest {
-	req := abi.HTTPRequest{Method: method, URL: e.url + path, Headers: slices.Clip(e.headers), IdleTimeoutMS: e.idleMS, MaxBytes: maxReply}
+	req := abi.HTTPRequest{
+		Method: method, URL: e.url + path, Headers: slices.Clip(e.headers), IdleTimeoutMS: e.idleMS, MaxBytes: maxReply,
+	}
 	if body != nil {
 		req.Body, req.Headers = guest.JSON(body), append(req.Headers, jsonType)
 	}
@@ -63,7 +65,10 @@ func (s *server) exchange(ctx context.Context, req abi.HTTPRequest, out any) err
 		return err
 	}
 	if err := guest.ReadJSON(ctx, res.Body, out); err != nil {
-		return &abi.Error{Code: abi.Unreachable, Started: true, Message: fmt.Sprintf("the reply is not OpenSandbox's (%v); %s", err, s.checkService())}
+		return &abi.Error{
+			Code: abi.Unreachable, Started: true,
+			Message: fmt.Sprintf("the reply is not OpenSandbox's (%v); %s", err, s.checkService()),
+		}
 	}
 	return nil
 }
@@ -75,7 +80,8 @@ func (s *server) checkService() string {
 // errSilent is a request that reached the server, so the address is not at fault.
 var errSilent = &abi.Error{
 	Code: abi.Unreachable, Retry: true, Started: true,
-	Message: "OpenSandbox took a request and did not answer in time; check the server's load and logs, then raise request_timeout_seconds",
+	Message: "OpenSandbox took a request and did not answer in time; " +
+		"check the server's load and logs, then raise request_timeout_seconds",
 }
 
 // send makes a request. A status other than 2xx is a *refusal.
@@ -160,7 +166,9 @@ func (s *server) classify(r *refusal, waking bool) *abi.Error {
 	case r.status == 403 && strings.Contains(r.code, "::"): // the runtime's refusal, after the key was accepted
 		return abi.Errorf(abi.Permission, "the server's runtime refused the request (%s)", r.says())
 	case r.status == 401 || r.status == 403:
-		return abi.Errorf(abi.Unauthorized, "OpenSandbox refused the credentials (%s); check api_key (OPEN_SANDBOX_API_KEY) and domain (%s)", r.says(), s.Domain)
+		return abi.Errorf(abi.Unauthorized,
+			"OpenSandbox refused the credentials (%s); check api_key (OPEN_SANDBOX_API_KEY) and domain (%s)",
+			r.says(), s.Domain)
 	case strings.HasSuffix(r.code, "SANDBOX_NOT_FOUND"):
 		return abi.Errorf(abi.Gone, "the sandbox was deleted or has expired (%s)", r.says())
 	case r.status == 404 && r.code == "", r.status == 405:

@@ -63,7 +63,8 @@ const graceVariable = "EXECD_API_GRACE_SHUTDOWN"
 
 // idleScript is the default entrypoint. The sandbox's first process is the server's
 // own, which hands a TERM on to this one and ends when this one does.
-const idleScript = `trap '' HUP INT QUIT ABRT USR1 USR2 PIPE ALRM TERM; while tail -f /dev/null; [ $? -gt 128 ]; do :; done; exit 1`
+const idleScript = `trap '' HUP INT QUIT ABRT USR1 USR2 PIPE ALRM TERM; while tail -f /dev/null; [ $? -gt 128 ]; ` +
+	`do :; done; exit 1`
 
 // isServerVariable reports whether a variable is read by what the server puts in a sandbox.
 func isServerVariable(name string) bool {
@@ -188,7 +189,8 @@ func (s *server) prepare(ctx context.Context, spec *abi.SandboxSpec, req *create
 	}
 	b, err := s.awaitReady(ctx, created.Handle, secret)
 	if errors.Is(err, abi.Gone) {
-		return abi.Errorf(abi.StartFailed, "%v; check that entrypoint keeps running and that the image has a shell", err)
+		return abi.Errorf(abi.StartFailed,
+			"%v; check that entrypoint keeps running and that the image has a shell", err)
 	} else if err != nil {
 		return err
 	}

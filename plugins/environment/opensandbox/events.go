@@ -80,15 +80,20 @@ const drainMS = 5000
 
 // run has execd run a script, with stdin as the variable _stdin, and follows it
 // to its last event. A stream that ends before that is an error that says Started.
-func (b *box) run(ctx context.Context, as account, script string, variables map[string]string, stdin abi.Data) (e events, err error) {
+func (b *box) run(
+	ctx context.Context, as account, script string, variables map[string]string, stdin abi.Data,
+) (e events, err error) {
 	variables = merge(variables, map[string]string{tokenVariable: ""})
-	req := b.execd.request("POST", "/command", commandRequest{Command: script, UID: as.uid, GID: as.gid, Envs: variables})
+	req := b.execd.request("POST", "/command",
+		commandRequest{Command: script, UID: as.uid, GID: as.gid, Envs: variables})
 	if stdin.Len() > 0 {
 		// The host encodes it, into the object that ends the body.
-		req.Body = abi.Join(abi.Text(strings.TrimSuffix(req.Body.Text, "}}")+`,"_stdin":"`), abi.Base64(stdin), abi.Text(`"}}`))
+		req.Body = abi.Join(abi.Text(strings.TrimSuffix(req.Body.Text, "}}")+`,"_stdin":"`), abi.Base64(stdin),
+			abi.Text(`"}}`))
 	}
 	// Execd pings every three seconds, which is 2 MB a day.
-	req.Stream, req.DrainMS, req.MaxBytes, req.IdleTimeoutMS = abi.StreamLines, drainMS, 64<<20, max(req.IdleTimeoutMS, 10_000)
+	req.Stream, req.DrainMS, req.MaxBytes, req.IdleTimeoutMS = abi.StreamLines, drainMS, 64<<20,
+		max(req.IdleTimeoutMS, 10_000)
 	res, err := b.send(ctx, req)
 	if err != nil {
 		return e, err
@@ -103,7 +108,10 @@ func (b *box) run(ctx context.Context, as account, script string, variables map[
 			err = errors.New("it ended before the command did")
 		}
 		if err != nil {
-			return e, &abi.Error{Code: abi.Unreachable, Retry: true, Started: true, Message: "the stream from the sandbox broke: " + err.Error()}
+			return e, &abi.Error{
+				Code: abi.Unreachable, Retry: true, Started: true,
+				Message: "the stream from the sandbox broke: " + err.Error(),
+			}
 		}
 		e.add(ctx, line)
 	}
@@ -134,11 +142,16 @@ func (b *box) status(ctx context.Context, id string) (events, error) {
 }
 
 // ask runs a script that is safe to repeat until it has answered.
-func (b *box) ask(ctx context.Context, as account, script string, variables map[string]string) (answer string, err error) {
+func (b *box) ask(
+	ctx context.Context, as account, script string, variables map[string]string,
+) (answer string, err error) {
 	err = persist(ctx, func() error {
 		e, err := b.run(ctx, as, script, variables, abi.Data{})
 		if answer = e.answer; err == nil && answer == "" {
-			return &abi.Error{Code: abi.Unreachable, Retry: true, Message: "the sandbox's shell gave no answer: " + cmp.Or(e.stderr, e.cause, "its output was lost")}
+			return &abi.Error{
+				Code: abi.Unreachable, Retry: true,
+				Message: "the sandbox's shell gave no answer: " + cmp.Or(e.stderr, e.cause, "its output was lost"),
+			}
 		}
 		return err
 	})

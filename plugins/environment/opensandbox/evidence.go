@@ -12,7 +12,8 @@ import (
 // diagnostics returns what the server has recorded of a sandbox. An older one has nothing.
 func (s *server) diagnostics(ctx context.Context, id, kind, scope string) string {
 	var reply struct{ Content string }
-	_ = s.call(ctx, "GET", route(id)+"/diagnostics/"+kind+"?scope="+scope, nil, &reply) // it only ever adds to an account
+	// It only ever adds to an account.
+	_ = s.call(ctx, "GET", route(id)+"/diagnostics/"+kind+"?scope="+scope, nil, &reply)
 	return reply.Content
 }
 
@@ -36,7 +37,8 @@ func entrypointOutput(log string) string {
 		stamp, text, _ := strings.Cut(line, " ")
 		isEdge := strings.TrimSpace(text) == bannerEdge
 		inBanner = inBanner != isEdge
-		isExecds := inBanner || isEdge || strings.HasPrefix(text, `{"level":`) && !strings.HasPrefix(text, `{"level":"fatal"`) || mentions(text, "opensandbox execd")
+		isExecds := inBanner || isEdge || strings.HasPrefix(text, `{"level":`) &&
+			!strings.HasPrefix(text, `{"level":"fatal"`) || mentions(text, "opensandbox execd")
 		if text = strings.TrimSpace(text); unixMilli(stamp) != 0 && text != "" && !isExecds {
 			lines = append(lines, text)
 		}
@@ -61,7 +63,8 @@ func (s *server) Inspect(ctx context.Context, h abi.Handle) (c abi.Condition, er
 			return c, err
 		}
 		if c.KilledInside = b.lostExecd(ctx); !c.KilledInside {
-			if e, _ := b.run(ctx, account{}, memoryScript(), nil, abi.Data{}); e.answer != "" { // or else the server may know
+			// Or else the server may know.
+			if e, _ := b.run(ctx, account{}, memoryScript(), nil, abi.Data{}); e.answer != "" {
 				return abi.Condition{OutOfMemory: e.answer == "exceeded"}, nil
 			}
 		}
@@ -94,7 +97,9 @@ func (b *box) lostExecd(ctx context.Context) bool {
 	}
 	// A sidecar holds the sandbox's network, and may be what has been stopped.
 	sidecar, err := b.endpoint(ctx, egressPort)
-	if slices.ContainsFunc(sidecar.headers, func(h abi.Header) bool { return strings.EqualFold(h.Name, egressHeader) }) {
+	if slices.ContainsFunc(sidecar.headers, func(h abi.Header) bool {
+		return strings.EqualFold(h.Name, egressHeader)
+	}) {
 		_, err = b.askSidecar(ctx, "GET", nil)
 	}
 	if err != nil {

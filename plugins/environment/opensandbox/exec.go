@@ -186,7 +186,11 @@ func withoutTrace(e events, held bool) (string, error) {
 	case strings.Contains(e.cause, "broken pipe"):
 		return answerUnstarted, nil // the first thing that it does is to ignore that signal
 	case e.status == exitNoSpool:
-		return "", &abi.Error{Code: abi.Internal, Started: true, Message: "cannot run commands in the sandbox, which needs a writable /tmp and the tools that busybox has: " + e.stderr}
+		return "", &abi.Error{
+			Code: abi.Internal, Started: true,
+			Message: "cannot run commands in the sandbox, which needs a writable /tmp and the tools that " +
+				"busybox has: " + e.stderr,
+		}
 	case held && e.status >= 0:
 		return answerAbsent + " " + strconv.Itoa(e.status), nil
 	}
@@ -200,7 +204,8 @@ func (c *command) look(ctx context.Context, claim bool) (string, error) {
 
 // stop reports false if the command had ended by itself.
 func (c *command) stop(ctx context.Context) (bool, error) {
-	answer, err := c.box.ask(ctx, c.as, stopScript(), map[string]string{"_dir": c.dir, "_leader_only": flag(c.LeaderOnly)})
+	answer, err := c.box.ask(ctx, c.as, stopScript(),
+		map[string]string{"_dir": c.dir, "_leader_only": flag(c.LeaderOnly)})
 	return answer == "stopped", err
 }
 

@@ -57,13 +57,16 @@ func (b *box) move(ctx context.Context, f abi.File) error {
 func (b *box) post(ctx context.Context, name string, content abi.Data) error {
 	boundary := randomName()
 	opening := func(field string) string {
-		return "--" + boundary + "\r\nContent-Disposition: form-data; name=\"" + field + "\"; filename=\"" + field + "\"\r\n\r\n"
+		return "--" + boundary + "\r\nContent-Disposition: form-data; name=\"" + field + "\"; filename=\"" +
+			field + "\"\r\n\r\n"
 	}
 	req := b.execd.request("POST", "/files/upload", nil)
-	req.Headers = append(req.Headers, abi.Header{Name: "Content-Type", Value: "multipart/form-data; boundary=" + boundary})
+	req.Headers = append(req.Headers,
+		abi.Header{Name: "Content-Type", Value: "multipart/form-data; boundary=" + boundary})
 	// The mode is octal digits, as a decimal number.
 	metadata := `{"path":` + guest.JSON(name).Text + `,"mode":600}` + "\r\n"
-	req.Body = abi.Join(abi.Text(opening("metadata")+metadata+opening("file")), content, abi.Text("\r\n--"+boundary+"--\r\n"))
+	req.Body = abi.Join(abi.Text(opening("metadata")+metadata+opening("file")), content,
+		abi.Text("\r\n--"+boundary+"--\r\n"))
 	_, err := b.send(ctx, req)
 	return fileError(err)
 }
@@ -131,7 +134,8 @@ func (b *box) stat(ctx context.Context, name string) (info abi.FileInfo, err err
 // A range, unlike a limit on the response, never makes the host hang up on execd.
 func (b *box) read(ctx context.Context, name string, from, to int64) (abi.Data, error) {
 	req := b.execd.request("GET", "/files/download?path="+escape(name), nil)
-	req.Headers = append(req.Headers, abi.Header{Name: "Range", Value: "bytes=" + strconv.FormatInt(from, 10) + "-" + strconv.FormatInt(to-1, 10)})
+	req.Headers = append(req.Headers,
+		abi.Header{Name: "Range", Value: "bytes=" + strconv.FormatInt(from, 10) + "-" + strconv.FormatInt(to-1, 10)})
 	req.MaxBytes = to - from + 64<<10 // with room for an error
 	res, err := b.send(ctx, req)
 	if err != nil {

@@ -35,7 +35,8 @@ var options = []option{
 		return had
 	}},
 	// Only a task's: a limit that the operator set is never dropped.
-	{name: "resourcelimits.disk", loss: "the server cannot limit a sandbox's storage, so tasks run without their limits on it",
+	{name: "resourcelimits.disk",
+		loss: "the server cannot limit a sandbox's storage, so tasks run without their limits on it",
 		drop: func(s *server, req *createRequest) bool {
 			if _, had := req.ResourceLimits[storage]; !had || quantities(s.Resources)[storage] != "" {
 				return false
@@ -105,7 +106,9 @@ func (s *server) launchWithRoom(ctx context.Context, req *createRequest) (info s
 func neverFits(message string) bool {
 	_, rest, _ := strings.Cut(message, ", used: ")
 	used, _, found := strings.Cut(rest, ", limited: ")
-	return found && !slices.ContainsFunc(strings.Split(used, ","), func(amount string) bool { return !strings.HasSuffix(amount, "=0") })
+	return found && !slices.ContainsFunc(strings.Split(used, ","), func(amount string) bool {
+		return !strings.HasSuffix(amount, "=0")
+	})
 }
 
 // launch sends a create. If it cannot tell what came of that, it looks.
@@ -175,8 +178,10 @@ func overLifetime(err error) bool {
 func (s *server) explainCreate(err error, spec *abi.SandboxSpec, req *createRequest) error {
 	r := refused(err)
 	fail := func(operators bool, format string, args ...any) *abi.Error {
-		failure := abi.Errorf(abi.StartFailed, "the server could not create the sandbox (%s); %s", r.says(), fmt.Sprintf(format, args...))
-		if failure.Started = r.wire.Started; operators {
+		failure := abi.Errorf(abi.StartFailed, "the server could not create the sandbox (%s); %s",
+			r.says(), fmt.Sprintf(format, args...))
+		failure.Started = r.wire.Started
+		if operators {
 			failure.Code = abi.BadSettings
 		}
 		return failure
@@ -185,19 +190,26 @@ func (s *server) explainCreate(err error, spec *abi.SandboxSpec, req *createRequ
 	switch {
 	case errors.Is(err, errSilent), r.status == 504 && r.code == "":
 		return &abi.Error{Code: abi.Unreachable, Retry: true, Started: true, Message: fmt.Sprintf(
-			"the server did not create the sandbox within %g s, and may still be pulling its image; check the server's load and logs, then raise create_timeout_seconds", float64(s.CreateTimeout))}
+			"the server did not create the sandbox within %g s, and may still be pulling its image; "+
+				"check the server's load and logs, then raise create_timeout_seconds", float64(s.CreateTimeout))}
 	case r.status == 0 || errors.Is(err, abi.Unauthorized):
 		return err
 	case r.code == quotaExceeded && neverFits(r.message):
-		return fail(spec.Resources == abi.Resources{}, "one sandbox is more than the whole quota: lower resources, or raise the quota")
+		return fail(spec.Resources == abi.Resources{},
+			"one sandbox is more than the whole quota: lower resources, or raise the quota")
 	case r.code == quotaExceeded:
-		return fail(false, "the quota had no room for %g s: lower --concurrency, or raise the quota or create_timeout_seconds", float64(s.CreateTimeout))
+		return fail(false,
+			"the quota had no room for %g s: lower --concurrency, or raise the quota or create_timeout_seconds",
+			float64(s.CreateTimeout))
 	case strings.HasPrefix(r.code, "KUBERNETES::POD_"):
-		return fail(false, "check that the cluster can pull the image and has room for the pod, and that entrypoint keeps running")
+		return fail(false,
+			"check that the cluster can pull the image and has room for the pod, and that entrypoint keeps running")
 	case strings.HasSuffix(r.code, "IMAGE_PULL_FAILED"):
-		final := mentions(r.message, "manifest unknown", "not found", "denied", "unauthorized", "invalid reference", "no matching manifest")
+		final := mentions(r.message, "manifest unknown", "not found", "denied", "unauthorized", "invalid reference",
+			"no matching manifest")
 		return fail(final && spec.Image == s.Image,
-			"check the name of the image %s, the credentials for its registry (registry_auth, or the server's own), and the Docker or Kubernetes logs", spec.Image)
+			"check the name of the image %s, the credentials for its registry (registry_auth, or the server's own), "+
+				"and the Docker or Kubernetes logs", spec.Image)
 	case strings.HasPrefix(r.code, "SNAPSHOT::") && r.status < 500:
 		return fail(spec.Snapshot == "", "check that the snapshot %s exists and is ready", req.SnapshotID)
 	case overLifetime(err):
@@ -210,10 +222,13 @@ func (s *server) explainCreate(err error, spec *abi.SandboxSpec, req *createRequ
 		return clash
 	case invalid && (strings.HasPrefix(r.code, "VOLUME::") || mentions(r.message, "volume")):
 		return fail(true, "check volumes, and the host paths that the server allows")
-	case (invalid || strings.HasSuffix(r.code, "START_FAILED")) && mentions(r.message, "cpu", "memory", "gpu", "resource"):
-		return fail(spec.Resources == abi.Resources{} || mentions(r.message, "resourcelimits.disk"), "check that the server's runtime accepts the keys, units and sizes in resources: %v", req.ResourceLimits)
+	case (invalid || strings.HasSuffix(r.code, "START_FAILED")) &&
+		mentions(r.message, "cpu", "memory", "gpu", "resource"):
+		return fail(spec.Resources == abi.Resources{} || mentions(r.message, "resourcelimits.disk"),
+			"check that the server's runtime accepts the keys, units and sizes in resources: %v", req.ResourceLimits)
 	case invalid:
-		return fail(spec.Platform == "" && len(spec.Env) == 0 && spec.Image == s.Image, "check the Environment's parameters and the task's sandbox")
+		return fail(spec.Platform == "" && len(spec.Env) == 0 && spec.Image == s.Image,
+			"check the Environment's parameters and the task's sandbox")
 	case strings.HasSuffix(r.code, "START_FAILED"):
 		return fail(false, "check the server's runtime, and the Docker or Kubernetes logs")
 	}

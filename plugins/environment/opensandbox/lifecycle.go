@@ -42,7 +42,8 @@ func (i *sandboxInfo) state() string {
 func (s *server) unusable(ctx context.Context, i *sandboxInfo) error {
 	switch i.state() {
 	case abi.StateStopped:
-		return abi.Errorf(abi.Gone, "the sandbox %s has stopped (%s: %s)%s", i.ID, i.Status.State, brief(i.Status.Message), s.lastWords(ctx, i.ID))
+		return abi.Errorf(abi.Gone, "the sandbox %s has stopped (%s: %s)%s",
+			i.ID, i.Status.State, brief(i.Status.Message), s.lastWords(ctx, i.ID))
 	case abi.StatePaused:
 		return abi.Errorf(abi.Invalid, "the sandbox %s is paused", i.ID)
 	}
@@ -86,7 +87,8 @@ func listAll[T any](ctx context.Context, s *server, query string) (items []T, er
 		// on a busy server what helps is more tries, not longer pauses.
 		for range 8 {
 			err = s.call(ctx, "GET", query+"&pageSize=200&page="+strconv.Itoa(n), nil, &p)
-			if r := refused(err); !strings.HasSuffix(r.code, "QUERY_FAILED") || !mentions(r.message, "no such container") {
+			r := refused(err)
+			if !strings.HasSuffix(r.code, "QUERY_FAILED") || !mentions(r.message, "no such container") {
 				break
 			}
 		}
@@ -96,7 +98,8 @@ func listAll[T any](ctx context.Context, s *server, query string) (items []T, er
 		if p.Pagination == nil {
 			return nil, abi.Errorf(abi.BadSettings, "the reply is not an OpenSandbox list; %s", s.checkService())
 		}
-		if items = append(items, p.Items...); !p.Pagination.HasNextPage {
+		items = append(items, p.Items...)
+		if !p.Pagination.HasNextPage {
 			return items, nil
 		}
 	}

@@ -52,7 +52,8 @@ func covers(host string, address netip.Addr) bool {
 	return err == nil && named == address
 }
 
-const resolversScript = `found=; while read -r key address _ || [ -n "$key" ]; do [ "$key" != nameserver ] || found="$found $address"; done </etc/resolv.conf; echo paddock resolvers $found`
+const resolversScript = `found=; while read -r key address _ || [ -n "$key" ]; ` +
+	`do [ "$key" != nameserver ] || found="$found $address"; done </etc/resolv.conf; echo paddock resolvers $found`
 
 // findResolvers reads the sandbox's resolvers once, since a command could edit the file.
 func (b *box) findResolvers(ctx context.Context) ([]netip.Addr, error) {
@@ -78,7 +79,8 @@ func (b *box) findResolvers(ctx context.Context) ([]netip.Addr, error) {
 	return resolvers, nil
 }
 
-const cannotEnforce = `to restrict the network the server needs an egress image and egress mode "dns+nft", on a runtime that can run the sidecar; ` +
+const cannotEnforce = `to restrict the network the server needs an egress image and egress mode "dns+nft", on a ` +
+	`runtime that can run the sidecar; ` +
 	"otherwise keep network_policy, run_network_policy and verifier_network_policy public"
 
 // sidecarReply is the answer to a request on /policy.
@@ -90,7 +92,9 @@ type sidecarReply struct {
 // check refuses a sidecar that filters only names, and lets any address through.
 func (r *sidecarReply) check() error {
 	if !slices.Contains(strings.Split(r.EnforcementMode, "+"), "nft") {
-		return abi.Errorf(abi.BadSettings, "the network policy cannot be enforced: in egress mode %q the server does not block addresses; %s", brief(r.EnforcementMode), cannotEnforce)
+		return abi.Errorf(abi.BadSettings,
+			"the network policy cannot be enforced: in egress mode %q the server does not block addresses; %s",
+			brief(r.EnforcementMode), cannotEnforce)
 	}
 	return nil
 }
@@ -116,11 +120,15 @@ func (b *box) checkEnforced(ctx context.Context, want *policy) error {
 	})
 	switch r := refused(err); {
 	case r.status != 0 && !errors.Is(err, abi.Gone):
-		return abi.Errorf(abi.BadSettings, "the network policy cannot be enforced: the sandbox has no egress sidecar that answers (%s); %s", r.says(), cannotEnforce)
+		return abi.Errorf(abi.BadSettings,
+			"the network policy cannot be enforced: the sandbox has no egress sidecar that answers (%s); %s",
+			r.says(), cannotEnforce)
 	case err != nil:
 		return err
 	case reply.Policy.DefaultAction != want.DefaultAction:
-		return abi.Errorf(abi.BadSettings, "the network policy cannot be enforced: the sidecar's default is %q, not %q; %s", brief(reply.Policy.DefaultAction), want.DefaultAction, cannotEnforce)
+		return abi.Errorf(abi.BadSettings,
+			"the network policy cannot be enforced: the sidecar's default is %q, not %q; %s",
+			brief(reply.Policy.DefaultAction), want.DefaultAction, cannotEnforce)
 	}
 	return reply.check()
 }

@@ -36,7 +36,8 @@ func parseReport(answer string) (r report, ok bool) {
 	answer, ok = strings.CutPrefix(answer, "exit ")
 	parts := strings.Split(answer, ",")
 	status, err := strconv.ParseUint(parts[0], 10, 8)
-	if r.status = int(status); !ok || err != nil || len(parts) != 3 {
+	r.status = int(status)
+	if !ok || err != nil || len(parts) != 3 {
 		return r, false
 	}
 	for i, part := range parts[1:] {
@@ -47,7 +48,8 @@ func parseReport(answer string) (r report, ok bool) {
 		}
 		for j, number := range numbers {
 			n, err := strconv.ParseUint(fields[j], 10, 60)
-			if *number = int64(n); err != nil {
+			*number = int64(n)
+			if err != nil {
 				return r, false
 			}
 		}
@@ -72,10 +74,15 @@ func (s *spool) pieces(limit int64) []piece {
 	}
 	tail := min(s.total, limit) / 2
 	head, earlier := min(s.total, limit)-tail, max(tail-s.latest, 0)
-	return []piece{{0, 0, head}, {s.last - 1, s.previous - earlier, s.previous}, {s.last, s.latest - (tail - earlier), s.latest}}
+	return []piece{
+		{0, 0, head}, {s.last - 1, s.previous - earlier, s.previous}, {s.last, s.latest - (tail - earlier), s.latest},
+	}
 }
 
-var errUnstarted = &abi.Error{Code: abi.Unreachable, Retry: true, Message: "the command did not get as far as starting; check the OpenSandbox server's logs"}
+var errUnstarted = &abi.Error{
+	Code: abi.Unreachable, Retry: true,
+	Message: "the command did not get as far as starting; check the OpenSandbox server's logs",
+}
 
 // collect turns the last word on a command into its result.
 func (c *command) collect(ctx context.Context, answer string) (res abi.ExecResult, err error) {
@@ -88,18 +95,26 @@ func (c *command) collect(ctx context.Context, answer string) (res abi.ExecResul
 		return res, errUnstarted // its path stays taken, in case the request is only late
 	case answerAbsent:
 		if res.ExitCode, err = strconv.Atoi(rest); err != nil {
-			return res, &abi.Error{Code: abi.Unreachable, Started: true, Message: "lost track of the command: " + c.dir + " is gone"}
+			return res, &abi.Error{
+				Code: abi.Unreachable, Started: true, Message: "lost track of the command: " + c.dir + " is gone",
+			}
 		}
 		res.Stderr = abi.Text("paddock: the output is lost, because the files in " + c.dir + " were removed\n")
 		return res, nil
 	}
 	defer c.box.discard(c.as.other, c.dir)
 	if word == answerFull {
-		return res, &abi.Error{Code: abi.Internal, Started: true, Message: "could not keep the command's output: check that /tmp in the sandbox has room"}
+		return res, &abi.Error{
+			Code: abi.Internal, Started: true,
+			Message: "could not keep the command's output: check that /tmp in the sandbox has room",
+		}
 	}
 	r, ok := parseReport(answer)
 	if !ok {
-		return res, &abi.Error{Code: abi.Internal, Started: true, Message: "cannot tell how the command ended: the sandbox answered " + strconv.Quote(brief(answer))}
+		return res, &abi.Error{
+			Code: abi.Internal, Started: true,
+			Message: "cannot tell how the command ended: the sandbox answered " + strconv.Quote(brief(answer)),
+		}
 	}
 	res, err = c.fetch(ctx, &r)
 	if errors.Is(err, abi.NotFound) {
@@ -128,7 +143,8 @@ func (c *command) fetch(ctx context.Context, r *report) (res abi.ExecResult, err
 			if p.from == p.to {
 				continue
 			}
-			part, err := c.box.readExactly(ctx, dir+"/"+streamNames[i]+"."+strconv.FormatInt(p.segment, 10), p.from, p.to)
+			part, err := c.box.readExactly(ctx,
+				dir+"/"+streamNames[i]+"."+strconv.FormatInt(p.segment, 10), p.from, p.to)
 			if err != nil {
 				return res, err
 			}

@@ -121,12 +121,22 @@ func FuzzReport(f *testing.F) {
 
 func TestEvents(t *testing.T) {
 	for stream, want := range map[string]events{
-		`{"type":"init","text":"a1"}` + "\n\n" + `{"type":"stdout","text":"paddock nocwd"}`:                {id: "a1", answer: "nocwd"},
-		"\ufeff" + `data: {"type":"stdout","text":"paddock /a b\r\n"}`:                                     {answer: "/a b"},
-		`{"type":"execution_complete"}`:                                                                    {ended: true},
-		`{"type":"error","error":{"evalue":"3","traceback":["exit status 3"]}}`:                            {ended: true, status: 3, cause: "exit status 3"},
-		`{"type":"error","error":{"evalue":"failed","exit_code":4}}`:                                       {ended: true, status: 4, cause: "failed"},
-		`{"type":"error","error":{"evalue":"fork/exec: no such file"}}`:                                    {ended: true, status: -1, cause: "fork/exec: no such file"},
+		`{"type":"init","text":"a1"}` + "\n\n" +
+			`{"type":"stdout","text":"paddock nocwd"}`: {id: "a1", answer: "nocwd"},
+		"\ufeff" +
+			`data: {"type":"stdout","text":"paddock /a b\r\n"}`: {answer: "/a b"},
+		`{"type":"execution_complete"}`: {
+			ended: true,
+		},
+		`{"type":"error","error":{"evalue":"3","traceback":["exit status 3"]}}`: {
+			ended: true, status: 3, cause: "exit status 3",
+		},
+		`{"type":"error","error":{"evalue":"failed","exit_code":4}}`: {
+			ended: true, status: 4, cause: "failed",
+		},
+		`{"type":"error","error":{"evalue":"fork/exec: no such file"}}`: {
+			ended: true, status: -1, cause: "fork/exec: no such file",
+		},
 		`{"type":"stdout","text":"{\"type\":\"execution_complete\"}"}` + "\n" + `{"type":"execution_compl`: {},
 	} {
 		var got events
@@ -140,7 +150,8 @@ func TestEvents(t *testing.T) {
 }
 
 func TestRefusalLeavesOutTheRequest(t *testing.T) {
-	r := parseRefusal(t.Context(), 422, `{"detail":[{"loc":["body","timeout"],"msg":"too small","input":{"password":"hunter2"}}]}`)
+	r := parseRefusal(t.Context(), 422,
+		`{"detail":[{"loc":["body","timeout"],"msg":"too small","input":{"password":"hunter2"}}]}`)
 	if got, want := r.says(), "422: too small at [body timeout]"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
@@ -153,7 +164,8 @@ func FuzzReplies(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		var e events
 		e.add(context.Background(), text)
-		if says := parseRefusal(context.Background(), 500, text).says() + e.cause + e.stderr; len(says) > 2000 || strings.Contains(says, "\n") {
+		says := parseRefusal(context.Background(), 500, text).says() + e.cause + e.stderr
+		if len(says) > 2000 || strings.Contains(says, "\n") {
 			t.Errorf("unfit for a message: %q", says)
 		}
 		if as, _, err := parseAccount(text, "someone", ""); err == nil && (as.uid == nil) != (as.gid == nil) {

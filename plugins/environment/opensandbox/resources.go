@@ -58,7 +58,8 @@ func quantity(key, value string) (string, error) {
 		}
 	default:
 		if !strings.Contains(key, "/") && !strings.HasPrefix(key, "hugepages-") {
-			return "", errors.New("is no resource that OpenSandbox limits; expected cpu, memory, memory_mb, disk, storage_mb, gpu, or a Kubernetes name such as nvidia.com/gpu")
+			return "", errors.New("is no resource that OpenSandbox limits; expected cpu, memory, memory_mb, disk, " +
+				"storage_mb, gpu, or a Kubernetes name such as nvidia.com/gpu")
 		}
 	}
 	return value, nil

@@ -46,7 +46,8 @@ func (s *server) Snapshot(ctx context.Context, h abi.Handle) (abi.Snapshot, erro
 		return errWaiting
 	})
 	if err != nil {
-		failure := abi.AsError(errors.Join(fmt.Errorf("snapshot the sandbox %s: %w", h.Handle, err), s.DeleteSnapshot(cleanup, saved)))
+		failure := abi.AsError(errors.Join(fmt.Errorf("snapshot the sandbox %s: %w", h.Handle, err),
+			s.DeleteSnapshot(cleanup, saved)))
 		failure.Retry = false
 		return abi.Snapshot{}, failure
 	}
@@ -68,7 +69,9 @@ func (s *server) DeleteVolume(ctx context.Context, v abi.Volume) error {
 		return abi.Errorf(abi.BadSettings, "emptying the volume %s takes a sandbox: set image", v.Name)
 	}
 	v.Path, v.ReadOnly = "/"+randomName(), false
-	spec := abi.SandboxSpec{Image: s.Image, Volumes: []abi.Volume{v}, Labels: map[string]string{abi.LabelCreate: randomName()}}
+	spec := abi.SandboxSpec{
+		Image: s.Image, Volumes: []abi.Volume{v}, Labels: map[string]string{abi.LabelCreate: randomName()},
+	}
 	req, err := s.describe(ctx, &spec)
 	if err != nil {
 		return err
@@ -84,20 +87,25 @@ func (s *server) DeleteVolume(ctx context.Context, v abi.Volume) error {
 		err = b.script(ctx, `cd "$1" && { chmod -R u+rwX . 2>/dev/null; rm -rf ./* ./.[!.]* ./..?*; }`, v.Path)
 	}
 	cleanup := context.WithoutCancel(ctx)
-	return errors.Join(err, persist(cleanup, func() error { return s.Destroy(cleanup, abi.Handle{Handle: created.Handle}) }))
+	return errors.Join(err, persist(cleanup, func() error {
+		return s.Destroy(cleanup, abi.Handle{Handle: created.Handle})
+	}))
 }
 
-const checkSharing = "check that host_path and env_path are the same content, mounted before Paddock starts, and that the sandbox can read and search env_path"
+const checkSharing = "check that host_path and env_path are the same content, mounted before Paddock starts, and " +
+	"that the sandbox can read and search env_path"
 
 // checkShared sees that a new sandbox has the shared storage.
 func (b *box) checkShared(ctx context.Context) error {
 	for i, m := range b.server.SharedStorage {
-		answer, err := b.ask(ctx, account{}, `[ -d "$_p" ] && [ -r "$_p" ] && [ -x "$_p" ]; echo paddock $?`, map[string]string{"_p": m.EnvPath})
+		answer, err := b.ask(ctx, account{}, `[ -d "$_p" ] && [ -r "$_p" ] && [ -x "$_p" ]; echo paddock $?`,
+			map[string]string{"_p": m.EnvPath})
 		if err != nil {
 			return err
 		}
 		if answer != "0" {
-			return abi.Errorf(abi.BadSettings, "shared_storage/%d/env_path: the sandbox has no readable directory %s; %s", i, m.EnvPath, checkSharing)
+			return abi.Errorf(abi.BadSettings,
+				"shared_storage/%d/env_path: the sandbox has no readable directory %s; %s", i, m.EnvPath, checkSharing)
 		}
 	}
 	return nil
@@ -136,12 +144,14 @@ func (b *box) copyWithin(ctx context.Context, source, dest string, info abi.File
 	if info.Type != abi.TypeDirectory {
 		return shell.Replace(ctx, run, dest, info.Mode, "cat "+abi.Quote(source)+` >"$new"`)
 	}
-	return shell.Merge(ctx, run, dest, "cp -RPp "+abi.Quote(source+"/.")+` . && chmod u+rwx . && { chown -hR "$(id -u):$(id -g)" . || :; }`, abi.Data{})
+	return shell.Merge(ctx, run, dest, "cp -RPp "+abi.Quote(source+"/.")+
+		` . && chmod u+rwx . && { chown -hR "$(id -u):$(id -g)" . || :; }`, abi.Data{})
 }
 
 // script runs a shell line with args as $1 and so on. Any exit but 0 is an error.
 func (b *box) script(ctx context.Context, line string, args ...string) error {
-	res, err := b.exec(ctx, abi.Command{Argv: append([]string{"/bin/sh", "-c", line, "sh"}, args...), Cwd: "/", MaxOutput: 4096})
+	res, err := b.exec(ctx,
+		abi.Command{Argv: append([]string{"/bin/sh", "-c", line, "sh"}, args...), Cwd: "/", MaxOutput: 4096})
 	switch {
 	case err != nil:
 		return err

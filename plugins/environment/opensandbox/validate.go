@@ -52,7 +52,8 @@ func (s *server) Validate(ctx context.Context) []abi.Problem {
 	}
 	for _, registry := range slices.Sorted(maps.Keys(s.RegistryAuth)) {
 		if registryOf(registry+"/image") != registry {
-			p.add("registry_auth/"+registry, "expected a registry's host name as images spell it, such as docker.io or registry.example.com:5000")
+			p.add("registry_auth/"+registry,
+				"expected a registry's host name as images spell it, such as docker.io or registry.example.com:5000")
 		}
 	}
 	for i, m := range s.SharedStorage {
@@ -113,5 +114,6 @@ func (p *problems) checkMetadata(metadata map[string]string) {
 const alphanumerics = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
 func isLabel(text string) bool {
-	return text != "" && len(text) <= 63 && strings.Trim(text, "._-") == text && strings.Trim(text, alphanumerics+"._-") == ""
+	return text != "" && len(text) <= 63 && strings.Trim(text, "._-") == text &&
+		strings.Trim(text, alphanumerics+"._-") == ""
 }

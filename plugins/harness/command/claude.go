@@ -17,7 +17,10 @@ var claudeCode = preset{
 
 func launchClaude(h *harness, model abi.ModelEndpoint) launch {
 	// Only the partial messages say how many tokens a turn wrote before the program ends.
-	args := []string{"--print", "--output-format", "stream-json", "--verbose", "--include-partial-messages", "--permission-mode", "bypassPermissions"}
+	args := []string{
+		"--print", "--output-format", "stream-json", "--verbose", "--include-partial-messages", "--permission-mode",
+		"bypassPermissions",
+	}
 	if !h.WebSearch {
 		args = append(args, "--disallowedTools=WebSearch")
 	}
@@ -27,10 +30,11 @@ func launchClaude(h *harness, model abi.ModelEndpoint) launch {
 	if model.MaxCostUSD > 0 {
 		args = append(args, "--max-budget-usd", strconv.FormatFloat(model.MaxCostUSD, 'f', -1, 64))
 	}
-	l := launch{words: abi.Quote(append(args, "--model="+model.Model)...), key: "ANTHROPIC_API_KEY", home: "CLAUDE_CONFIG_DIR", env: map[string]string{
-		"ANTHROPIC_BASE_URL": model.BaseURL, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-		"IS_SANDBOX": "1", // or it refuses to work unattended as root
-	}}
+	l := launch{words: abi.Quote(append(args, "--model="+model.Model)...), key: "ANTHROPIC_API_KEY",
+		home: "CLAUDE_CONFIG_DIR", env: map[string]string{
+			"ANTHROPIC_BASE_URL": model.BaseURL, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+			"IS_SANDBOX": "1", // or it refuses to work unattended as root
+		}}
 	// The run is of one model, whichever its subagents ask for.
 	for _, alias := range []string{"OPUS", "SONNET", "HAIKU"} {
 		l.env["ANTHROPIC_DEFAULT_"+alias+"_MODEL"] = model.Model
@@ -102,7 +106,8 @@ func readClaude(r *record) func(string) {
 		switch m := &e.Message; {
 		case e.Type == "assistant" && m.Model == "<synthetic>": // the program's own words, which the result repeats
 		case e.Type == "assistant" && e.Parent != "":
-			if r.failure = (failure{}); !seen[m.ID] {
+			r.failure = (failure{})
+			if !seen[m.ID] {
 				seen[m.ID], r.aside = true, plus(r.aside, m.Usage.tokens())
 			}
 		case e.Parent != "":
@@ -115,7 +120,8 @@ func readClaude(r *record) func(string) {
 		case e.Event.Type == "content_block_start":
 			r.wait.hear()
 		case e.Event.Type == "message_delta" && r.replies > 0:
-			r.reply().Usage = combine(r.reply().Usage, e.Event.Usage.tokens(), func(a, b int64) int64 { return max(a, b) })
+			r.reply().Usage = combine(r.reply().Usage, e.Event.Usage.tokens(),
+				func(a, b int64) int64 { return max(a, b) })
 		case e.Type == "user":
 			for _, b := range m.Content {
 				if b.Type == "tool_result" {

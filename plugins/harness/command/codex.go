@@ -27,7 +27,9 @@ const keyVariable = "PADDOCK_MODEL_KEY"
 func launchCodex(h *harness, model abi.ModelEndpoint) launch {
 	// A JSON string is a TOML one too, but for one character.
 	quote := func(s string) string { return strings.ReplaceAll(guest.JSON(s).Text, "\x7f", `\u007f`) }
-	config := []string{"model = " + quote(model.Model), `model_provider = "paddock"`, "check_for_update_on_startup = false"}
+	config := []string{
+		"model = " + quote(model.Model), `model_provider = "paddock"`, "check_for_update_on_startup = false",
+	}
 	if !h.WebSearch {
 		config = append(config, `web_search = "disabled"`)
 	}
@@ -37,9 +39,11 @@ func launchCodex(h *harness, model abi.ModelEndpoint) launch {
 	config = append(config,
 		"[analytics]", "enabled = false",
 		"[shell_environment_policy]", "exclude = ["+quote(keyVariable)+"]",
-		"[model_providers.paddock]", `name = "paddock"`, `wire_api = "responses"`, "base_url = "+quote(model.BaseURL), "env_key = "+quote(keyVariable), "")
+		"[model_providers.paddock]", `name = "paddock"`, `wire_api = "responses"`, "base_url = "+quote(model.BaseURL),
+		"env_key = "+quote(keyVariable), "")
 	return launch{
-		words: "exec --json --skip-git-repo-check --dangerously-bypass-approvals-and-sandbox", key: keyVariable, home: "CODEX_HOME",
+		words: "exec --json --skip-git-repo-check --dangerously-bypass-approvals-and-sandbox", key: keyVariable,
+		home:  "CODEX_HOME",
 		files: []abi.File{{Path: "config.toml", Data: abi.Text(strings.Join(config, "\n"))}},
 	}
 }

@@ -42,7 +42,8 @@ func (h *harness) conclude(ctx context.Context, p *preset, s step, res abi.ExecR
 	case res.Canceled:
 		err = r.wait.outage(h.Preset, s)
 	case r.replies == 0 && len(r.flags) == 0:
-		err = abi.Errorf(abi.SetupFailed, "%s ended with exit code %d before its model had said anything: %s", h.Preset, res.ExitCode, guest.Excerpt(ctx, res.Stderr))
+		err = abi.Errorf(abi.SetupFailed, "%s ended with exit code %d before its model had said anything: %s",
+			h.Preset, res.ExitCode, guest.Excerpt(ctx, res.Stderr))
 	case res.ExitCode != 0:
 		answer.Flags = append(answer.Flags, abi.FlagAgentFailed)
 	}
@@ -67,7 +68,8 @@ func (r *record) gather(ctx context.Context, p *preset, s step, res abi.ExecResu
 			return events, err
 		}
 		var omitted int64
-		if events, omitted = (&abi.Command{MaxOutput: maxEvents}).Cut(events); ok {
+		events, omitted = (&abi.Command{MaxOutput: maxEvents}).Cut(events)
+		if ok {
 			events, omitted = filtered, 0
 		}
 		if omitted+res.StdoutOmitted > 0 {

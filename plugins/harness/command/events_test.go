@@ -31,7 +31,8 @@ func TestSilenceOfHalfTheTimeIsAnOutage(t *testing.T) {
 	for preset, e := range map[string]struct{ call, result, fragment string }{
 		"claude-code": {
 			`{"type":"assistant","message":{"id":"a","content":[{"type":"tool_use"}]}}`,
-			`{"type":"user","message":{"content":[{"type":"tool_result"}]},"timestamp":"1970-01-01T00:16:40.000Z","tool_use_result":{}}`,
+			`{"type":"user","message":{"content":[{"type":"tool_result"}]},"timestamp":"1970-01-01T00:16:40.000Z",` +
+				`"tool_use_result":{}}`,
 			`{"type":"stream_event","event":{"index":0,"type":"content_block_start"}}`,
 		},
 		"codex": {
@@ -62,7 +63,8 @@ func TestSilenceOfHalfTheTimeIsAnOutage(t *testing.T) {
 				sed := exec.Command("sed", "-n", p.filter)
 				sed.Stdin = strings.NewReader(logs[0])
 				filtered, err := sed.Output()
-				if logs = append(logs, string(filtered)); err != nil {
+				logs = append(logs, string(filtered))
+				if err != nil {
 					t.Fatal(err)
 				}
 			}
@@ -71,7 +73,9 @@ func TestSilenceOfHalfTheTimeIsAnOutage(t *testing.T) {
 				if err := r.convert(t.Context(), abi.Text(log), presets[preset].reader(r)); err != nil {
 					t.Fatal(err)
 				}
-				if err := r.wait.outage(preset, step{limit: 100 * time.Second, stopped: time.Unix(c.stopped, 0)}); errors.Is(err, abi.ModelUnavailable) != c.outage {
+				if err := r.wait.outage(preset, step{
+					limit: 100 * time.Second, stopped: time.Unix(c.stopped, 0),
+				}); errors.Is(err, abi.ModelUnavailable) != c.outage {
 					t.Errorf("%s, %s: got %v from %s", preset, name, err, log)
 				}
 			}
@@ -82,17 +86,23 @@ func TestSilenceOfHalfTheTimeIsAnOutage(t *testing.T) {
 func TestUsageBesidesTheTurnsIsCountedOnce(t *testing.T) {
 	const (
 		claudeTurn  = `{"type":"assistant","message":{"id":"a","usage":{"input_tokens":10}}}` + "\n"
-		claudeChild = `{"type":"assistant","parent_tool_use_id":"c","message":{"id":"b","usage":{"input_tokens":5}}}` + "\n"
-		codexTurn   = `{"type":"response_item","payload":{"type":"reasoning"}}` + "\n" +
-			`{"type":"token_usage_record","payload":{"thread_id":"a","session_id":"a","response_id":"1","usage":{"input_tokens":10}}}` + "\n"
-		codexChild = `{"type":"token_usage_record","payload":{"thread_id":"b","session_id":"a","response_id":"2","usage":{"input_tokens":5}}}` + "\n"
+		claudeChild = `{"type":"assistant","parent_tool_use_id":"c","message":{"id":"b","usage":{"input_tokens":5}}}` +
+			"\n"
+		codexTurn = `{"type":"response_item","payload":{"type":"reasoning"}}` + "\n" +
+			`{"type":"token_usage_record","payload":{"thread_id":"a","session_id":"a","response_id":"1",` +
+			`"usage":{"input_tokens":10}}}` + "\n"
+		codexChild = `{"type":"token_usage_record","payload":{"thread_id":"b","session_id":"a","response_id":"2",` +
+			`"usage":{"input_tokens":5}}}` + "\n"
 	)
 	for _, c := range []struct {
 		preset, events string
 		want           int64
 	}{
 		{"claude-code", claudeTurn + claudeChild + claudeChild, 5},
-		{"claude-code", claudeTurn + claudeChild + `{"type":"result","modelUsage":{"x":{"inputTokens":15},"y":{"inputTokens":2}}}`, 7},
+		{
+			"claude-code", claudeTurn + claudeChild +
+				`{"type":"result","modelUsage":{"x":{"inputTokens":15},"y":{"inputTokens":2}}}`, 7,
+		},
 		{"codex", codexTurn + codexChild + codexChild + `{"type":"turn.completed","usage":{"input_tokens":10}}`, 5},
 		{"pi", `{"type":"compaction_end","result":{"usage":{"input":3,"cacheRead":1}}}`, 4},
 	} {
@@ -100,16 +110,20 @@ func TestUsageBesidesTheTurnsIsCountedOnce(t *testing.T) {
 		if err := r.convert(t.Context(), abi.Text(c.events), presets[c.preset].reader(r)); err != nil {
 			t.Fatal(err)
 		}
-		if r.take(len(r.turns)); r.rest().InputTokens != c.want {
+		r.take(len(r.turns))
+		if r.rest().InputTokens != c.want {
 			t.Errorf("%s: got %d more tokens, want %d", c.events, r.rest().InputTokens, c.want)
 		}
 	}
 }
 
 func FuzzEvents(f *testing.F) {
-	f.Add(`{"type":"stream_event","event":{"type":"message_delta"}}` + "\n" + `{"type":"assistant","message":{"content":[{"type":"tool_use","input":{}}]}}`)
-	f.Add(`{"type":"token_usage_record","payload":{}}` + "\n" + `{"payload":{"type":"function_call_output","output":[{"type":"input_image"}]}}`)
-	f.Add(`{"type":"message_end","message":{"role":"assistant","stopReason":"error","errorMessage":"status: 5","content":"x"}}`)
+	f.Add(`{"type":"stream_event","event":{"type":"message_delta"}}` + "\n" +
+		`{"type":"assistant","message":{"content":[{"type":"tool_use","input":{}}]}}`)
+	f.Add(`{"type":"token_usage_record","payload":{}}` + "\n" +
+		`{"payload":{"type":"function_call_output","output":[{"type":"input_image"}]}}`)
+	f.Add(`{"type":"message_end","message":{"role":"assistant","stopReason":"error","errorMessage":"status: ` +
+		`5","content":"x"}}`)
 	f.Fuzz(func(t *testing.T, events string) {
 		for name, p := range presets {
 			r := &record{}

@@ -16,7 +16,9 @@ type failure struct {
 
 // fail notes a failed request. Its status is zero unless the program gave it apart from the message.
 func (r *record) fail(status int, message string) {
-	r.failure = failure{abi.ModelFailure{Status: cmp.Or(status, statusIn(message)), Message: message}, r.failure.count + 1}
+	r.failure = failure{
+		abi.ModelFailure{Status: cmp.Or(status, statusIn(message)), Message: message}, r.failure.count + 1,
+	}
 }
 
 // statusIn finds an HTTP status that starts a message, or follows the words that programs put before one.

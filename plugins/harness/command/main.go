@@ -78,14 +78,19 @@ func (h *harness) Validate(ctx context.Context) (problems []abi.Problem) {
 		}
 	}
 	refuse(h.Preset == "" && h.Command == "", "preset", "set it to claude-code, codex or pi, or set command")
-	refuse(h.Preset != "" && h.Command != "", "command", "cannot be set with preset; to change how a preset starts, set program or args")
+	refuse(h.Preset != "" && h.Command != "", "command",
+		"cannot be set with preset; to change how a preset starts, set program or args")
 	refuse(h.Version != "" && h.Preset == "", "version", "is only for a preset")
-	refuse(h.WebSearch && h.Preset != "claude-code" && h.Preset != "codex", "web_search", "is only for the presets claude-code and codex")
+	refuse(h.WebSearch && h.Preset != "claude-code" && h.Preset != "codex", "web_search",
+		"is only for the presets claude-code and codex")
 	refuse(h.PiModel != nil && h.Preset != "pi", "pi_model", "is only for the preset pi")
-	refuse(h.InstructionsFile != "" && h.Instructions == "", "instructions_file", "is where instructions are written, and those are not set")
-	refuse(h.InstructionsFile != "" && !fs.ValidPath(h.InstructionsFile), "instructions_file", "must be a plain path within the workspace, such as AGENTS.md")
+	refuse(h.InstructionsFile != "" && h.Instructions == "", "instructions_file",
+		"is where instructions are written, and those are not set")
+	refuse(h.InstructionsFile != "" && !fs.ValidPath(h.InstructionsFile), "instructions_file",
+		"must be a plain path within the workspace, such as AGENTS.md")
 	for _, name := range h.SecretVariables {
-		refuse(errors.Is(guest.StatSecret(ctx, abi.Variable(name)), abi.NotFound), "secret_variables", "the variable "+name+" is not set")
+		refuse(errors.Is(guest.StatSecret(ctx, abi.Variable(name)), abi.NotFound), "secret_variables",
+			"the variable "+name+" is not set")
 	}
 	if h.Bundle != "" {
 		if _, err := guest.Stat(ctx, h.Bundle); err != nil {
@@ -105,11 +110,13 @@ func (h *harness) endpoint(ctx context.Context) (abi.ModelEndpoint, error) {
 	switch {
 	case err != nil:
 	case p != nil && p.protocols != nil && !slices.Contains(p.protocols, e.Protocol):
-		err = abi.Errorf(abi.BadSettings, "the preset %s needs the protocol %s (--model-api-protocol or api_protocol), and the model %s has %s",
+		err = abi.Errorf(abi.BadSettings,
+			"the preset %s needs the protocol %s (--model-api-protocol or api_protocol), and the model %s has %s",
 			h.Preset, strings.Join(p.protocols, " or "), e.Model, e.Protocol)
 	case (e.MaxTurns > 0 || e.MaxCostUSD > 0) && (p == nil || !p.enforcesLimits):
-		err = abi.Errorf(abi.BadSettings, "this agent program cannot keep to max_turns or max_cost_usd: leave them out, "+
-			"and bound it with agent_timeout_seconds or its own settings")
+		err = abi.Errorf(abi.BadSettings,
+			"this agent program cannot keep to max_turns or max_cost_usd: leave them out, "+
+				"and bound it with agent_timeout_seconds or its own settings")
 	}
 	return e, err
 }

@@ -10,8 +10,10 @@ import (
 
 var pi = preset{
 	program: "pi", npm: "@earendil-works/pi-coding-agent", version: "1.10.0", launch: launchPi, reader: readPi,
-	filter: `/^{"type":"message_end","message":{"role":"toolResult"/` + dropImages + "\n" + `/^{"type":"message_end"/p;/^{"type":"compaction_end"/p;` +
-		`/^{"type":"message_update"/{/"assistantMessageEvent":{"type":"[a-z]*_start"/s/.*/{"type":"message_update"}/p;}`,
+	filter: `/^{"type":"message_end","message":{"role":"toolResult"/` + dropImages + "\n" +
+		`/^{"type":"message_end"/p;/^{"type":"compaction_end"/p;` +
+		`/^{"type":"message_update"/` +
+		`{/"assistantMessageEvent":{"type":"[a-z]*_start"/s/.*/{"type":"message_update"}/p;}`,
 }
 
 func launchPi(h *harness, model abi.ModelEndpoint) launch {
@@ -25,7 +27,8 @@ func launchPi(h *harness, model abi.ModelEndpoint) launch {
 	entry["id"] = model.Model
 	provider := object{"baseUrl": model.BaseURL, "api": api, "apiKey": "$" + keyVariable, "models": []object{entry}}
 	l := launch{
-		words: "--mode json --no-session --offline --provider paddock --model " + abi.Quote(model.Model), key: keyVariable, home: "PI_CODING_AGENT_DIR",
+		words: "--mode json --no-session --offline --provider paddock --model " + abi.Quote(model.Model),
+		key:   keyVariable, home: "PI_CODING_AGENT_DIR",
 		files: []abi.File{{Path: "models.json", Data: guest.JSON(object{"providers": object{"paddock": provider}})}},
 	}
 	if h.systemPrompt() != "" {

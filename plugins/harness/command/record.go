@@ -75,7 +75,8 @@ func (r *record) take(n int) []abi.Turn {
 
 // rest is what was used besides the reported turns.
 func (r *record) rest() abi.Usage {
-	return combine(r.aside, combine(r.total, r.reported, func(a, b int64) int64 { return a - b }), func(a, b int64) int64 { return max(a, b, 0) })
+	return combine(r.aside, combine(r.total, r.reported, func(a, b int64) int64 { return a - b }),
+		func(a, b int64) int64 { return max(a, b, 0) })
 }
 
 func plus(a, b abi.Usage) abi.Usage { return combine(a, b, func(a, b int64) int64 { return a + b }) }
@@ -89,5 +90,8 @@ func combine(a, b abi.Usage, f func(a, b int64) int64) abi.Usage {
 
 // tokens is for the programs that count cached input apart from the rest.
 func tokens(input, cacheRead, cacheWrite, output int64) abi.Usage {
-	return abi.Usage{InputTokens: input + cacheRead + cacheWrite, CachedTokens: cacheRead, CacheWriteTokens: cacheWrite, OutputTokens: output}
+	return abi.Usage{
+		InputTokens: input + cacheRead + cacheWrite, CachedTokens: cacheRead, CacheWriteTokens: cacheWrite,
+		OutputTokens: output,
+	}
 }

@@ -65,10 +65,12 @@ func (h *harness) prepare(ctx context.Context, a abi.Assignment, files []abi.Fil
 	if err != nil {
 		return step{}, err
 	}
-	line := places + `set -e; d=$(place ` + l.state + `); d=$(mktemp -d "$d/.paddock-state.XXXXXX"); cd "$d"; cat >input; `
+	line := places + `set -e; d=$(place ` + l.state +
+		`); d=$(mktemp -d "$d/.paddock-state.XXXXXX"); cd "$d"; cat >input; `
 	var content []abi.Data
 	var offset int64
-	for _, f := range append(files, abi.File{Path: "instructions.md", Data: abi.Text(h.Instructions)}, abi.File{Path: "prompt.md", Data: a.Prompt}) {
+	for _, f := range append(files, abi.File{Path: "instructions.md", Data: abi.Text(h.Instructions)},
+		abi.File{Path: "prompt.md", Data: a.Prompt}) {
 		line += fmt.Sprintf("tail -c +%d input | head -c %d >%s; ", offset+1, max(f.Data.Len(), 1), f.Path)
 		if f.Data.Len() == 0 { // some heads refuse to print nothing
 			line += ": >" + f.Path + "; "
@@ -76,14 +78,19 @@ func (h *harness) prepare(ctx context.Context, a abi.Assignment, files []abi.Fil
 		content, offset = append(content, f.Data), offset+f.Data.Len()
 	}
 	if h.InstructionsFile != "" && a.Step == 0 {
-		line += `f=$WORKSPACE/` + abi.Quote(h.InstructionsFile) + `; mkdir -p "${f%/*}"; [ ! -s "$f" ] || echo >>"$f"; { cat instructions.md; echo; } >>"$f"; `
+		line += `f=$WORKSPACE/` + abi.Quote(h.InstructionsFile) +
+			`; mkdir -p "${f%/*}"; [ ! -s "$f" ] || echo >>"$f"; { cat instructions.md; echo; } >>"$f"; `
 	}
 	line += `rm input; echo "$d"; for d in ` + l.program + `; do AGENT_DIR=$d` + programDir + `; ` +
 		`[ ! -d "$AGENT_DIR" ] || { echo "$AGENT_DIR"; cat ` + versionFile + ` 2>/dev/null || :; break; }; done`
-	out, err := script(ctx, "make the agent's state directory", abi.Command{Shell: line, Stdin: abi.Join(content...)}, nil)
+	out, err := script(ctx, "make the agent's state directory",
+		abi.Command{Shell: line, Stdin: abi.Join(content...)}, nil)
 	state, out, _ := strings.Cut(out, "\n")
 	dir, out, _ := strings.Cut(out, "\n")
-	return step{number: a.Step, state: state, programDir: dir, version: versionIn(out), limit: time.Duration(a.TimeoutMS) * time.Millisecond}, err
+	return step{
+		number: a.Step, state: state, programDir: dir, version: versionIn(out),
+		limit: time.Duration(a.TimeoutMS) * time.Millisecond,
+	}, err
 }
 
 func (h *harness) command(s step, start launch, key abi.Secret) (abi.Command, map[string]abi.Secret) {
@@ -107,7 +114,9 @@ func (h *harness) command(s step, start launch, key abi.Secret) (abi.Command, ma
 		env["PROMPT_FILE"], env["INSTRUCTIONS_FILE"] = s.state+"/prompt.md", s.state+"/instructions.md"
 	}
 	line += "exec " + start.words + ` "$@" <"$AGENT_STATE/prompt.md"`
-	return abi.Command{Argv: append([]string{"/bin/sh", "-c", line, "sh"}, h.Args...), Env: env, LeaderOnly: true, MaxOutput: maxLog}, secrets
+	return abi.Command{
+		Argv: append([]string{"/bin/sh", "-c", line, "sh"}, h.Args...), Env: env, LeaderOnly: true, MaxOutput: maxLog,
+	}, secrets
 }
 
 func (s step) save(ctx context.Context, name string, content abi.Data) error {
@@ -140,7 +149,8 @@ func (h *harness) launchCommand(model abi.ModelEndpoint) launch {
 func (h *harness) concludeCommand(ctx context.Context, res abi.ExecResult) (abi.Answer, error) {
 	answer := abi.Answer{Answer: res.Stdout}
 	failure := func(code abi.Code, meaning string) (abi.Answer, error) {
-		return answer, abi.Errorf(code, "the command %s (exit code %d): %s", meaning, res.ExitCode, guest.Excerpt(ctx, res.Stderr))
+		return answer, abi.Errorf(code, "the command %s (exit code %d): %s",
+			meaning, res.ExitCode, guest.Excerpt(ctx, res.Stderr))
 	}
 	switch code := res.ExitCode; {
 	case code == 0 || res.Canceled:

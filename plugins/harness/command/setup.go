@@ -45,7 +45,8 @@ func script(ctx context.Context, doing string, cmd abi.Command, secrets map[stri
 	case res.Canceled:
 		return "", abi.AsError(context.Canceled)
 	case res.ExitCode != 0:
-		return "", abi.Errorf(abi.SetupFailed, "%s: exit code %d: %s", doing, res.ExitCode, guest.Excerpt(ctx, res.Stderr))
+		return "", abi.Errorf(abi.SetupFailed, "%s: exit code %d: %s",
+			doing, res.ExitCode, guest.Excerpt(ctx, res.Stderr))
 	}
 	out, err := guest.Read(ctx, res.Stdout)
 	return strings.TrimSpace(out), err
@@ -61,7 +62,8 @@ func (h *harness) Setup(ctx context.Context) error {
 		return err
 	}
 	dir, err := script(ctx, "make a directory for the agent", abi.Command{
-		Shell: places + `umask 022; d=$(place ` + l.program + `) && mkdir -p "$d` + programDir + `/bin" && echo "$d` + programDir + `"`,
+		Shell: places + `umask 022; d=$(place ` + l.program + `) && mkdir -p "$d` + programDir + `/bin" && echo "$d` +
+			programDir + `"`,
 	}, nil)
 	if err != nil {
 		return err
@@ -101,7 +103,8 @@ func (h *harness) upload(ctx context.Context, dir string) (string, error) {
 	case info.Type == abi.TypeDirectory:
 		return "", guest.Main.Copy(ctx, h.Bundle, dir)
 	case strings.HasSuffix(name, ".tar") || strings.HasSuffix(name, ".tgz") || strings.Contains(name, ".tar."):
-		return "tar -xof " + abi.Quote("./"+name) + " && rm " + abi.Quote("./"+name) + " && ", guest.Main.Copy(ctx, h.Bundle, dir+"/"+name)
+		return "tar -xof " + abi.Quote("./"+name) + " && rm " + abi.Quote("./"+name) +
+			" && ", guest.Main.Copy(ctx, h.Bundle, dir+"/"+name)
 	default:
 		return "chmod +x " + abi.Quote("bin/"+name) + " && ", guest.Main.Copy(ctx, h.Bundle, dir+"/bin/"+name)
 	}
@@ -147,6 +150,8 @@ func (h *harness) installLine() string {
 	if h.Install != "" || p == nil || h.Bundle != "" || h.Program != "" {
 		return h.Install
 	}
-	return `command -v npm >/dev/null || { echo 'the image has neither ` + p.program + ` nor npm to install it with; set bundle or install'; exit 127; }; ` +
-		`npm install --prefix . --cache .cache --no-audit --no-fund --no-update-notifier ` + abi.Quote(p.npm+"@"+cmp.Or(h.Version, p.version)) + ` && rm -rf .cache`
+	return `command -v npm >/dev/null || { echo 'the image has neither ` + p.program +
+		` nor npm to install it with; set bundle or install'; exit 127; }; ` +
+		`npm install --prefix . --cache .cache --no-audit --no-fund --no-update-notifier ` +
+		abi.Quote(p.npm+"@"+cmp.Or(h.Version, p.version)) + ` && rm -rf .cache`
 }

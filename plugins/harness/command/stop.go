@@ -97,9 +97,12 @@ func (s *step) supervise(ctx context.Context, cmd abi.Command, secrets map[strin
 	case <-ctx.Done():
 	}
 
-	stop, stopErr := guest.Main.Exec(cleanup, abi.Command{Argv: []string{"/bin/sh", "-c", stopScript, "sh", s.state}, Cwd: "/", MaxOutput: 4096})
+	stop, stopErr := guest.Main.Exec(cleanup,
+		abi.Command{Argv: []string{"/bin/sh", "-c", stopScript, "sh", s.state}, Cwd: "/", MaxOutput: 4096})
 	if stopErr == nil && stop.ExitCode != 0 {
-		stopErr = abi.Errorf(abi.Internal, "could not confirm that the agent has stopped, so its work was not graded: %s", guest.Excerpt(ctx, stop.Stderr))
+		stopErr = abi.Errorf(abi.Internal,
+			"could not confirm that the agent has stopped, so its work was not graded: %s",
+			guest.Excerpt(ctx, stop.Stderr))
 	}
 	if seconds, err := strconv.ParseInt(guest.Excerpt(cleanup, stop.Stdout), 10, 64); err == nil {
 		s.stopped = time.Unix(seconds, 0)

@@ -31,7 +31,8 @@ func (w *wait) outage(program string, s step) error {
 	if silence < max(s.limit/2, minPatience) {
 		return nil
 	}
-	return abi.Errorf(abi.ModelUnavailable, "%s ran out of time, and its model had produced nothing for %v", program, silence.Round(time.Second))
+	return abi.Errorf(abi.ModelUnavailable, "%s ran out of time, and its model had produced nothing for %v",
+		program, silence.Round(time.Second))
 }
 
 // instant is an event's time, in RFC 3339 or in milliseconds. One that cannot be read is zero.

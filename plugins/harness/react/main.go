@@ -80,7 +80,8 @@ func (r *react) call(ctx context.Context, call abi.Part, cut bool) (abi.Message,
 	var why string
 	switch {
 	case call.IsError && cut:
-		why = "the call was cut off by the limit on output tokens, and was not run. Make a shorter one, or do the work in several."
+		why = "the call was cut off by the limit on output tokens, and was not run. " +
+			"Make a shorter one, or do the work in several."
 	case call.IsError:
 		why = "the tool call could not be parsed, and was not run. Its arguments must be one valid JSON object."
 	case !slices.Contains(r.Tools, call.Name):
@@ -88,7 +89,10 @@ func (r *react) call(ctx context.Context, call abi.Part, cut bool) (abi.Message,
 	default:
 		return guest.CallTool(ctx, call)
 	}
-	return abi.Message{From: abi.FromUser, Parts: []abi.Part{{Type: abi.PartToolResult, ID: call.ID, Data: abi.Text("Error: " + why), IsError: true}}}, nil
+	return abi.Message{
+		From:  abi.FromUser,
+		Parts: []abi.Part{{Type: abi.PartToolResult, ID: call.ID, Data: abi.Text("Error: " + why), IsError: true}},
+	}, nil
 }
 
 func init() { guest.RegisterHarness(&react{}) }

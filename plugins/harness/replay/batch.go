@@ -25,7 +25,8 @@ var (
 	statusFields = []string{batchError, batchStatus, batchResult}
 	// contentFields hold a reply's text, or a list of its blocks.
 	contentFields = []string{
-		"response.body.choices.0.message.content", "response.body.choices.0.text", "response.body.output", "result.message.content",
+		"response.body.choices.0.message.content", "response.body.choices.0.text", "response.body.output",
+		"result.message.content",
 	}
 	replyFields = append([]string{chatRefusal, chatFinish, responsesCause, messagesStop}, contentFields...)
 )

@@ -55,7 +55,9 @@ func (r *replay) survey(ctx context.Context, x *index, tasks []abi.TaskRef) (col
 		}
 	}
 	if x.stray != nil {
-		fields = append(fields, slices.DeleteFunc(slices.Clone(x.stray.Keys), func(key string) bool { return !namesID(key) || key == r.AnswerField })...)
+		fields = append(fields, slices.DeleteFunc(slices.Clone(x.stray.Keys), func(key string) bool {
+			return !namesID(key) || key == r.AnswerField
+		})...)
 	}
 	slices.Sort(fields)
 	if fields = slices.Compact(fields); len(fields) == 0 {
@@ -105,7 +107,8 @@ func chooseID(columns []*column, tasks []abi.TaskRef) (field, doubt string) {
 	case !isNumber(best.first), isNamed && best.skips:
 		return best.field, ""
 	case !best.isInPlace(tasks):
-		return "", fmt.Sprintf("the numbers in %.40q may be the tasks' ids, and do not agree with the rows' order", best.field)
+		return "", fmt.Sprintf("the numbers in %.40q may be the tasks' ids, and do not agree with the rows' order",
+			best.field)
 	case isNamed:
 		return best.field, ""
 	}
@@ -135,7 +138,8 @@ func foreignID(columns []*column, task abi.TaskRef) (doubt string) {
 	for _, c := range columns {
 		isOutOfOrder := c.skips && slices.Contains([]string{"index", "idx"}, lastWord(c.field))
 		if (namesID(c.field) || isOutOfOrder) && (c.varies || c.rows == 1) && (doubt == "" || c.field == batchID) {
-			doubt = fmt.Sprintf("the rows have ids such as %.60q in %.40q, and the tasks have ids such as %.60q", c.first, c.field, task.ID)
+			doubt = fmt.Sprintf("the rows have ids such as %.60q in %.40q, and the tasks have ids such as %.60q",
+				c.first, c.field, task.ID)
 		}
 	}
 	return doubt
@@ -144,7 +148,8 @@ func foreignID(columns []*column, task abi.TaskRef) (doubt string) {
 // namesID reports whether a field is named as ids are.
 func namesID(field string) bool {
 	return slices.Contains([]string{"id", "uid", "uuid", "qid", "pid"}, lastWord(field)) ||
-		slices.Contains([]string{"task", "name", "key"}, strings.ToLower(field)) || dataset.Slip(field, []string{usualID, batchID}) != ""
+		slices.Contains([]string{"task", "name", "key"}, strings.ToLower(field)) ||
+		dataset.Slip(field, []string{usualID, batchID}) != ""
 }
 
 // lastWord returns that of a name such as doc.task_id or taskID, in lower case.

@@ -28,7 +28,10 @@ func TestChooseID(t *testing.T) {
 		{"0 1 2", []string{"row 0 1 2"}, byPosition},
 		{"0 1 2", []string{"gold 2 2 1", "seed 0 0 0"}, byPosition},
 
-		{"a b c", []string{"custom_id req2 req1 req3", "id x y z"}, `such as "req2" in "custom_id", and the tasks have ids such as "a"`},
+		{
+			"a b c", []string{"custom_id req2 req1 req3", "id x y z"},
+			`such as "req2" in "custom_id", and the tasks have ids such as "a"`,
+		},
 		{"a b c", []string{"id 1 2 3"}, `such as "1" in "id"`},
 		{"a b c", []string{"idx 2 0 1"}, `such as "2" in "idx"`},
 		{"0 1 2", []string{"row 0 1 2", "uuid x y z"}, `in "uuid"`},
@@ -52,7 +55,8 @@ func TestChooseID(t *testing.T) {
 			columns = append(columns, column)
 		}
 		field, doubt := chooseID(columns, tasks)
-		if wantsDoubt := strings.Contains(c.want, " "); wantsDoubt && !strings.Contains(doubt, c.want) || !wantsDoubt && field+doubt != c.want {
+		wantsDoubt := strings.Contains(c.want, " ")
+		if wantsDoubt && !strings.Contains(doubt, c.want) || !wantsDoubt && field+doubt != c.want {
 			t.Errorf("%v for the tasks %s: got %q, %q; want %q", c.columns, c.tasks, field, doubt, c.want)
 		}
 	}

@@ -65,7 +65,8 @@ func (r *replay) read(ctx context.Context, tasks []abi.TaskRef) (*index, error) 
 		}
 		switch field, doubt := chooseID(columns, tasks); {
 		case doubt != "":
-			x.problemf(&x.first, `%s. Name the field with the tasks' ids in "id_field", or set "by_position" if the rows are in the tasks' order`, doubt)
+			x.problemf(&x.first, `%s. Name the field with the tasks' ids in "id_field", or set "by_position" if the `+
+				`rows are in the tasks' order`, doubt)
 		case field != "":
 			if x, err = r.indexBy(ctx, field); err != nil {
 				return nil, err
@@ -77,7 +78,9 @@ func (r *replay) read(ctx context.Context, tasks []abi.TaskRef) (*index, error) 
 }
 
 func (r *replay) indexBy(ctx context.Context, idField string) (*index, error) {
-	x := &index{replay: r, idField: idField, byID: map[string]rows{}, byPosition: map[int]rows{}, failed: map[string]int{}}
+	x := &index{
+		replay: r, idField: idField, byID: map[string]rows{}, byPosition: map[int]rows{}, failed: map[string]int{},
+	}
 	q := abi.RecordQuery{Path: r.Answers, Texts: []string{idField, r.AnswerField, batchID}, Keys: true, Digest: true}
 	q.Texts = append(q.Texts, statusFields...)
 	return x, each(ctx, &q, func(row *abi.Record) {
@@ -89,7 +92,8 @@ func (r *replay) indexBy(ctx context.Context, idField string) (*index, error) {
 }
 
 func (x *index) add(row *abi.Record) {
-	if x.count++; x.count == 1 {
+	x.count++
+	if x.count == 1 {
 		x.first = *row
 	}
 	failed := x.checkAnswer(row)
@@ -121,7 +125,8 @@ func (x *index) checkAnswer(row *abi.Record) (failed bool) {
 	_, has := row.Texts[x.AnswerField]
 	switch {
 	case has || succeeded && x.AnswerField == usualAnswer:
-		if x.answered++; x.answered == 1 && slices.Contains(row.Nested, x.AnswerField) {
+		x.answered++
+		if x.answered == 1 && slices.Contains(row.Nested, x.AnswerField) {
 			x.nested = row.Line
 		}
 		return false
@@ -148,21 +153,24 @@ func (x *index) review(ctx context.Context) {
 		x.problems = []string{x.Answers + ": every request of the batch failed"}
 	case x.answered == 0:
 		x.problems = nil
-		x.problemf(&x.first, `no row has an answer in %q; this one has %s. Name the field with "answer_field"`, x.AnswerField, keys)
+		x.problemf(&x.first, `no row has an answer in %q; this one has %s. Name the field with "answer_field"`,
+			x.AnswerField, keys)
 	case x.ByPosition:
 	case x.firstID == "" && x.idField != usualID:
 		x.problemf(&x.first, `no row has the "id_field" %q; this one has %s`, x.idField, keys)
 	case x.firstID != "" && x.stray != nil:
 		x.problemf(x.stray, "the row has no %s, as others do; it has %s", x.idField, dataset.Names(x.stray.Keys))
 	case x.firstID != "" && len(x.byPosition) > 0:
-		guest.Warnf(ctx, "%s: %d rows have no %s, so each answers the task at its own position", x.Answers, len(x.byPosition), x.idField)
+		guest.Warnf(ctx, "%s: %d rows have no %s, so each answers the task at its own position",
+			x.Answers, len(x.byPosition), x.idField)
 	}
 	if x.problems != nil {
 		return
 	}
 	// Such an answer may be meant as JSON, but more often holds the answer, or several.
 	if x.nested > 0 {
-		guest.Warnf(ctx, `%s:%d: %s is a list or a map, so its JSON is the answer; to reach inside it, set "answer_field" to a name like "%[3]s.0" or "%[3]s.text"`,
+		guest.Warnf(ctx, `%s:%d: %s is a list or a map, so its JSON is the answer; `+
+			`to reach inside it, set "answer_field" to a name like "%[3]s.0" or "%[3]s.text"`,
 			x.Answers, x.nested, x.AnswerField)
 	}
 	if len(x.failed) > 0 {

@@ -52,14 +52,16 @@ func (r *replay) Plan(ctx context.Context, q abi.PlanQuery) (plan abi.Plan, err 
 	for _, task := range q.Tasks {
 		found, named := x.byID[task.ID]
 		if row, ok := x.byPosition[task.Index]; ok && named {
-			plan.Problems = append(plan.Problems, fmt.Sprintf("%s:%d: the row has no %s, and its position is that of the task %q, which line %d answers",
-				r.Answers, row.line, x.idField, task.ID, found.line))
+			plan.Problems = append(plan.Problems,
+				fmt.Sprintf("%s:%d: the row has no %s, and its position is that of the task %q, which line %d answers",
+					r.Answers, row.line, x.idField, task.ID, found.line))
 		} else if ok {
 			found = row
 		}
 		attempts := len(found.positions)
 		if attempts == 0 {
-			if missing = append(missing, task.ID); r.Missing == "empty" {
+			missing = append(missing, task.ID)
+			if r.Missing == "empty" {
 				attempts = 1
 			}
 		}

@@ -72,7 +72,9 @@ func (r Root) Destroy(ctx context.Context, handle, first string) error {
 	}
 	_, err := guest.Forward[abi.Empty](ctx,
 		// This fails if a process is still filling the directory.
-		guest.Last{Method: abi.RequestFileRemove, Body: abi.Paths{Paths: []string{path.Join(handle, first)}}, MayFail: true},
+		guest.Last{
+			Method: abi.RequestFileRemove, Body: abi.Paths{Paths: []string{path.Join(handle, first)}}, MayFail: true,
+		},
 		guest.Last{Method: abi.RequestExecSignal, Body: abi.Signal{Tag: handle, Name: "KILL"}},
 		guest.Last{Method: abi.RequestFileRemove, Body: abi.Paths{Paths: []string{handle, handle + recordSuffix}}},
 	)
@@ -104,7 +106,8 @@ func (r Root) List(ctx context.Context, s abi.Selector) (found abi.Sandboxes, er
 			continue
 		}
 		state := map[bool]string{true: abi.StateRunning, false: abi.StateStopped}[dirs[name]]
-		found.Sandboxes = append(found.Sandboxes, abi.Sandbox{Handle: path.Join(string(r), name), State: state, Labels: rec.Labels, CreatedMS: rec.CreatedMS})
+		found.Sandboxes = append(found.Sandboxes,
+			abi.Sandbox{Handle: path.Join(string(r), name), State: state, Labels: rec.Labels, CreatedMS: rec.CreatedMS})
 	}
 	return found, err
 }

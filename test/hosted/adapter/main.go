@@ -60,7 +60,8 @@ func send(ctx context.Context, req abi.HTTPRequest) (abi.HTTPResponse, error) {
 		return res, err
 	}
 	code := map[int]abi.Code{401: abi.Unauthorized, 404: abi.Gone, 422: abi.NotFound}[res.Status]
-	return res, abi.Errorf(cmp.Or(code, abi.Unreachable), "%s: %d %s", req.URL, res.Status, guest.Excerpt(ctx, res.Body))
+	return res, abi.Errorf(cmp.Or(code, abi.Unreachable), "%s: %d %s",
+		req.URL, res.Status, guest.Excerpt(ctx, res.Body))
 }
 
 func (h *hosted) Create(ctx context.Context, spec abi.SandboxSpec) (abi.Sandbox, error) {
@@ -88,7 +89,8 @@ func (h *hosted) List(ctx context.Context, selector abi.Selector) (found abi.San
 	err = h.api(ctx, "GET", "/sandboxes", abi.Data{}, &all)
 	for _, s := range all {
 		if selector.Matches(s.Labels) {
-			found.Sandboxes = append(found.Sandboxes, abi.Sandbox{Handle: s.ID, State: abi.StateRunning, Labels: s.Labels})
+			found.Sandboxes = append(found.Sandboxes,
+				abi.Sandbox{Handle: s.ID, State: abi.StateRunning, Labels: s.Labels})
 		}
 	}
 	return found, err
@@ -97,11 +99,13 @@ func (h *hosted) List(ctx context.Context, selector abi.Selector) (found abi.San
 // post makes a request of a sandbox's own server.
 func (h *hosted) post(ctx context.Context, handle, path string, body abi.Data) (abi.HTTPResponse, error) {
 	res, err := send(ctx, abi.HTTPRequest{
-		Method: "POST", URL: "https://" + handle + "." + strings.TrimPrefix(h.URL, "https://") + path, Body: body, Stream: abi.StreamChunks, MaxBytes: 4 << 30,
+		Method: "POST", URL: "https://" + handle + "." + strings.TrimPrefix(h.URL, "https://") + path, Body: body,
+		Stream: abi.StreamChunks, MaxBytes: 4 << 30,
 		Headers: []abi.Header{{Name: "Authorization", Value: "Bearer ", Secret: abi.Kept(handle)}},
 	})
 	if errors.Is(err, abi.NotFound) && res.Status == 0 { // there is no token, so ask the API why
-		err = cmp.Or(h.api(ctx, "GET", "/sandboxes/"+handle, abi.Data{}, nil), error(abi.Errorf(abi.Denied, "another installation made the sandbox %s", handle)))
+		err = cmp.Or(h.api(ctx, "GET", "/sandboxes/"+handle, abi.Data{}, nil),
+			error(abi.Errorf(abi.Denied, "another installation made the sandbox %s", handle)))
 	}
 	return res, err
 }
@@ -125,7 +129,8 @@ func (h *hosted) Exec(ctx context.Context, e abi.Exec) (abi.ExecResult, error) {
 		return abi.ExecResult{}, err
 	}
 	defer context.AfterFunc(ctx, func() {
-		if _, err := h.post(exchange, e.Handle, "/commands/"+id+"/stop", abi.Data{}); err != nil && !errors.Is(err, abi.Gone) {
+		_, err := h.post(exchange, e.Handle, "/commands/"+id+"/stop", abi.Data{})
+		if err != nil && !errors.Is(err, abi.Gone) {
 			hangUp()
 		}
 	})()

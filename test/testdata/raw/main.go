@@ -84,7 +84,8 @@ func step() int32 {
 	case "wild-address":
 		hostStep(1<<32-8, 16)
 	case "forward":
-		output = `{"actions":[{"type":"forward","call":` + id + `,"requests":` + between(string(input), `"body":`, `}],"setup"`) + `}]}`
+		output = `{"actions":[{"type":"forward","call":` + id + `,"requests":` +
+			between(string(input), `"body":`, `}],"setup"`) + `}]}`
 	case "hash":
 		output = result(ask(`{"method":"blob.hash","body":{"data":{"text":"abc"}}}`))
 	case "doze":

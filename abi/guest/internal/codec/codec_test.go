@@ -37,7 +37,8 @@ func FuzzAgreesWithTheStandardLibrary(f *testing.F) {
 		`{"task":{"id":"é","steps":[{"prompt":{"parts":[{"bytes":"AP8="},{"base64":{"text":"\u0000"}}]}}]}}`,
 		`{"exec":{"command":{"argv":["a",""],"env":{"A":"1"},"timeout_ms":5}},"scores":{"x":1e-9,"y":-0.5}}`,
 		`{"deep":128}`, `{"deep":1.0}`, `{"small":-1}`, `{"task":[]}`, `{"time":"noon"}`, `{"any":01}`, `{"any":1e999}`,
-		`{"any":[1,]}`, `{"a":1,}`, `{"a" 1}`, "{\"any\":\"\xff\"}", "{\"any\":\"\n\"}", `{"any":"\x"}`, `{} x`, "{}\x00", `nul`, ``,
+		`{"any":[1,]}`, `{"a":1,}`, `{"a" 1}`, "{\"any\":\"\xff\"}", "{\"any\":\"\n\"}", `{"any":"\x"}`, `{} x`,
+		"{}\x00", `nul`, ``,
 	} {
 		f.Add([]byte(seed))
 	}
@@ -65,7 +66,8 @@ func FuzzAgreesWithTheStandardLibrary(f *testing.F) {
 			return
 		}
 		var a, b any
-		if errA, errB := json.Unmarshal(mine, &a), json.Unmarshal(theirs, &b); (errA == nil) != (errB == nil) || !reflect.DeepEqual(a, b) {
+		errA, errB := json.Unmarshal(mine, &a), json.Unmarshal(theirs, &b)
+		if (errA == nil) != (errB == nil) || !reflect.DeepEqual(a, b) {
 			t.Fatalf("encoded %s, want %s", mine, theirs)
 		}
 	})

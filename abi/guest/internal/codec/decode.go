@@ -15,7 +15,8 @@ func Unmarshal(data []byte, v any) error {
 	}
 	s := scanner{data: data}
 	s.store(target.Elem(), planOf(target.Type()).elem)
-	if s.peek(); s.at < len(data) {
+	s.peek()
+	if s.at < len(data) {
 		s.fail("the end")
 	}
 	return s.err
@@ -91,7 +92,8 @@ func (s *scanner) storeMap(v reflect.Value, elem *plan) {
 		m := v.Interface().(map[string]string)
 		for first := true; s.more(first, '}'); first = false {
 			key := string(s.key())
-			if s.peek(); s.literal("null") {
+			s.peek()
+			if s.literal("null") {
 				m[key] = ""
 			} else {
 				m[key] = string(s.text())

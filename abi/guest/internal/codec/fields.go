@@ -83,7 +83,8 @@ func fieldsOf(t reflect.Type) []field {
 			if name == "" {
 				name = f.Name
 			}
-			omitEmpty, omitZero, kind := strings.Contains(options, "omitempty"), strings.Contains(options, "omitzero"), f.Type.Kind()
+			omitEmpty, omitZero, kind := strings.Contains(options, "omitempty"),
+				strings.Contains(options, "omitzero"), f.Type.Kind()
 			fields = append(fields, field{
 				name: name, index: []int{i}, offset: f.Offset, size: f.Type.Size(), plan: makePlan(f.Type),
 				omitEmpty: omitEmpty, omitZero: omitZero,
@@ -93,7 +94,9 @@ func fieldsOf(t reflect.Type) []field {
 	}
 	// A field hides those of its name that are embedded deeper.
 	return slices.DeleteFunc(slices.Clone(fields), func(f field) bool {
-		return slices.ContainsFunc(fields, func(g field) bool { return g.name == f.name && len(g.index) < len(f.index) })
+		return slices.ContainsFunc(fields, func(g field) bool {
+			return g.name == f.name && len(g.index) < len(f.index)
+		})
 	})
 }
 

@@ -39,7 +39,8 @@ func (s *scanner) peek() byte {
 func (s *scanner) more(first bool, end byte) bool {
 	if first {
 		s.at++
-		if s.depth++; s.depth > maxDepth {
+		s.depth++
+		if s.depth > maxDepth {
 			s.fail("less nesting")
 		}
 	}
@@ -106,7 +107,8 @@ func (s *scanner) take(a, b byte) bool {
 
 func (s *scanner) number() string {
 	start := s.at
-	if s.take('-', '-'); !s.take('0', '0') {
+	s.take('-', '-')
+	if !s.take('0', '0') {
 		s.digits()
 	}
 	if s.take('.', '.') {
@@ -130,7 +132,8 @@ func (s *scanner) text() []byte {
 	for i := start; i < len(data) && data[i] >= ' '; {
 		c := data[i]
 		if c == '"' {
-			if s.at = i + 1; unescaped == nil {
+			s.at = i + 1
+			if unescaped == nil {
 				return data[start:i]
 			}
 			return append(unescaped, data[start:i]...)

@@ -65,7 +65,8 @@ func (e *environment) List(ctx context.Context, selector abi.Selector) (found ab
 		// A file that is empty or has gone is of a sandbox that is being made or destroyed.
 		var labels map[string]string
 		if err == nil && guest.ReadJSON(ctx, content, &labels) == nil && selector.Matches(labels) {
-			found.Sandboxes = append(found.Sandboxes, abi.Sandbox{Handle: entry.Name, State: abi.StateRunning, Labels: labels})
+			found.Sandboxes = append(found.Sandboxes,
+				abi.Sandbox{Handle: entry.Name, State: abi.StateRunning, Labels: labels})
 		}
 	}
 	return found, err

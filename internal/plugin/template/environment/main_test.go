@@ -21,7 +21,8 @@ func TestFailedCreateLeavesNothing(t *testing.T) {
 		}
 		return nil
 	})
-	if _, err := new(environment).Create(ctx, abi.SandboxSpec{Labels: map[string]string{abi.LabelCreate: "1"}}); err == nil {
+	_, err := new(environment).Create(ctx, abi.SandboxSpec{Labels: map[string]string{abi.LabelCreate: "1"}})
+	if err == nil {
 		t.Error("Create succeeded")
 	}
 	if !slices.Contains(removed, dir("box-1")) || !slices.Contains(removed, labelFile("box-1")) {

@@ -69,7 +69,8 @@ func (d *daemon) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case r.URL.Path == ThawPath:
 		_ = syscall.Kill(-1, syscall.SIGCONT)
 	case d.token != "" && r.Header.Get("X-EXECD-ACCESS-TOKEN") != d.token:
-		reply(w, http.StatusUnauthorized, map[string]string{"error": "Unauthorized: invalid or missing header X-EXECD-ACCESS-TOKEN"})
+		reply(w, http.StatusUnauthorized,
+			map[string]string{"error": "Unauthorized: invalid or missing header X-EXECD-ACCESS-TOKEN"})
 	default:
 		d.ServeMux.ServeHTTP(w, r)
 	}
@@ -96,7 +97,9 @@ func (d *daemon) reap(exits <-chan os.Signal) {
 }
 
 // spawn starts a process and returns its id and a channel that gets its status.
-func (d *daemon) spawn(argv []string, attr *syscall.ProcAttr, offline bool) (pid int, exit chan syscall.WaitStatus, err error) {
+func (d *daemon) spawn(
+	argv []string, attr *syscall.ProcAttr, offline bool,
+) (pid int, exit chan syscall.WaitStatus, err error) {
 	path, err := exec.LookPath(argv[0])
 	if err != nil {
 		return 0, nil, err

@@ -49,7 +49,8 @@ func upload(w http.ResponseWriter, r *http.Request) {
 	}
 	metadata, files := r.MultipartForm.File["metadata"], r.MultipartForm.File["file"]
 	if len(files) == 0 || len(files) != len(metadata) {
-		refuse(w, http.StatusBadRequest, "INVALID_FILE", "metadata and file count mismatch: %d vs %d", len(metadata), len(files))
+		refuse(w, http.StatusBadRequest, "INVALID_FILE", "metadata and file count mismatch: %d vs %d",
+			len(metadata), len(files))
 		return
 	}
 	for i, file := range files {
@@ -164,7 +165,9 @@ func info(w http.ResponseWriter, r *http.Request) {
 		if err != nil {
 			return err
 		}
-		kind, known := map[fs.FileMode]string{0: "file", fs.ModeDir: "directory", fs.ModeSymlink: "symlink"}[stat.Mode().Type()]
+		kind, known := map[fs.FileMode]string{
+			0: "file", fs.ModeDir: "directory", fs.ModeSymlink: "symlink",
+		}[stat.Mode().Type()]
 		if !known {
 			kind = "other"
 		}
