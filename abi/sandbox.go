@@ -13,8 +13,7 @@ const (
 	RequestSandboxTransfer = "sandbox.transfer" // SandboxTransfer → Empty; for Benchmarks
 	RequestSandboxCollect  = "sandbox.collect"  // SandboxCollect → Empty
 	RequestSandboxTool     = "sandbox.tool"     // Part, a tool call → Message, its result; in the agent's sandbox
-	// SandboxName → Empty; for Benchmarks, when they are done with one early.
-	RequestSandboxDestroy = "sandbox.destroy"
+	RequestSandboxDestroy  = "sandbox.destroy"  // SandboxName → Empty; for Benchmarks that are done with one early
 )
 
 // SandboxName names one of the trial's sandboxes.

@@ -101,7 +101,8 @@ func (h *Host) prepared(ctx context.Context, e Evaluation, use func(context.Cont
 		if err != nil {
 			return err
 		}
-		return errors.Join(use(ctx, p), p.Close())
+		defer p.Close()
+		return use(ctx, p)
 	})
 }
 

@@ -105,6 +105,7 @@ func mayImport(name, imported string) bool {
 var onlyHost = regexp.MustCompile(`^cmd/paddock/(run|launch|progress|session.*)\.go$`)
 
 func TestImportsPointOneWay(t *testing.T) {
+	t.Parallel()
 	for name, file := range productFiles(t, "abi", "plugins", "internal", "host", "cmd") {
 		for _, spec := range file.Imports {
 			if imported, _ := strconv.Unquote(spec.Path.Value); !mayImport(name, imported) {
@@ -124,6 +125,7 @@ func TestImportsPointOneWay(t *testing.T) {
 }
 
 func TestNoConditionHidesAnUnrelatedCall(t *testing.T) {
+	t.Parallel()
 	for name, file := range productFiles(t, "abi", "plugins", "internal", "host", "cmd") {
 		for n := range ast.Preorder(file) {
 			var first ast.Stmt
@@ -141,6 +143,7 @@ func TestNoConditionHidesAnUnrelatedCall(t *testing.T) {
 }
 
 func TestTheHostKnowsNoPluginByName(t *testing.T) {
+	t.Parallel()
 	plugins, _ := pt.NewHome(t).App().Catalog.List()
 	// These ids are also plain words, which the host uses as such.
 	plugins = slices.DeleteFunc(slices.Clone(plugins), func(p *plugin.Plugin) bool {
@@ -164,6 +167,7 @@ func TestTheHostKnowsNoPluginByName(t *testing.T) {
 
 // A tab is four columns. The lines of a raw string are data, and an address cannot be broken.
 func TestLinesAreShort(t *testing.T) {
+	t.Parallel()
 	const limit = 120
 	names := filesIn(t, "abi", "bench", "cmd", "host", "internal", "plugins", "test")
 	for _, name := range names {

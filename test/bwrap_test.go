@@ -137,6 +137,7 @@ func expectConformance(t *testing.T, r *conformance.Report) {
 }
 
 func TestBwrapOnBusyboxRootfs(t *testing.T) {
+	t.Parallel()
 	pt.Long(t)
 	h := pt.NewHome(t)
 	env := h.Use("bwrap")
@@ -155,6 +156,7 @@ func TestBwrapOnBusyboxRootfs(t *testing.T) {
 }
 
 func TestBwrapUnprivileged(t *testing.T) {
+	t.Parallel()
 	pt.Long(t)
 	if os.Getuid() != 0 {
 		t.Skip("every test of bwrap is unprivileged already")

@@ -54,6 +54,7 @@ func serveLoopback(t *testing.T, h http.HandlerFunc) string {
 }
 
 func TestAPluginReachesOnlyItsOrigins(t *testing.T) {
+	t.Parallel()
 	const key = "confined-key-5be2a90c"
 	var strayed atomic.Int32
 	var redirectedKey atomic.Value
@@ -138,6 +139,7 @@ func TestAPluginReachesOnlyItsOrigins(t *testing.T) {
 }
 
 func TestAPluginReachesOnlyItsFilesAndPrograms(t *testing.T) {
+	t.Parallel()
 	h := pt.NewHome(t)
 	data, outside := filepath.Dir(h.Write("data/inside.txt", "inside")), h.Write("data-private/outside.txt", "outside")
 	pt.Must(t, os.Symlink(outside, filepath.Join(data, "absolute")))
@@ -197,6 +199,7 @@ func TestAPluginReachesOnlyItsFilesAndPrograms(t *testing.T) {
 }
 
 func TestStreams(t *testing.T) {
+	t.Parallel()
 	address := serveLoopback(t, func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.WriteString(w, "one\r\n\n"+strings.Repeat("x", 100_000)+"\nlast")
 		if r.URL.Path == "/cut" {
@@ -245,6 +248,7 @@ func TestStreams(t *testing.T) {
 }
 
 func TestTheOperatorsProxyAndCertificates(t *testing.T) {
+	t.Parallel()
 	private := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = io.WriteString(w, "private")
 	}))

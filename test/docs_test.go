@@ -11,6 +11,7 @@ import (
 )
 
 func TestTheManualsLinksLeadSomewhere(t *testing.T) {
+	t.Parallel()
 	link, heading, punctuation := regexp.MustCompile(`\]\(([^):#]*)#?([^):]*)\)`), regexp.MustCompile(`(?m)^#+ (.*)`),
 		regexp.MustCompile(`[^\w -]`)
 	pages, _ := filepath.Glob(filepath.Join(pt.Root(), "docs", "*.md"))

@@ -102,6 +102,7 @@ func TestEnvtest(t *testing.T) {
 }
 
 func TestHumanEvalVerdictsAgree(t *testing.T) {
+	t.Parallel()
 	pt.Long(t)
 	dataset, answers := pt.Shared(t, "data/humaneval/HumanEval.jsonl.gz"),
 		pt.Shared(t, "data/humaneval/reflexion_humaneval_py_pass_at_1.jsonl")

@@ -23,6 +23,7 @@ import (
 // TestFailingServersChangeNoScore has agents append to a file, so that a command
 // that is lost or sent twice changes a verdict.
 func TestFailingServersChangeNoScore(t *testing.T) {
+	t.Parallel()
 	for _, trials := range []int{12, 200} {
 		t.Run(fmt.Sprint(trials), func(t *testing.T) {
 			if trials > 100 {

@@ -11,6 +11,7 @@ import (
 )
 
 func TestKeyValueFlags(t *testing.T) {
+	t.Parallel()
 	h := pt.NewHome(t)
 	srv := modeltest.Start(t, modeltest.Options{Script: modeltest.Turns(modeltest.Reply{Text: "yes"})})
 	h.Write("tasks.jsonl", `{"id": 1, "prompt": "p", "target": "yes"}`+"\n"+`{"id": 2, "prompt": "p", "target": "no"}`)
@@ -46,6 +47,7 @@ func TestKeyValueFlags(t *testing.T) {
 }
 
 func TestLogsHaveFields(t *testing.T) {
+	t.Parallel()
 	h := pt.NewHome(t)
 	h.Write("tasks.jsonl", `{"id": "a\u001b[2J b", "prompt": "p", "setup": "exit 1", "solution": ":", "verify": ":"}`)
 	args := []string{"run", "tasks", "oracle", "--env", "local", "-B", "dataset=tasks.jsonl", "--out", "out"}

@@ -33,6 +33,7 @@ func meet() (mux wire.Mux, arrived chan struct{}, release func()) {
 }
 
 func TestAFaultyGuestFailsOnlyItsOwnCalls(t *testing.T) {
+	t.Parallel()
 	h := pt.NewHome(t)
 	bystander := startPlugin(t, h, probePackage, abi.Manifest{MaxCalls: 8}, nil)
 	mux, arrived, release := meet()
@@ -67,6 +68,7 @@ func TestAFaultyGuestFailsOnlyItsOwnCalls(t *testing.T) {
 }
 
 func TestAPanicSparesTheInstancesOtherCalls(t *testing.T) {
+	t.Parallel()
 	p := startPlugin(t, pt.NewHome(t), probePackage, abi.Manifest{MaxCalls: 512}, nil)
 	mux, arrived, release := meet()
 	const calls = 300
@@ -92,6 +94,7 @@ func TestAPanicSparesTheInstancesOtherCalls(t *testing.T) {
 }
 
 func TestACanceledCallMayCleanUpButNotLinger(t *testing.T) {
+	t.Parallel()
 	h := pt.NewHome(t)
 	run := func(grace string, steps ...probeStep) (answer abi.Answer, err error) {
 		h.WriteConfig("limits: {plugin_grace_seconds: " + grace + "}")
@@ -115,6 +118,7 @@ func TestACanceledCallMayCleanUpButNotLinger(t *testing.T) {
 const rawPackage = "./test/testdata/raw"
 
 func TestAGuestThatBreaksTheABI(t *testing.T) {
+	t.Parallel()
 	p := startPlugin(t, pt.NewHome(t), rawPackage, abi.Manifest{MaxCalls: 2}, nil)
 	for method, message := range map[string]string{
 		"garbage":        "not a message of the ABI",
@@ -132,6 +136,7 @@ func TestAGuestThatBreaksTheABI(t *testing.T) {
 }
 
 func TestTheBlockingForm(t *testing.T) {
+	t.Parallel()
 	h := pt.NewHome(t)
 	h.WriteConfig("limits: {plugin_step_seconds: 2}")
 	p := startPlugin(t, h, rawPackage, abi.Manifest{}, nil)
@@ -153,6 +158,7 @@ func TestTheBlockingForm(t *testing.T) {
 }
 
 func TestForwarding(t *testing.T) {
+	t.Parallel()
 	p := startPlugin(t, pt.NewHome(t), rawPackage, abi.Manifest{}, nil)
 	put := func(text string) abi.Forwarded {
 		return abi.Forwarded{Method: abi.RequestBlobPut, Body: []byte(pt.JSON(abi.BlobPut{Data: abi.Text(text)}))}
@@ -181,6 +187,7 @@ func TestForwarding(t *testing.T) {
 }
 
 func TestGoModulesCanBeCompacted(t *testing.T) {
+	t.Parallel()
 	name := filepath.Join(t.TempDir(), "raw.wasm")
 	pt.Must(t, plugin.Go(t.Context(), pt.Root(), "build", "-buildmode=c-shared", "-o", name, rawPackage))
 	module, err := os.ReadFile(name)

@@ -26,6 +26,7 @@ func questions(n int) (tasks []pt.Params) {
 }
 
 func TestModelsFromTheCommandLine(t *testing.T) {
+	t.Parallel()
 	const key, token = "sk-flags-90d2c41b", "gateway-7781aa20"
 	h := pt.NewHome(t)
 	h.Env["MY_KEY"] = key
@@ -96,6 +97,7 @@ func TestModelsFromTheCommandLine(t *testing.T) {
 }
 
 func TestBadKeyStopsTheRun(t *testing.T) {
+	t.Parallel()
 	h := pt.NewHome(t)
 	srv := modeltest.Start(t, modeltest.Options{APIKey: "wanted"})
 	run, err := h.TryRun(t.Context(), modelRun(h, srv, abi.ProtocolAnthropic, pt.Choose("chat", nil), questions(20)...))
@@ -107,6 +109,7 @@ func TestBadKeyStopsTheRun(t *testing.T) {
 
 // No agent answers in time, but only the one whose model was there is graded.
 func TestSilentModelIsAnOutage(t *testing.T) {
+	t.Parallel()
 	h := pt.NewHome(t)
 	srv := modeltest.Start(t, modeltest.Options{Script: func(r *modeltest.Request) modeltest.Reply {
 		return map[string]modeltest.Reply{
@@ -141,6 +144,7 @@ func TestSilentModelIsAnOutage(t *testing.T) {
 }
 
 func TestBudget(t *testing.T) {
+	t.Parallel()
 	h := pt.NewHome(t)
 	usage := abi.Usage{InputTokens: 9, OutputTokens: 1}
 	srv := modeltest.Start(t, modeltest.Options{Script: modeltest.Turns(
@@ -165,6 +169,7 @@ func TestBudget(t *testing.T) {
 }
 
 func TestTrialWithoutAModelHasATrajectory(t *testing.T) {
+	t.Parallel()
 	h := pt.NewHome(t)
 	tasks := append(questions(1),
 		pt.Params{"id": "broken", "prompt": "Go.", "setup": "false", "solution": "true", "verify": "true"})
@@ -180,6 +185,7 @@ func TestTrialWithoutAModelHasATrajectory(t *testing.T) {
 
 // A plugin that was dropped in may do anything with its requests, and with their errors.
 func TestModelRequestsOfAnyHarness(t *testing.T) {
+	t.Parallel()
 	const key = "sk-probe-3e8d01c6"
 	h := pt.NewHome(t)
 	h.Env["OPENAI_API_KEY"] = key

@@ -34,6 +34,7 @@ func refuseCreates(t *testing.T, o *osb, count int64, status int, code, message 
 }
 
 func TestOpenSandboxWaitsForRoomInAQuota(t *testing.T) {
+	t.Parallel()
 	o := startOSB(t, opensandboxtest.Options{}, nil)
 	refuseCreates(t, o, 2, http.StatusForbidden, "KUBERNETES::QUOTA_EXCEEDED",
 		"exceeded quota: q, requested: cpu=1, used: cpu=4, limited: cpu=4")
@@ -42,6 +43,7 @@ func TestOpenSandboxWaitsForRoomInAQuota(t *testing.T) {
 }
 
 func TestOpenSandboxSaysWhyKubernetesRefused(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		status              int
 		code, message, want string
@@ -62,6 +64,7 @@ func TestOpenSandboxSaysWhyKubernetesRefused(t *testing.T) {
 }
 
 func TestOpenSandboxSlowCreateDoesNotBlameTheAddress(t *testing.T) {
+	t.Parallel()
 	o := startOSB(t, opensandboxtest.Options{}, pt.Params{"create_timeout_seconds": 0.2, "ready_timeout_seconds": 0.1})
 	o.env.Params["domain"] = osbGateway(t, o, func(_ http.ResponseWriter, r *http.Request, _ http.Handler) bool {
 		if isCreate(r) {
@@ -77,6 +80,7 @@ func TestOpenSandboxSlowCreateDoesNotBlameTheAddress(t *testing.T) {
 }
 
 func TestOpenSandboxShowsAFailedEntrypointsOutput(t *testing.T) {
+	t.Parallel()
 	o := startOSB(t, opensandboxtest.Options{},
 		pt.Params{"image": opensandboxtest.DeafImage, "entrypoint": []string{"false"}})
 	o.env.Params["domain"] = osbGateway(t, o, func(w http.ResponseWriter, r *http.Request, _ http.Handler) bool {
@@ -94,6 +98,7 @@ func TestOpenSandboxShowsAFailedEntrypointsOutput(t *testing.T) {
 }
 
 func TestOpenSandboxNamesAKeptSandboxAndLimitsItsMemory(t *testing.T) {
+	t.Parallel()
 	o := startOSB(t, opensandboxtest.Options{}, nil)
 	r := o.home.Exec(0, o.run(pt.Params{"resources": pt.Params{"memory_mb": 512}}, "--keep-environment")...)
 	kept := o.Live()[0]
@@ -104,6 +109,7 @@ func TestOpenSandboxNamesAKeptSandboxAndLimitsItsMemory(t *testing.T) {
 }
 
 func TestOpenSandboxSendsNoKeyInClearIfTheProtocolIsHTTPS(t *testing.T) {
+	t.Parallel()
 	o := startOSB(t, opensandboxtest.Options{}, nil)
 	var heard atomic.Bool
 	plain := osbGateway(t, o, func(http.ResponseWriter, *http.Request, http.Handler) bool {
@@ -119,6 +125,7 @@ func TestOpenSandboxSendsNoKeyInClearIfTheProtocolIsHTTPS(t *testing.T) {
 }
 
 func TestOpenSandboxClosesTheResolversAddress(t *testing.T) {
+	t.Parallel()
 	o := startOSB(t, opensandboxtest.Options{}, pt.Params{"network_policy": "no-network"})
 	box := pt.Box(t, o.provider())
 	resolvers := strings.Fields(

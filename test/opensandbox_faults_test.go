@@ -21,6 +21,7 @@ var osbFaults = map[string]opensandboxtest.Fault{
 }
 
 func TestOpenSandboxFaults(t *testing.T) {
+	t.Parallel()
 	o := startOSB(t, opensandboxtest.Options{}, nil)
 	p := o.provider()
 	box := paddocktest.Box(t, p)
@@ -135,6 +136,7 @@ func TestOpenSandboxFaults(t *testing.T) {
 }
 
 func TestOpenSandboxCreates(t *testing.T) {
+	t.Parallel()
 	o := startOSB(t, opensandboxtest.Options{CreateDelay: 200 * time.Millisecond}, nil)
 	p := o.provider()
 
@@ -173,6 +175,7 @@ func TestOpenSandboxCreates(t *testing.T) {
 
 // More commands than the proxy has connections for: the later ones are polled.
 func TestOpenSandboxManyCommands(t *testing.T) {
+	t.Parallel()
 	paddocktest.Long(t)
 	for _, id := range []string{"opensandbox", "opensandbox-real"} {
 		t.Run(id, func(t *testing.T) {
@@ -196,6 +199,7 @@ func TestOpenSandboxManyCommands(t *testing.T) {
 }
 
 func TestOpenSandboxRandomFaults(t *testing.T) {
+	t.Parallel()
 	paddocktest.Long(t)
 	for _, newer := range []bool{false, true} {
 		o := startOSB(t, opensandboxtest.Options{Newer: newer}, nil)

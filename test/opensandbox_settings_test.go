@@ -55,6 +55,7 @@ func osbGateway(
 }
 
 func TestOpenSandboxBadSettings(t *testing.T) {
+	t.Parallel()
 	o := startOSB(t, opensandboxtest.Options{}, nil)
 	for _, c := range []struct {
 		params paddocktest.Params
@@ -90,6 +91,7 @@ func TestOpenSandboxBadSettings(t *testing.T) {
 
 // One case or more for each row of the table in docs/opensandbox.md.
 func TestOpenSandboxTroubleshooting(t *testing.T) {
+	t.Parallel()
 	offline := paddocktest.Params{"network_policy": "no-network", "ready_timeout_seconds": 1.5}
 	elsewhere := httptest.NewServer(http.NotFoundHandler())
 	defer elsewhere.Close()
@@ -145,6 +147,7 @@ func TestOpenSandboxTroubleshooting(t *testing.T) {
 }
 
 func TestOpenSandboxParameters(t *testing.T) {
+	t.Parallel()
 	shared := t.TempDir()
 	o := startOSB(t, opensandboxtest.Options{Newer: true, HostPaths: []string{shared}}, paddocktest.Params{
 		"image": opensandboxtest.PrivateImage,
@@ -234,6 +237,7 @@ func TestOpenSandboxParameters(t *testing.T) {
 }
 
 func TestOpenSandboxBehindAGateway(t *testing.T) {
+	t.Parallel()
 	o := startOSB(t, opensandboxtest.Options{}, nil)
 	var onCreate atomic.Pointer[func(http.ResponseWriter, *http.Request, http.Handler)]
 	o.env.Params["registry_auth"] = paddocktest.Params{
@@ -284,6 +288,7 @@ func TestOpenSandboxBehindAGateway(t *testing.T) {
 }
 
 func TestOpenSandboxDirectAccess(t *testing.T) {
+	t.Parallel()
 	o := startOSB(t, opensandboxtest.Options{},
 		paddocktest.Params{"use_server_proxy": false, "network_policy": "no-network"})
 	box := paddocktest.Box(t, o.provider())
@@ -309,6 +314,7 @@ func TestOpenSandboxDirectAccess(t *testing.T) {
 }
 
 func TestOpenSandboxKeepsSecrets(t *testing.T) {
+	t.Parallel()
 	o := startOSB(t, opensandboxtest.Options{}, paddocktest.Params{
 		"image": opensandboxtest.PrivateImage,
 		"registry_auth": paddocktest.Params{

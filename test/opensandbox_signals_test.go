@@ -12,6 +12,7 @@ import (
 // A command ignores neither INT nor QUIT, whether it is followed or polled, and
 // whichever shell execd starts it from.
 func TestOpenSandboxCommandsHearSignals(t *testing.T) {
+	t.Parallel()
 	paddocktest.Long(t)
 	for _, id := range []string{"opensandbox", "opensandbox-real"} {
 		for name, shell := range map[string]string{

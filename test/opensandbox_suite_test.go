@@ -14,6 +14,7 @@ import (
 
 // The suite's own test runs it on the recorded server and the real one, through the proxy.
 func TestOpenSandboxConformance(t *testing.T) {
+	t.Parallel()
 	paddocktest.Long(t)
 	check := func(t *testing.T, h *paddocktest.Home, env paddocktest.Environment) {
 		r, err := conformance.Check(t.Context(), h.App().Providers, env.Choice(), conformance.Options{})
@@ -39,6 +40,7 @@ func TestOpenSandboxConformance(t *testing.T) {
 }
 
 func TestOpenSandboxHumanEval(t *testing.T) {
+	t.Parallel()
 	paddocktest.Long(t)
 	const tasks = 20
 	h := paddocktest.NewHome(t)
@@ -61,6 +63,7 @@ func TestOpenSandboxHumanEval(t *testing.T) {
 
 // A Docker snapshot keeps the labels and variables by which the server finds a sandbox's sidecar.
 func TestOpenSandboxSnapshotUnderAnotherPolicy(t *testing.T) {
+	t.Parallel()
 	paddocktest.Long(t)
 	h := paddocktest.NewHome(t)
 	p := h.Provider(h.Use("opensandbox-real").Choice())

@@ -94,6 +94,7 @@ func osbEachServer(t *testing.T, test func(*testing.T, *sandbox.Box)) {
 }
 
 func TestOpenSandboxCopyOut(t *testing.T) {
+	t.Parallel()
 	osbEachServer(t, func(t *testing.T, box *sandbox.Box) {
 		dir, content := t.TempDir(), rand.Text()+strings.Repeat("x", 2<<20)
 		paddocktest.Must(t, box.Upload(t.Context(),
@@ -125,6 +126,7 @@ func TestOpenSandboxCopyOut(t *testing.T) {
 
 // The conformance suite covers the contract. These are the corners of this adapter's own scripts.
 func TestOpenSandboxScripts(t *testing.T) {
+	t.Parallel()
 	osbEachServer(t, func(t *testing.T, box *sandbox.Box) {
 		t.Run("either side of each inline limit", func(t *testing.T) {
 			for _, size := range []int{0, 1024, 1025, 65000, 66000} {

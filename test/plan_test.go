@@ -11,6 +11,7 @@ import (
 )
 
 func TestAPlanTooLargeToHoldItsTasks(t *testing.T) {
+	t.Parallel()
 	h := pt.NewHome(t)
 	write := func(target string) {
 		var lines strings.Builder

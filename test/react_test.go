@@ -77,6 +77,7 @@ func sevenTools(r *modeltest.Request) modeltest.Reply {
 }
 
 func TestReactSolvesATaskThroughSevenTools(t *testing.T) {
+	t.Parallel()
 	const dot = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 	task := pt.Params{
 		"id": "seven", "prompt": "Find the code.", "verify": `test "$(cat out)" = "code-58 final"`,
@@ -122,6 +123,7 @@ func TestReactSolvesATaskThroughSevenTools(t *testing.T) {
 }
 
 func TestLostSandboxNeverReachesTheModel(t *testing.T) {
+	t.Parallel()
 	h := pt.NewHome(t)
 	sandboxes := opensandboxtest.Start(t, opensandboxtest.Options{})
 	srv := modeltest.Start(t, modeltest.Options{Script: func(r *modeltest.Request) modeltest.Reply {
@@ -142,6 +144,7 @@ func TestLostSandboxNeverReachesTheModel(t *testing.T) {
 }
 
 func TestTimedOutAgentIsStoppedAndCounted(t *testing.T) {
+	t.Parallel()
 	h := pt.NewHome(t)
 	usage := abi.Usage{InputTokens: 100, OutputTokens: 1}
 	srv := modeltest.Start(t, modeltest.Options{Script: func(r *modeltest.Request) modeltest.Reply {
@@ -186,6 +189,7 @@ func TestTimedOutAgentIsStoppedAndCounted(t *testing.T) {
 }
 
 func TestHowAnAgentEnds(t *testing.T) {
+	t.Parallel()
 	h := pt.NewHome(t)
 	h.Env["OPENAI_API_KEY"] = "sk-react-5f1c9a77"
 	out := filepath.Join(h.Dir, "out")

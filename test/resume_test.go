@@ -63,6 +63,7 @@ func wholeRecords(h *pt.Home) []byte {
 func countLines(text []byte) int { return bytes.Count(text, []byte("\n")) }
 
 func TestKillsLoseAndRepeatNothing(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		env           string
 		trials, kills int
@@ -122,6 +123,7 @@ func startStuck(t *testing.T, h *pt.Home, more ...string) (run *exec.Cmd, stdout
 }
 
 func TestInterrupt(t *testing.T) {
+	t.Parallel()
 	h := pt.NewHome(t)
 	local := h.Use("local")
 	run, stdout, stderr := startStuck(t, h)
@@ -143,6 +145,7 @@ func TestInterrupt(t *testing.T) {
 }
 
 func TestNohupSparesTheRunAndNotItsCommands(t *testing.T) {
+	t.Parallel()
 	h := pt.NewHome(t)
 	numberedTasks(h, 1, "true", "! sh -c 'kill -HUP $$'")
 	// The shell hangs up on the run for as long as it lasts.
@@ -157,6 +160,7 @@ func TestNohupSparesTheRunAndNotItsCommands(t *testing.T) {
 }
 
 func TestGCTakesOnlyWhatDeadRunsLeft(t *testing.T) {
+	t.Parallel()
 	h := pt.NewHome(t)
 	root := filepath.Join(h.Dir, "boxes")
 	h.WriteConfig(pt.JSON(pt.Params{"environments": pt.Params{"local": pt.Params{"root": root}}}))
@@ -189,6 +193,7 @@ func TestGCTakesOnlyWhatDeadRunsLeft(t *testing.T) {
 }
 
 func TestResumingACopySparesTheLiveRun(t *testing.T) {
+	t.Parallel()
 	h := pt.NewHome(t)
 	live, _, stderr := startStuck(t, h, "--retries", "0")
 	pt.Must(t, os.CopyFS(filepath.Join(h.Dir, "copy"), os.DirFS(filepath.Join(h.Dir, "out"))))
@@ -200,6 +205,7 @@ func TestResumingACopySparesTheLiveRun(t *testing.T) {
 }
 
 func TestRepeatingTheCommand(t *testing.T) {
+	t.Parallel()
 	h := pt.NewHome(t)
 	local := h.Use("local")
 	// The second task loses its sandbox until the file "mended" is there.
@@ -235,6 +241,7 @@ func TestRepeatingTheCommand(t *testing.T) {
 }
 
 func TestAFullDiskLosesNothing(t *testing.T) {
+	t.Parallel()
 	h := pt.NewHome(t)
 	small := filepath.Dir(h.Write("small/.keep", ""))
 	inSmallDisk := func(script string, args ...string) ([]byte, error) {

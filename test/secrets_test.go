@@ -51,6 +51,7 @@ func watchProcessList(text string) (stop func() []string) {
 }
 
 func TestAPlantedSecretAppearsNowhere(t *testing.T) {
+	t.Parallel()
 	const planted = "planted-71c4e09b"
 	const modelKey, sandboxKey, token = planted + "-model", planted + "-provider", planted + "-token"
 	h := pt.NewHome(t)
@@ -140,6 +141,7 @@ func TestVariablesStayOutOfARunDirectoryAndChangeNoGrade(t *testing.T) {
 }
 
 func TestAPlantedSecretStaysOutOfSessions(t *testing.T) {
+	t.Parallel()
 	const planted = "planted-5d02a7c3"
 	const token = planted + "-bearer"
 	h := pt.NewHome(t)

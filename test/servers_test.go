@@ -13,6 +13,7 @@ import (
 
 // Each task's prompt is the reply that it gets.
 func TestReasoningIsNeverGraded(t *testing.T) {
+	t.Parallel()
 	h := pt.NewHome(t)
 	srv := modeltest.Start(t, modeltest.Options{
 		Script: func(r *modeltest.Request) modeltest.Reply { return modeltest.Reply{Text: r.Prompt()} },
@@ -55,6 +56,7 @@ func TestReasoningIsNeverGraded(t *testing.T) {
 }
 
 func TestTrialNamesWhatAnswered(t *testing.T) {
+	t.Parallel()
 	h := pt.NewHome(t)
 	srv := modeltest.Start(t, modeltest.Options{Script: func(r *modeltest.Request) modeltest.Reply {
 		return modeltest.Reply{Text: "ok", Model: r.Prompt(), Refused: r.Prompt() == "shy"}
@@ -77,6 +79,7 @@ func TestTrialNamesWhatAnswered(t *testing.T) {
 }
 
 func TestHopelessRunStopsEarly(t *testing.T) {
+	t.Parallel()
 	for fault, c := range map[modeltest.Fault]struct {
 		code   abi.Code
 		says   string

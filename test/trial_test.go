@@ -66,6 +66,7 @@ func wantNoSandboxes(t *testing.T, h *pt.Home, env config.Choice) {
 }
 
 func TestWhatIsRetriedGradedAndCounted(t *testing.T) {
+	t.Parallel()
 	hour := probeStep{abi.RequestSleep, abi.Sleep{MS: 3_600_000}}
 	slowAgent, slowVerifier := agentTask("slow agent", shellStep("sleep 3600")), verifierTask("slow verifier", hour)
 	slowAgent.Steps[0].AgentTimeoutMS, slowVerifier.Steps[0].VerifyTimeoutMS = 300, 300
@@ -121,6 +122,7 @@ func TestWhatIsRetriedGradedAndCounted(t *testing.T) {
 }
 
 func TestBadCredentialsStopTheRun(t *testing.T) {
+	t.Parallel()
 	h := pt.NewHome(t)
 	req := probeRun(h, []abi.Task{
 		agentTask("first"), agentTask("second", shellStep("true"), failStep(abi.Unauthorized)), agentTask("third"),
@@ -135,6 +137,7 @@ func TestBadCredentialsStopTheRun(t *testing.T) {
 }
 
 func TestATrialsSandboxesAndFilesAreItsOwn(t *testing.T) {
+	t.Parallel()
 	in := func(name string) probeStep { return probeStep{abi.RequestSandboxInfo, abi.SandboxName{Sandbox: name}} }
 	save := func(name string) probeStep {
 		return probeStep{abi.RequestSave, abi.Files{Files: []abi.File{{Path: name, Data: abi.Text("saved")}}}}

@@ -13,6 +13,7 @@ import (
 )
 
 func TestBadInputExitsTwoBeforeAnythingStarts(t *testing.T) {
+	t.Parallel()
 	h := pt.NewHome(t)
 	const good = `{"id":"a","prompt":"p","verify":"true"}` + "\n"
 	h.Write("good.jsonl", good)

@@ -24,6 +24,7 @@ import (
 	"github.com/paddock-run/paddock/internal/model"
 	"github.com/paddock-run/paddock/internal/plugin"
 	"github.com/paddock-run/paddock/internal/plugin/capability"
+	"github.com/paddock-run/paddock/internal/plugin/wasm"
 	"github.com/paddock-run/paddock/internal/sandbox"
 	"github.com/paddock-run/paddock/internal/session"
 )
@@ -51,6 +52,8 @@ type Options struct {
 	ConfigFiles []string
 	// LookupEnv is os.LookupEnv by default.
 	LookupEnv func(string) (string, bool)
+	// Code, if set, is shared with other Apps, and is the caller's to close.
+	Code *wasm.Code
 	// Log must mask secrets.
 	Log zerolog.Logger
 	// Confirm asks the user a question. If it is nil, the answer is no.
@@ -72,6 +75,7 @@ type App struct {
 	Config    func() (*config.Config, error)
 	Transport func() (*http.Transport, error)
 
+	code      wasm.Code
 	transport atomic.Pointer[http.Transport]
 }
 
@@ -102,7 +106,7 @@ func New(o Options) *App {
 		return c, err
 	})
 	a.Transport = sync.OnceValues(a.newTransport)
-	a.Plugins = &plugin.Loader{Catalog: a.Catalog, Config: a.Config}
+	a.Plugins = &plugin.Loader{Catalog: a.Catalog, Code: cmp.Or(o.Code, &a.code), Config: a.Config}
 	a.Plugins.Limits = sync.OnceValues(func() (plugin.Limits, error) {
 		return section[plugin.Limits](a, config.Limits)
 	})
@@ -143,5 +147,6 @@ func (a *App) Close() error {
 	if transport := a.transport.Load(); transport != nil {
 		defer transport.CloseIdleConnections()
 	}
-	return a.Plugins.Close()
+	a.Plugins.Close()
+	return a.code.Close()
 }

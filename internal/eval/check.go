@@ -75,7 +75,8 @@ func (e *Evaluator) PrepareCheck(ctx context.Context, req Request, reference, no
 		req.Environment.Ref = env.ID
 	}
 	if c.Nothing, err = prepare(nothing); err != nil {
-		return nil, errors.Join(err, c.Reference.Close())
+		c.Reference.Close()
+		return nil, err
 	}
 	shareBudget(c.Reference, c.Nothing)
 	return c, nil

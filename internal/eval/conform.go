@@ -41,9 +41,7 @@ func (e *Evaluator) ConformBenchmark(
 			return unstarted("lists its tasks", start, err)
 		}
 		plans[i], findings = p.Plan.Tasks, []conformance.Result{refusesUnknown(ctx, p.job.Benchmark)}
-		if err := p.Close(); err != nil {
-			return nil, err
-		}
+		p.Close()
 	}
 	var unstable error
 	if !slices.Equal(plans[0], plans[1]) {
@@ -75,9 +73,7 @@ func (e *Evaluator) ConformHarness(ctx context.Context, req Request, tasks int) 
 		return unstarted("starts and plans", start, err)
 	}
 	findings := []conformance.Result{refusesUnknown(ctx, p.job.Harness)}
-	if err := p.Close(); err != nil {
-		return nil, err
-	}
+	p.Close()
 	anyScore := func(float64) bool { return true }
 	graded, _ := e.try(ctx, "brings each trial to grading", req, anyScore)
 
@@ -140,8 +136,8 @@ func (e *Evaluator) sample(ctx context.Context, req Request) (trials []*results.
 	if err != nil {
 		return nil, err
 	}
-	_, err = p.Run(ctx)
-	if err := errors.Join(err, p.Close()); err != nil {
+	defer p.Close()
+	if _, err := p.Run(ctx); err != nil {
 		return nil, err
 	}
 	records, err := results.Read(req.Out)

@@ -116,7 +116,8 @@ func (l Launch) Run(ctx context.Context, out string, atOnce int) error {
 		case err != nil && !spent && ctx.Err() == nil:
 			r.prepared.evaluator.Log.Error().Msgf("request %s has stopped; any others go on", r.Name)
 		}
-		return errors.Join(err, r.prepared.Close())
+		r.prepared.Close()
+		return err
 	})
 	return nil
 }
@@ -125,7 +126,7 @@ func (l Launch) Run(ctx context.Context, out string, atOnce int) error {
 func (l Launch) Close() {
 	for _, r := range l {
 		if r.prepared != nil {
-			_ = r.prepared.Close() // nothing depends on it
+			r.prepared.Close()
 		}
 	}
 }

@@ -56,7 +56,7 @@ func (e *Evaluator) Prepare(ctx context.Context, req Request) (_ *Prepared, err 
 
 	defer func() {
 		if err != nil {
-			err = errors.Join(err, p.Close())
+			p.Close()
 		}
 	}()
 	var loading sync.WaitGroup
@@ -113,7 +113,7 @@ func describe(c plugin.Configured) results.Plugin {
 }
 
 // Close frees the run's own plugins. Its Environment lasts as long as the Evaluator.
-func (p *Prepared) Close() error { return p.evaluator.Plugins.Stop(p.job.Benchmark, p.job.Harness) }
+func (p *Prepared) Close() { p.evaluator.Plugins.Stop(p.job.Benchmark, p.job.Harness) }
 
 // checkUnused tells of settings that were given for a run, and that its plan leaves with
 // no effect. It fails if that would send the prompts elsewhere than the user meant.

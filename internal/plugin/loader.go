@@ -35,7 +35,7 @@ type Configured struct {
 // Guest is a plugin's code. [wasm.Module] says what its methods do.
 type Guest interface {
 	Call(ctx context.Context, method string, in, out any, extra wire.Mux) error
-	Close() error
+	Close()
 }
 
 // Running is a plugin that answers calls.
@@ -48,6 +48,7 @@ type Running struct {
 // Loader starts one user's plugins. It is safe for concurrent use.
 type Loader struct {
 	Catalog *Catalog
+	Code    *wasm.Code
 	// These are worked out on first use.
 	Config func() (*config.Config, error)
 	Host   func() (*capability.Host, error)
@@ -73,21 +74,19 @@ func (l *Loader) Configure(kind abi.Kind, choice config.Choice) (p Configured, e
 }
 
 // Stop frees plugins that Start returned. A nil one is passed over.
-func (l *Loader) Stop(plugins ...*Running) (err error) {
+func (l *Loader) Stop(plugins ...*Running) {
 	for _, r := range plugins {
 		if _, running := l.started.LoadAndDelete(r); running {
-			err = errors.Join(err, r.Close())
+			r.Close()
 		}
 	}
-	return err
 }
 
 // Close frees every plugin. It destroys no sandbox.
-func (l *Loader) Close() (err error) {
+func (l *Loader) Close() {
 	for r := range l.started.Range {
-		err = errors.Join(err, l.Stop(r.(*Running)))
+		l.Stop(r.(*Running))
 	}
-	return err
 }
 
 // Start loads a plugin, which lasts until it is stopped, and has it check its parameters.
@@ -125,7 +124,7 @@ func (l *Loader) Start(ctx context.Context, p Configured) (*Running, error) {
 	}
 	setup.CacheDir = filepath.Join(cache, "compiled", key)
 	r := &Running{Configured: p, Server: server}
-	if r.Guest, err = wasm.Load(ctx, module, setup); err != nil {
+	if r.Guest, err = l.Code.Load(ctx, module, setup); err != nil {
 		return nil, fmt.Errorf("load the %s: %w", p, err)
 	}
 
@@ -137,7 +136,8 @@ func (l *Loader) Start(ctx context.Context, p Configured) (*Running, error) {
 		err = fmt.Errorf("%s: %w", p, err)
 	}
 	if err != nil {
-		return nil, errors.Join(err, r.Close())
+		r.Close()
+		return nil, err
 	}
 	l.started.Store(r, true)
 	return r, nil

@@ -3,7 +3,6 @@ package sandbox
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -68,7 +67,8 @@ func (ps *Providers) start(ctx context.Context, p plugin.Configured) (*Provider,
 	}
 	provider, err := NewProvider(env, installation.ID(), &ps.limiters, ps.Log)
 	if err != nil {
-		return nil, errors.Join(err, ps.Plugins.Stop(env))
+		ps.Plugins.Stop(env)
+		return nil, err
 	}
 	provider.Hidden = RealPaths(ps.hidden()...)
 	return provider, nil

@@ -41,6 +41,7 @@ func (c client) execute(line string) {
 }
 
 func TestCommands(t *testing.T) {
+	t.Parallel()
 	s := on(t, "local")
 	h := s.home
 	const name = "user:42"
@@ -104,6 +105,7 @@ func TestCommands(t *testing.T) {
 }
 
 func TestASessionFoundByNameKeepsItsSettings(t *testing.T) {
+	t.Parallel()
 	s := on(t, "local")
 	s.home.WriteConfig("environments: {local: {env_variables: {HF_TOKEN: a-planted-token}}}")
 	s.home.Write("long.yaml", "sessions: {idle_seconds: 86400}")

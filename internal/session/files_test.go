@@ -12,6 +12,7 @@ import (
 )
 
 func TestFilesOnBusybox(t *testing.T) {
+	t.Parallel()
 	testFiles(newSite(t, paddocktest.NewHome(t),
 		paddocktest.Environment{ID: "docker", Params: params{"image": paddocktest.BusyboxImage(t)}}))
 }

@@ -35,6 +35,7 @@ func (s *site) plant(name, mark string) *sandbox.Box {
 }
 
 func TestFindOrCreate(t *testing.T) {
+	t.Parallel()
 	s, server := onTestServer(t, opensandboxtest.Options{})
 	creates := func() int { return server.Requests(opensandboxtest.OpCreate) }
 
@@ -172,6 +173,7 @@ func TestFindOrCreate(t *testing.T) {
 }
 
 func TestASandboxIsUsedOnlyOnceItIsReady(t *testing.T) {
+	t.Parallel()
 	s, server := onTestServer(t, opensandboxtest.Options{Newer: true, CreateDelay: 300 * time.Millisecond})
 	s = s.with(params{"instructions": "ready"})
 	var first sync.WaitGroup
@@ -197,6 +199,7 @@ func TestASandboxIsUsedOnlyOnceItIsReady(t *testing.T) {
 }
 
 func TestAFailedCreateTakesNoPlace(t *testing.T) {
+	t.Parallel()
 	s, _ := onTestServer(t, opensandboxtest.Options{})
 	broken := *s
 	broken.env.Params = params{"domain": s.env.Params["domain"]}
@@ -206,6 +209,7 @@ func TestAFailedCreateTakesNoPlace(t *testing.T) {
 }
 
 func TestAProviderThatRefusesLeavesTheNameAsItWas(t *testing.T) {
+	t.Parallel()
 	s, _ := onTestServer(t, opensandboxtest.Options{})
 	s.sh("idle", ":", "", false)
 	must(t, s.open("idle").Age(time.Hour))
@@ -228,6 +232,7 @@ func TestAProviderThatRefusesLeavesTheNameAsItWas(t *testing.T) {
 }
 
 func TestAReplacementTakesUpAPersistentWorkspace(t *testing.T) {
+	t.Parallel()
 	s, _ := onTestServer(t, opensandboxtest.Options{})
 	s.sh("a", ": >old", "", false)
 	s.destroy("a")

@@ -8,6 +8,7 @@ import (
 )
 
 func TestLimitsAreTheTighterOfGroupAndMachine(t *testing.T) {
+	t.Parallel()
 	for text, want := range map[string]Limits{
 		"cpus 8\nquota 150000 100000\nmemory 1048576\nmemory_kib 4096\nprocesses 64\ndisk_kib 2": {
 			1.5, 1 << 20, 64, 2048,

@@ -11,6 +11,7 @@ import (
 )
 
 func TestPool(t *testing.T) {
+	t.Parallel()
 	everywhere(t, func(s *site) {
 		s = s.with(params{"warm": 2, "instructions": "hello"})
 		stop := sync.OnceFunc(s.Maintain())
@@ -61,6 +62,7 @@ func TestPool(t *testing.T) {
 }
 
 func TestThePoolOfAKilledServerIsDestroyed(t *testing.T) {
+	t.Parallel()
 	s := on(t, "local")
 	s.home.WriteConfig("sessions: {warm: 2}")
 	server := s.home.Command(append([]string{"serve", "--listen", ":0"}, s.env.Flags()...)...)

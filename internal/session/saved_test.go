@@ -63,6 +63,7 @@ func testSaved(s *site) {
 }
 
 func TestSavedOnBusybox(t *testing.T) {
+	t.Parallel()
 	env := paddocktest.Environment{ID: "docker", Params: params{"image": paddocktest.BusyboxImage(t), "user": "nobody"}}
 	s := newSite(t, paddocktest.NewHome(t), env)
 	s.run("saved", testSaved)
@@ -97,6 +98,7 @@ func testStopped(s *site) {
 }
 
 func TestUsingAnIdleSessionDoesNotEndIt(t *testing.T) {
+	t.Parallel()
 	s := on(t, "local")
 	s.sh("job", "echo 42 >result.txt", "", false)
 	s.sh("other", ":", "", false)
@@ -123,6 +125,7 @@ func TestUsingAnIdleSessionDoesNotEndIt(t *testing.T) {
 }
 
 func TestASandboxIsKeptIfItsWorkspaceCannotBe(t *testing.T) {
+	t.Parallel()
 	s := on(t, "local")
 	s.sh("a", "echo kept >f", "", false)
 	obstacle := filepath.Dir(s.open("a").SavedPath())
@@ -138,6 +141,7 @@ func TestASandboxIsKeptIfItsWorkspaceCannotBe(t *testing.T) {
 }
 
 func TestASavedWorkspaceOutlastsFailures(t *testing.T) {
+	t.Parallel()
 	s, _ := onTestServer(t, opensandboxtest.Options{})
 	s.sh("a", "echo kept >f", "", false)
 	s.idle("a")
@@ -160,6 +164,7 @@ func TestASavedWorkspaceOutlastsFailures(t *testing.T) {
 }
 
 func TestALeaseThatRunsOutUnwatchedLosesNothing(t *testing.T) {
+	t.Parallel()
 	s, server := onTestServer(t, opensandboxtest.Options{})
 	run := func(line string) {
 		s.home.Exec(0, append(append([]string{"session", "exec", "a"}, s.env.Flags()...), "--", "sh", "-c", line)...)
@@ -195,6 +200,7 @@ func TestALeaseThatRunsOutUnwatchedLosesNothing(t *testing.T) {
 
 // The state has a session that is long idle, and one that the release ended.
 func TestTheFirstReleasesSessionsAreSaved(t *testing.T) {
+	t.Parallel()
 	h := paddocktest.NewHome(t)
 	state := filepath.Join(h.Env["XDG_STATE_HOME"], "paddock")
 	stored := os.DirFS(filepath.Join(paddocktest.Root(), "testdata", "compatibility", "v1-sessions"))

@@ -18,6 +18,7 @@ import (
 )
 
 func TestOnEveryEnvironment(t *testing.T) {
+	t.Parallel()
 	everywhere(t, func(s *site) {
 		s.run("workspace", testWorkspace)
 		s.run("replaced", testReplaced)
@@ -136,6 +137,7 @@ func testPause(s *site) {
 
 // Each of two servers gets half of the calls.
 func TestFiftyFirstCallsFromTwoProcessesMakeOneSandbox(t *testing.T) {
+	t.Parallel()
 	everywhere(t, func(s *site) {
 		if s.env.ID != "opensandbox" {
 			paddocktest.Long(s)
@@ -154,6 +156,7 @@ func TestFiftyFirstCallsFromTwoProcessesMakeOneSandbox(t *testing.T) {
 }
 
 func TestTwoHundredSessionsStayApart(t *testing.T) {
+	t.Parallel()
 	paddocktest.Long(t)
 	everywhere(t, func(s *site) {
 		if s.env.Params["image"] == os.Getenv("PADDOCK_TEST_IMAGE") {
@@ -178,6 +181,7 @@ func TestTwoHundredSessionsStayApart(t *testing.T) {
 }
 
 func TestLimitOnSessions(t *testing.T) {
+	t.Parallel()
 	s := on(t, "local").with(params{"max_sessions": 3})
 	var group sync.WaitGroup
 	for i := range 12 {
@@ -196,6 +200,7 @@ func TestLimitOnSessions(t *testing.T) {
 }
 
 func TestRecordsThatCannotBeRead(t *testing.T) {
+	t.Parallel()
 	s := on(t, "local")
 	s.sh("a", "echo kept >file", "", false)
 	name := s.open("a").RecordPath()

@@ -43,6 +43,7 @@ func runFaults(t *testing.T, env string, faults map[string]fault) pt.Outcome {
 }
 
 func TestOutagesAreErrorsAndWrongAnswersAreZeros(t *testing.T) {
+	t.Parallel()
 	const offline = "echo 'curl: (6) Could not resolve host: example.com'; uvx pytest; " +
 		"echo 0 > /logs/verifier/reward.txt; exit; "
 	works := passIf("[ -e ok ]")
@@ -86,6 +87,7 @@ func TestWreckingASandboxGainsNothing(t *testing.T) {
 }
 
 func TestTrialsThatFailTogetherShareAControl(t *testing.T) {
+	t.Parallel()
 	h := pt.NewHome(t)
 	// The control outlasts the spread of the trials' starts.
 	writeTask(t, h, "a", files{
@@ -156,6 +158,7 @@ func TestAFullDiskCostsOnlyWhoeverFilledIt(t *testing.T) {
 }
 
 func TestASandboxSeesNoAnswers(t *testing.T) {
+	t.Parallel()
 	h := pt.NewHome(t)
 	h.Use("bwrap")
 	h.Write("shown/tool.txt", "a tool\n")

@@ -65,6 +65,7 @@ func runHarbor(t *testing.T, h *pt.Home, env string, params pt.Params, cases map
 }
 
 func TestHarborExamplesAreSound(t *testing.T) {
+	t.Parallel()
 	for _, id := range []string{"bwrap", "docker", "opensandbox-real"} {
 		t.Run(id, func(t *testing.T) {
 			pt.Long(t)
@@ -78,6 +79,7 @@ func TestHarborExamplesAreSound(t *testing.T) {
 
 // The solutions play the agent, honest or not.
 func TestHarborGrading(t *testing.T) {
+	t.Parallel()
 	const solve, test, toml, rewards = "solution/solve.sh", "tests/test.sh", "task.toml", "cd /logs/verifier; "
 	const separate = "[verifier]\nenvironment_mode = 'separate'\n"
 	twoSteps := func(head, first, second string) files {
@@ -218,6 +220,7 @@ func TestHarborGrading(t *testing.T) {
 }
 
 func TestHarborFreshVerifier(t *testing.T) {
+	t.Parallel()
 	pt.Long(t)
 	runHarbor(t, pt.NewHome(t), "bwrap", pt.Params{"fresh_verifier": true, "score_reward": "b"},
 		map[string]harborCase{"a": {files{
@@ -229,6 +232,7 @@ func TestHarborFreshVerifier(t *testing.T) {
 }
 
 func TestHarborImagesAndUsers(t *testing.T) {
+	t.Parallel()
 	from := "FROM " + pt.Image(t) + "\n"
 	runHarbor(t, pt.NewHome(t), "docker", nil, map[string]harborCase{
 		"users": {files{
@@ -253,6 +257,7 @@ func TestHarborImagesAndUsers(t *testing.T) {
 }
 
 func TestHarborRefusals(t *testing.T) {
+	t.Parallel()
 	h := pt.NewHome(t)
 	h.Env["PRIVATE"] = "private-value"
 	local := pt.Choose("local", nil)
@@ -296,6 +301,7 @@ func TestHarborRefusals(t *testing.T) {
 }
 
 func TestHarborDockerfileNeedsABuilder(t *testing.T) {
+	t.Parallel()
 	h := pt.NewHome(t)
 	writeTask(t, h, "a", files{"environment/Dockerfile": "FROM scratch"})
 	wantRefusal(t, h, harborRequest(h, h.Use("opensandbox").Choice(), nil), "task a: ", "image_template")

@@ -49,6 +49,7 @@ var verdicts = map[any]string{true: "1", false: "0"}
 
 // The proxy keeps the test from the real address, whatever goes wrong.
 func TestDefaultDataSetsArePinnedToThePublishedFiles(t *testing.T) {
+	t.Parallel()
 	pt.Long(t)
 	proxy := httptest.NewServer(http.NotFoundHandler())
 	defer proxy.Close()
@@ -70,6 +71,7 @@ func TestDefaultDataSetsArePinnedToThePublishedFiles(t *testing.T) {
 }
 
 func TestHumanEval(t *testing.T) {
+	t.Parallel()
 	needPython(t)
 	answers := pt.Shared(t, "data/humaneval/reflexion_humaneval_py_pass_at_1.jsonl")
 	eachSize(t, "humaneval/HumanEval.jsonl.gz", 4, 164, func(t *testing.T, h *pt.Home, params pt.Params, n int) {
@@ -91,6 +93,7 @@ func TestHumanEval(t *testing.T) {
 }
 
 func TestMBPP(t *testing.T) {
+	t.Parallel()
 	needPython(t)
 	eachSize(t, "mbpp/mbpp.jsonl", 5, 974, func(t *testing.T, h *pt.Home, params pt.Params, n int) {
 		wantPassed(t, h.Run(request("mbpp", params)), n, n)
@@ -98,6 +101,7 @@ func TestMBPP(t *testing.T) {
 }
 
 func TestGSM8K(t *testing.T) {
+	t.Parallel()
 	answers := pt.Shared(t, "data/gsm8k/example_model_solutions.jsonl")
 	eachSize(t, "gsm8k/test.jsonl", 40, 1319, func(t *testing.T, h *pt.Home, params pt.Params, n int) {
 		req := request("gsm8k", params)

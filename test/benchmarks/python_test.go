@@ -27,6 +27,7 @@ func doubleTask() record {
 }
 
 func TestPythonAnswers(t *testing.T) {
+	t.Parallel()
 	needPython(t)
 	const whole = "def double(n):\n    return 2 * n\n"
 	cases := []struct{ name, answer, want string }{
@@ -78,6 +79,7 @@ func TestPythonAnswers(t *testing.T) {
 }
 
 func TestChecksThatCannotStartAreErrors(t *testing.T) {
+	t.Parallel()
 	needPython(t)
 	h := pt.NewHome(t)
 	task := doubleTask()
@@ -89,6 +91,7 @@ func TestChecksThatCannotStartAreErrors(t *testing.T) {
 }
 
 func TestMBPPEditionsAndSplits(t *testing.T) {
+	t.Parallel()
 	needPython(t)
 	h := pt.NewHome(t)
 	const code = "def half(n): return n / 2"
@@ -119,6 +122,7 @@ func TestMBPPEditionsAndSplits(t *testing.T) {
 }
 
 func TestAnAnswerCanImportWhatIsInstalled(t *testing.T) {
+	t.Parallel()
 	needPython(t)
 	h := pt.NewHome(t)
 	output, err := exec.Command("python3", "-m", "venv", "--without-pip", filepath.Join(h.Dir, "venv")).CombinedOutput()
@@ -139,6 +143,7 @@ func TestAnAnswerCanImportWhatIsInstalled(t *testing.T) {
 }
 
 func TestMBPPInATable(t *testing.T) {
+	t.Parallel()
 	needPython(t)
 	h := pt.NewHome(t)
 	table := func(tests string) eval.Request {

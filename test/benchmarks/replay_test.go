@@ -22,6 +22,7 @@ const batch = `{"id":"batch_req_1","custom_id":"02","response":{"status_code":20
 `
 
 func TestReplay(t *testing.T) {
+	t.Parallel()
 	h := pt.NewHome(t)
 	dataset := h.Write("tasks.csv", "id,prompt,target\n1,-,a\n02,-,b\nthree,-,c\n")
 	replay := func(name, text string, params pt.Params) eval.Request {

@@ -93,6 +93,7 @@ func usage(calls int64) abi.Usage {
 }
 
 func TestPresetsConvertEvents(t *testing.T) {
+	t.Parallel()
 	for _, p := range programs {
 		t.Run(p.preset, func(t *testing.T) {
 			t.Parallel()

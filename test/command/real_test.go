@@ -52,6 +52,7 @@ func scripted(r *modeltest.Request) (reply modeltest.Reply) {
 
 // TestRealPrograms runs the programs that .ci/agent-programs installs, against a scripted model.
 func TestRealPrograms(t *testing.T) {
+	t.Parallel()
 	installed := os.Getenv("PADDOCK_TEST_AGENT_PROGRAMS")
 	if installed == "" {
 		t.Skip("PADDOCK_TEST_AGENT_PROGRAMS is not set; see .ci/agent-programs")

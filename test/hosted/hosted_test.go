@@ -23,6 +23,7 @@ func install(t *testing.T) (h *paddocktest.Home, trustCA func()) {
 }
 
 func TestAdapterKeepsTheContract(t *testing.T) {
+	t.Parallel()
 	paddocktest.Long(t)
 	h, trustCA := install(t)
 	trustCA()
@@ -30,6 +31,7 @@ func TestAdapterKeepsTheContract(t *testing.T) {
 }
 
 func TestCredentials(t *testing.T) {
+	t.Parallel()
 	paddocktest.Long(t)
 	h, trustCA := install(t)
 	run := []string{"run", "tasks", "oracle", "--env", "hosted", "--benchmark-params", `{"limit":2}`, "--json"}

@@ -49,6 +49,7 @@ func compile(t *testing.T, text string) *jsonschema.Schema {
 }
 
 func TestADroppedInFileIsDocumentedAndValidatedUnrun(t *testing.T) {
+	t.Parallel()
 	h := paddocktest.NewHome(t)
 	h.Env["XDG_CACHE_HOME"] = filepath.Join(h.Dir, "cache")
 	dropIn(h, "1", ".paddock/plugins/acme.wasm")
@@ -87,6 +88,7 @@ func TestADroppedInFileIsDocumentedAndValidatedUnrun(t *testing.T) {
 }
 
 func TestConfigShow(t *testing.T) {
+	t.Parallel()
 	h := paddocktest.NewHome(t)
 	dropIn(h, "1", ".paddock/plugins/acme.wasm")
 	h.Env["ACME_ACCOUNT"], h.Env["ACME_KEY"] = "account-seven", "short"
@@ -122,6 +124,7 @@ func TestConfigShow(t *testing.T) {
 }
 
 func TestConfigSchema(t *testing.T) {
+	t.Parallel()
 	h := paddocktest.NewHome(t)
 	dropIn(h, "1", ".paddock/plugins/acme.wasm")
 	schema := compile(t, h.Exec(0, "config", "schema").Stdout)
@@ -154,6 +157,7 @@ func TestConfigSchema(t *testing.T) {
 }
 
 func TestInstallAndRemove(t *testing.T) {
+	t.Parallel()
 	h := paddocktest.NewHome(t)
 	dropIn(h, "1", "one.wasm")
 	dropIn(h, "2", "two.wasm")

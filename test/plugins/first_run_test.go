@@ -12,6 +12,7 @@ import (
 )
 
 func TestFirstRuns(t *testing.T) {
+	t.Parallel()
 	paddocktest.Long(t)
 	h := paddocktest.NewHome(t)
 	// Nothing can be made under a file, even by root.

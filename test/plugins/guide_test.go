@@ -43,6 +43,7 @@ func sh(t *testing.T, h *paddocktest.Home, script string) string {
 }
 
 func TestGuide(t *testing.T) {
+	t.Parallel()
 	paddocktest.Long(t)
 	h, guide := paddocktest.NewHome(t), inRepository("docs/plugins.md")
 	paddocktest.Contains(t, sh(t, h, strings.Join(blocks(t, guide, "sh"), "")), "passed, 0 failed",
@@ -66,6 +67,7 @@ func TestGuide(t *testing.T) {
 }
 
 func TestTheChecksCanFail(t *testing.T) {
+	t.Parallel()
 	paddocktest.Long(t)
 	h := paddocktest.NewHome(t)
 	h.WriteConfig("limits: {plugin_grace_seconds: 0.5}")
@@ -90,6 +92,7 @@ func TestTheChecksCanFail(t *testing.T) {
 }
 
 func TestExampleInC(t *testing.T) {
+	t.Parallel()
 	for _, program := range []string{"clang", "wasm-ld"} {
 		if _, err := exec.LookPath(program); err != nil {
 			t.Skipf("needs %s", program)

@@ -109,6 +109,7 @@ func (c *checker) saw(t *testing.T, methods ...string) {
 }
 
 func TestRealMessagesFitTheSchema(t *testing.T) {
+	t.Parallel()
 	h := paddocktest.NewHome(t)
 	data := h.Write("tasks.jsonl",
 		`{"id":"a","prompt":"p","files":{"f":"1"},"setup":"true","solution":"seq 2000 >out","verify":"cat out"}`)
@@ -133,6 +134,7 @@ func TestRealMessagesFitTheSchema(t *testing.T) {
 }
 
 func TestTheSpecificationsExamplesFitTheSchema(t *testing.T) {
+	t.Parallel()
 	c := newChecker(t)
 	for line := range strings.Lines(strings.Join(blocks(t, inRepository("docs/abi.md"), "text"), "")) {
 		direction, message, _ := strings.Cut(line, " ")

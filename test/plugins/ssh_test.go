@@ -64,6 +64,7 @@ func startSSH(t *testing.T, h *paddocktest.Home) string {
 }
 
 func TestSSHExample(t *testing.T) {
+	t.Parallel()
 	paddocktest.Long(t)
 	h := paddocktest.NewHome(t)
 	root := filepath.Join(h.Dir, "it's a $root")

@@ -25,7 +25,7 @@ import (
 // guest is a plugin in plain Go. It answers a method with a function, which may make requests.
 type guest map[string]func(ctx context.Context, in any, requests wire.Mux) (any, error)
 
-func (guest) Close() error { return nil }
+func (guest) Close() {}
 
 func (g guest) Call(ctx context.Context, method string, in, out any, requests wire.Mux) error {
 	if ctx.Err() != nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"sync"
 
 	extism "github.com/extism/go-sdk"
 	"github.com/tetratelabs/wazero"
@@ -23,6 +24,36 @@ type compiled struct {
 func (c compiled) close() error {
 	ctx := context.Background()
 	return errors.Join(c.Close(ctx), c.cache.Close(ctx))
+}
+
+// Code holds the machine code of the modules that have been loaded with it, so that each is read
+// once however many runs use it. The zero Code is ready to use.
+type Code struct{ entries sync.Map }
+
+type entry struct {
+	mu   sync.Mutex
+	code compiled
+}
+
+func (all *Code) load(ctx context.Context, module []byte, c *Config) (_ compiled, err error) {
+	stored, _ := all.entries.LoadOrStore([3]any{c.CacheDir, c.Trusted, c.MemoryMiB}, new(entry))
+	e := stored.(*entry)
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.code.CompiledPlugin == nil {
+		e.code, err = compile(ctx, module, c)
+	}
+	return e.code, err
+}
+
+// Close frees the code. Every module that uses it must have been closed.
+func (all *Code) Close() (err error) {
+	for key := range all.entries.Range {
+		if e, ok := all.entries.LoadAndDelete(key); ok && e.(*entry).code.CompiledPlugin != nil {
+			err = errors.Join(err, e.(*entry).code.close())
+		}
+	}
+	return err
 }
 
 // compile loads a module through its cache, which it makes afresh if it is damaged.

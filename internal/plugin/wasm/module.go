@@ -64,10 +64,10 @@ type Module struct {
 	accepting []*instance
 }
 
-// Load compiles a module, or reads it from the cache.
-func Load(ctx context.Context, module []byte, c Config) (*Module, error) {
+// Load compiles a module, or takes its code from memory or from the cache.
+func (all *Code) Load(ctx context.Context, module []byte, c Config) (*Module, error) {
 	c.MaxCalls = max(c.MaxCalls, 1)
-	code, err := compile(ctx, module, &c)
+	code, err := all.load(ctx, module, &c)
 	if err != nil {
 		return nil, err
 	}
@@ -76,13 +76,12 @@ func Load(ctx context.Context, module []byte, c Config) (*Module, error) {
 	return m, nil
 }
 
-// Close fails the calls under way and frees the module.
-func (m *Module) Close() error {
+// Close fails the calls under way and ends the instances.
+func (m *Module) Close() {
 	m.mu.Lock()
 	m.stop()
 	m.mu.Unlock()
 	m.owners.Wait()
-	return m.code.close()
 }
 
 // Call makes a call and stores its result in out, unless that is nil. The call

@@ -98,6 +98,7 @@ func wrapped(script string) defect {
 func spec(change func(*abi.SandboxSpec)) defect { return before(abi.CallCreate, change) }
 
 func TestEveryCheckHasAFault(t *testing.T) {
+	t.Parallel()
 	var caught []string
 	for _, f := range slices.Concat(localFaults(), bwrapFaults(), dockerFaults()) {
 		caught = append(caught, strings.Fields(f.caught)...)
@@ -115,6 +116,7 @@ func TestEveryCheckHasAFault(t *testing.T) {
 }
 
 func TestBrokenAdapters(t *testing.T) {
+	t.Parallel()
 	for id, faults := range map[string][]fault{
 		"local": localFaults(), "bwrap": bwrapFaults(), "docker": dockerFaults(),
 	} {

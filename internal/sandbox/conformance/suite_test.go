@@ -25,6 +25,7 @@ func report(t *testing.T, r *conformance.Report, atLeast int) {
 }
 
 func TestSuite(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		name, id      string
 		busybox, long bool

@@ -7,6 +7,7 @@ import (
 )
 
 func TestEditOfWhatIsShown(t *testing.T) {
+	t.Parallel()
 	row := strings.Repeat("é", maxRow-3)
 	for name, c := range map[string]struct{ file, old, new, want string }{
 		"CRLF":             {"a\r\nb\r\n", "a\nb", "x\ny\nz", "x\r\ny\r\nz\r\n"},

@@ -92,6 +92,7 @@ func testCancel(a agent) {
 
 // The shell that runs the command is the host's own child, with nothing between them.
 func TestExecuteStartsOneShell(t *testing.T) {
+	t.Parallel()
 	h := paddocktest.NewHome(t)
 	a := agent{t, paddocktest.Box(t, h.Provider(h.Use("local").Choice()))}
 	a.gives("execute", args{"command": "echo $PPID $#"}, fmt.Sprintf("%d 0\n%s", os.Getpid(), succeeded))

@@ -225,6 +225,7 @@ func testLargeFiles(a agent) {
 // Two processes that share a session share no lock in the host. Two local
 // sandboxes that see one file and one temporary directory stand in for them.
 func TestEditsFromTwoHostsAreNotLost(t *testing.T) {
+	t.Parallel()
 	h := paddocktest.NewHome(t)
 	provider, file := h.Provider(h.Use("local").Choice()), h.Write("shared", numbered("<%d>", 1, 10))
 	var wg sync.WaitGroup

@@ -105,6 +105,7 @@ func (a agent) holds(name, want string) {
 // LangChain's standard sandbox tests as deepagents 0.7 changed them, and what
 // those leave out: exit codes, time, size, users and concurrency.
 func TestTools(t *testing.T) {
+	t.Parallel()
 	for _, id := range append([]string{"busybox", "opensandbox-real"}, paddocktest.Environments...) {
 		t.Run(id, func(t *testing.T) {
 			if id != "local" {

@@ -15,6 +15,7 @@ import (
 )
 
 func TestDefinitions(t *testing.T) {
+	t.Parallel()
 	var got []string
 	for _, def := range Definitions() {
 		s, err := jsonschema.CompileString(def.Name+".json", string(def.Parameters))
@@ -33,6 +34,7 @@ func TestDefinitions(t *testing.T) {
 
 // None of these needs the sandbox, so there is none.
 func TestBadCallsGoBackToTheModel(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct{ name, arguments, want string }{
 		{"bash", `{}`, `no tool "bash"; the tools are execute, ls`},
 		{"execute", ``, "command is required"},
@@ -65,6 +67,7 @@ func TestBadCallsGoBackToTheModel(t *testing.T) {
 }
 
 func TestEditCannotOutgrowTheLimit(t *testing.T) {
+	t.Parallel()
 	_, _, err := edit{old: "a", new: strings.Repeat("b", 1<<20), all: true}.apply(strings.Repeat("a", 1<<20))
 	if err == nil || !strings.Contains(err.Error(), "larger than 64 MiB") {
 		t.Errorf("got %v", err)
@@ -72,6 +75,7 @@ func TestEditCannotOutgrowTheLimit(t *testing.T) {
 }
 
 func TestFlags(t *testing.T) {
+	t.Parallel()
 	for command, want := range map[string]string{
 		"git log --all --oneline":                                 FlagSearchedHistory,
 		"cd /app&&git -C x --no-pager log -S 'fix' --remotes":     FlagSearchedHistory,

@@ -149,6 +149,7 @@ func (s server) run(name string, test func(server)) {
 }
 
 func TestServer(t *testing.T) {
+	t.Parallel()
 	s := start(t, paddocktest.NewHome(t))
 	s.run("guards", testGuards)
 	s.run("refusals", testQuickRefusals)
@@ -374,6 +375,7 @@ func testMCP(s server) {
 }
 
 func TestARestartedServerFindsItsSessions(t *testing.T) {
+	t.Parallel()
 	home := paddocktest.NewHome(t)
 	first := start(t, home)
 	first.sh("a", "echo kept >f")
@@ -387,6 +389,7 @@ func TestARestartedServerFindsItsSessions(t *testing.T) {
 }
 
 func TestToken(t *testing.T) {
+	t.Parallel()
 	state := t.TempDir()
 	made, file, err := serve.Token(t.Context(), "", state)
 	must(t, err)

@@ -160,11 +160,14 @@ func (h *Home) WriteConfig(yaml string) {
 	h.Write(filepath.Join(h.Env["XDG_CONFIG_HOME"], "paddock", "config.yaml"), yaml)
 }
 
+// code spares each test the loading of plugins that another has loaded.
+var code wasm.Code
+
 // App returns a host in this process, which is closed when the test ends.
 func (h *Home) App() *app.App {
 	log := zerolog.New(secret.Writer(h.t.Output())).Level(zerolog.WarnLevel)
 	defaults := func(string) []string { return h.Defaults }
-	a := app.New(app.Options{Builtins: plugins.Builtin, LookupEnv: h.LookupEnv, Log: log, Defaults: defaults})
+	a := app.New(app.Options{Builtins: plugins.Builtin, LookupEnv: h.LookupEnv, Log: log, Defaults: defaults, Code: &code})
 	h.t.Cleanup(func() { Must(h.t, a.Close()) })
 	return a
 }
