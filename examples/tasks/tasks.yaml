@@ -1,4 +1,4 @@
-# paddock check tasks --benchmark-params '{"dataset":"examples/tasks/tasks.yaml"}'
+# paddock check tasks -B dataset=examples/tasks/tasks.yaml
 tasks:
   # Graded by a command. The agent never sees verify_files.
   - id: slugify

@@ -107,10 +107,10 @@ var (
 	rejected      = meaning{code: abi.Invalid}
 	promptTooLong = meaning{
 		code: abi.TooLarge, remedy: "the first request does not fit: give the server a larger window, or lower " +
-			"max_tokens in --model-params or params",
+			"max_tokens with -M or in params",
 	}
 	outputTooLong = meaning{
-		code: abi.TooLarge, remedy: "max_tokens takes most of the window: lower it in --model-params or params",
+		code: abi.TooLarge, remedy: "max_tokens takes most of the window: lower it with -M or in params",
 	}
 	pastRateLimit = meaning{
 		code: abi.TooLarge, remedy: "no wait would help: lower max_tokens, or have the account's rate limit raised",
@@ -123,7 +123,7 @@ var (
 	noCredit    = meaning{code: abi.Unauthorized}
 	badSettings = meaning{code: abi.BadSettings, advise: (*Client).addressHint}
 	nothingFits = meaning{
-		code: abi.BadSettings, remedy: "no prompt can fit: lower max_tokens in --model-params or params",
+		code: abi.BadSettings, remedy: "no prompt can fit: lower max_tokens with -M or in params",
 	}
 	noTools        = meaning{code: abi.BadSettings, remedy: toolsRemedy}
 	needsResponses = meaning{code: abi.BadSettings, remedy: "use --model-api-protocol " + abi.ProtocolResponses}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/plugin"
 	"github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
@@ -119,4 +120,21 @@ func TestExampleInC(t *testing.T) {
 	paddocktest.Contains(t, h.Exec(0, "plugin", "check", "harness", "pipe", "--env", "local", "--harness-params",
 		`{"command":"sleep 1"}`).Stdout,
 		"ok    stops when its time is up")
+}
+
+func TestABuiltInBenchmarkCanBeWrittenOutside(t *testing.T) {
+	t.Parallel()
+	paddocktest.Long(t)
+	h := paddocktest.NewHome(t)
+	h.Write("add.jsonl", paddocktest.JSON(paddocktest.Params{
+		"task_id": "add", "entry_point": "add", "prompt": "def add(a, b):\n", "canonical_solution": "    return a + b\n",
+		"test": "def check(f):\n    assert f(2, 3) == 5\n",
+	}))
+	paddocktest.Contains(t, sh(t, h, `source=`+abi.Quote(inRepository("plugins/benchmark/humaneval"))+`
+paddock plugin new benchmark mine
+rm mine/*.go
+cp "$source/main.go" mine
+sed 's/"id": *"humaneval"/"id": "mine"/' "$source/manifest.json" >mine/manifest.json
+paddock plugin install --yes "$(paddock plugin build mine)"
+paddock check mine --env local -B dataset=add.jsonl`), "are sound")
 }

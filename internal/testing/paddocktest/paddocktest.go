@@ -167,7 +167,9 @@ var code wasm.Code
 func (h *Home) App() *app.App {
 	log := zerolog.New(secret.Writer(h.t.Output())).Level(zerolog.WarnLevel)
 	defaults := func(string) []string { return h.Defaults }
-	a := app.New(app.Options{Builtins: plugins.Builtin, LookupEnv: h.LookupEnv, Log: log, Defaults: defaults, Code: &code})
+	a := app.New(app.Options{
+		Builtins: plugins.Builtin, LookupEnv: h.LookupEnv, Log: log, Defaults: defaults, Code: &code,
+	})
 	h.t.Cleanup(func() { Must(h.t, a.Close()) })
 	return a
 }
