@@ -25,8 +25,8 @@ import (
 
 // Options set a [Host] up. The zero Options will do.
 type Options struct {
-	// ConfigFile is read instead of a paddock.yaml in the current directory, and each of
-	// Overlays is laid over it in turn.
+	// ConfigFile is read instead of a paddock.yaml in the current directory. So are
+	// Overlays, each laid over the last.
 	ConfigFile string
 	Overlays   []string
 	// Log, if not nil, gets progress and warnings as lines of JSON, with secrets masked. LogLevel

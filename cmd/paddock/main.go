@@ -138,7 +138,7 @@ func (c *cli) setUp(ctx context.Context) error {
 		logs, c.stderr.showsBar = c.stderr, false
 	}
 	zerolog.TimeFieldFormat = time.RFC3339Nano
-	c.log = zerolog.New(logs).Level(level).With().Timestamp().Logger()
+	c.log = zerolog.New(secret.Writer(logs)).Level(level).With().Timestamp().Logger()
 	confirm := c.stderr.confirmer(ctx)
 	c.app = app.New(app.Options{
 		Builtins: plugins.Builtin, ConfigFiles: c.configFiles, Log: c.log, Confirm: confirm,

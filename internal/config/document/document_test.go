@@ -129,7 +129,7 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		{".json", "[]", "line 1: expected a map"},
 		{".yaml", "a: 1\nb:\n  c: 1\nb: 2\n", `line 4: the key "b" is given twice; the first is on line 2`},
 		{".yaml", "a: 1\n\tb: 2\n", "line 2: not valid YAML"},
-		{".yaml", "a: 1\nb: 2\nc: {d: e: f}\n", "line 3: not valid YAML"},
+		{".yaml", "a: 1\nb: 2\nc: {d: e? f}\n", "line 3: not valid YAML"},
 		{".yaml", "a: 1\n---\nb: 2\n", "line 3: a second document"},
 		{".yaml", "a: &a [*a]\n", "is inside the value"},
 		{".yaml", "a: !!python/object x\n", "is not supported"},
@@ -173,5 +173,14 @@ func TestAZipBombIsRefusedUnread(t *testing.T) {
 	read, _ := bomb.Seek(0, io.SeekCurrent)
 	if err == nil || !strings.Contains(err.Error(), "limit of 4 MiB") || read > bomb.Size()/10 {
 		t.Errorf("error %v after %d of %d bytes", err, read, bomb.Size())
+	}
+}
+
+// The release read these, though the YAML standard does not allow them.
+func TestLooseYAMLStillOpens(t *testing.T) {
+	for _, text := range []string{"a:\n  b: {\nc: 1}\n", "a: {b: {c: 1}}\nd: \"e\"#f\n"} {
+		if root, err := ParseMap([]byte(text), ".yaml"); err != nil || root.Get("a").Get("b").Get("c") == nil {
+			t.Errorf("%q: got %v, %v", text, root, err)
+		}
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"io"
 	"slices"
 
-	"go.yaml.in/yaml/v4"
+	"go.yaml.in/yaml/v3"
 )
 
 func parseYAML(text []byte, most int) ([]*Node, error) {

@@ -2,30 +2,32 @@ package document
 
 import (
 	"bytes"
-	"errors"
-	"fmt"
+	"regexp"
+	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
-	"go.yaml.in/yaml/v4"
+	"go.yaml.in/yaml/v3"
 )
 
-// yamlError rewords the library's error, with a plainer cause where there is one.
+// yamlError gives the library's error its line, and where it can a plainer cause.
 func yamlError(text []byte, err error) error {
-	failure, ok := errors.AsType[*yaml.LoadError](err)
-	if !ok {
-		return errorAt(1, "not valid YAML: %v", err)
-	}
-	line, message := failure.Mark.Line, failure.Message
-	if line == 0 { // it had yet to count lines
-		line = lineAt(text, min(failure.Mark.Index, len(text)))
+	line, message := 1, strings.TrimPrefix(err.Error(), "yaml: ")
+	isControl := func(c rune) bool { return unicode.IsControl(c) && !strings.ContainsRune("\t\n\r\u0085", c) }
+	if m := regexp.MustCompile(`^line (\d+): (.*)`).FindStringSubmatch(message); m != nil {
+		line, _ = strconv.Atoi(m[1])
+		// The library counts from 1 for a bad token, and from 0 for a bad structure.
+		if message = m[2]; regexp.MustCompile(`^did not find expected (key|node|'[,-]'|<)`).MatchString(message) {
+			line++
+		}
+	} else if m := regexp.MustCompile(`^unknown anchor '(.*)' referenced`).FindStringSubmatch(message); m != nil {
+		line = lineAt(text, max(0, bytes.Index(text, []byte("*"+m[1]))))
+	} else if strings.HasPrefix(message, "control characters") {
+		line = lineAt(text, max(0, bytes.IndexFunc(text, isControl)))
 	}
 	if strings.Contains(message, "cannot start any token") {
 		message += "; indent with spaces and not tabs, and put a value that starts with @, ` or % in quotes"
-	}
-	if start := failure.ContextMark.Line; start > 0 && start < line {
-		message += fmt.Sprintf(", %s that starts on line %d", failure.ContextMsg, start)
 	}
 	return errorAt(line, "not valid YAML: %s%s", message, unseen(text, line))
 }
