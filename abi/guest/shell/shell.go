@@ -57,11 +57,16 @@ const (
 )
 
 // stop sends TERM to what the wrapper noted, and prints that. A command that has
-// yet to start will find the file that says not to. If the note has been removed,
-// the group is read from the relays' variables.
-const stop = `f=/tmp/.%s; true >$f.stop; read -r p <$f || ` +
-	`p=$(cat /proc/[0-9]*/environ | tr '\0' '\n' | sed -n 's/^_pg=%[1]s //p' | head -n 1); ` +
+// yet to start will find the file that says not to. If there is no note, it takes
+// what one of the two lines below gives.
+const stop = `f=/tmp/.%s; true >$f.stop; read -r p <$f || %s; ` +
 	`[ -z "$p" ] || { rm -f $f $f.stop; kill -s TERM -- $p; }; echo $p`
+
+const (
+	orNothing = `p=`
+	// orGroup reads the group from the relays' variables.
+	orGroup = `p=$(cat /proc/[0-9]*/environ | tr '\0' '\n' | sed -n "s/^_pg=${f#/tmp/.} //p" | head -n 1)`
+)
 
 // termGrace is how long a command has between TERM and KILL.
 const termGrace = 2 * time.Second
@@ -104,8 +109,22 @@ func (s Sandbox) Exec(ctx context.Context, cmd abi.Command) (abi.ExecResult, err
 	case <-limit.Done():
 	}
 	canceled := ctx.Err() != nil
-	target, err := s.signal(cleanup, cmd.User, fmt.Sprintf(stop, mark))
-	o, ended := await(cleanup, done)
+	// The note is missing if the command removed it, but also if that has just ended. So a
+	// group that is to be spared is signalled only once the command is seen to go on.
+	fallbacks := []string{orGroup}
+	if cmd.LeaderOnly {
+		fallbacks = []string{orNothing, orGroup}
+	}
+	var (
+		target string
+		err    error
+		o      outcome
+		ended  bool
+	)
+	for i := 0; i < len(fallbacks) && target == "" && err == nil && !ended; i++ {
+		target, err = s.signal(cleanup, cmd.User, fmt.Sprintf(stop, mark, fallbacks[i]))
+		o, ended = await(cleanup, done)
+	}
 	if _, bad := strconv.Atoi(target); bad == nil && (!ended || strings.HasPrefix(target, "-")) {
 		_, err = s.signal(cleanup, cmd.User, "kill -s KILL -- "+target)
 	}
