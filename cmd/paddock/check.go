@@ -66,10 +66,7 @@ func (c *cli) check(ctx context.Context, req eval.Request, f *runFlags) error {
 		err = c.printFlaws(result, max(f.Attempts, 1))
 	}
 	if err == nil && result.Broken > 0 {
-		return exit{
-			exitFailed, fmt.Errorf("%d of %d tasks fail the check; the runs are in %s",
-				result.Broken, result.Tasks, result.Dir),
-		}
+		err = fmt.Errorf("%d of %d tasks fail the check; the runs are in %s", result.Broken, result.Tasks, result.Dir)
 	}
 	return err
 }

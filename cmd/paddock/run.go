@@ -125,10 +125,10 @@ func (f *runFlags) outcome(ctx context.Context, err error, out string, summaries
 	for _, s := range summaries {
 		// Not a product: 0.29 times 100 is less than 29.
 		if s.Errored > 0 && float64(s.Errored)/float64(s.Planned) > f.maxErrorRate {
-			return exit{exitErrorRate,
-				fmt.Errorf("%d of %d trials in %s are errors, more than --max-error-rate %g allows. "+
-					"To retry them, repeat the command with --out %s",
-					s.Errored, s.Planned, s.Dir, f.maxErrorRate, abi.Quote(out))}
+			err := fmt.Errorf("%d of %d trials in %s are errors, more than --max-error-rate %g allows. "+
+				"To retry them, repeat the command with --out %s",
+				s.Errored, s.Planned, s.Dir, f.maxErrorRate, abi.Quote(out))
+			return exit{exitErrorRate, err}
 		}
 	}
 	return nil

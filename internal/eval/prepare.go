@@ -82,11 +82,11 @@ func (e *Evaluator) Prepare(ctx context.Context, req Request) (_ *Prepared, err 
 
 	p.Description.Benchmark, p.Description.Harness = describe(benchmark), describe(harness)
 	p.Description.UsedSolution = harness.Asks(abi.CapSolution)
+	identity := p.Description.Identity
 	if p.job.Provider != nil {
 		p.Description.Environment = new(describe(p.job.Provider.Configured))
-		envErr = identify(p.Description.Identity, p.job.Provider.Configured)
+		envErr = identify(identity, p.job.Provider.Configured)
 	}
-	identity := p.Description.Identity
 	if err := errors.Join(identify(identity, benchmark), identify(identity, harness), envErr); err != nil {
 		return nil, err
 	}

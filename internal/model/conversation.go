@@ -175,7 +175,8 @@ func (v *Conversation) Ask(ctx context.Context, clock *stopwatch.Watch) (Reply, 
 	if len(v.messages) == 0 {
 		return Reply{}, abi.Errorf(abi.Invalid, "the conversation has no message for the model to answer")
 	}
-	defer clock.Await(v.client.silent)()
+	done := clock.Await(v.client.silent)
+	defer done()
 	now := turn(v.isFirst())
 	d, err := v.client.exchange(ctx, v.request(), now, clock)
 	blind := errors.Is(err, abi.Invalid) && len(v.imageless) > 0

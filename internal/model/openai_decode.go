@@ -122,8 +122,8 @@ func (d *chatDecoder) choose(choice chatChoice) error {
 		return fmt.Errorf("the reply is not a chat completion: %w", err)
 	}
 	if choice.FinishReason != "" {
-		d.finished, d.ending = true,
-			cmp.Or(endingOf(stringOf(choice.NativeReason)), endingOf(choice.FinishReason), d.ending)
+		d.finished = true
+		d.ending = cmp.Or(endingOf(stringOf(choice.NativeReason)), endingOf(choice.FinishReason), d.ending)
 	}
 	switch {
 	case isSet(choice.Error):

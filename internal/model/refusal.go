@@ -83,8 +83,9 @@ func isSet(value json.RawMessage) bool { return len(value) > 0 && string(value) 
 
 func refusalOf(res *http.Response, text []byte) *refusal {
 	r := parseRefusal(text)
-	r.status, r.message, r.retryAfter = res.StatusCode, cmp.Or(r.message, http.StatusText(res.StatusCode)),
-		retryAfter(res.Header)
+	r.status = res.StatusCode
+	r.message = cmp.Or(r.message, http.StatusText(res.StatusCode))
+	r.retryAfter = retryAfter(res.Header)
 	if to := res.Header.Get("Location"); to != "" && r.status/100 == 3 {
 		r.message = "a redirect, which is not followed, to " + brief(to)
 	}

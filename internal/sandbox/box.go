@@ -68,8 +68,10 @@ func (b *Box) ExecSecret(
 	maps.Copy(hidden, b.Secrets)
 	maps.DeleteFunc(hidden, func(name, _ string) bool { _, replaced := cmd.Env[name]; return replaced })
 	maps.Copy(hidden, secrets)
-	cmd.Env, cmd.Cwd, cmd.User, cmd.MaxOutput = env, b.Abs(cmd.Cwd), cmp.Or(cmd.User, b.User),
-		min(cmd.MaxOutput, maxOutput)
+	cmd.Env = env
+	cmd.Cwd = b.Abs(cmd.Cwd)
+	cmd.User = cmp.Or(cmd.User, b.User)
+	cmd.MaxOutput = min(cmd.MaxOutput, maxOutput)
 	if err := b.check(&cmd, hidden); err != nil {
 		return res, err
 	}

@@ -65,8 +65,9 @@ func (d *Directory) provider(ctx context.Context, req Request, settings *Setting
 		}
 		switch found := Find(state, req.Name); {
 		case len(found) == 1:
-			settings.Policy, settings.PersistentWorkspace, settings.Warm = found[0].Policy,
-				found[0].PersistentWorkspace, 0
+			settings.Policy = found[0].Policy
+			settings.PersistentWorkspace = found[0].PersistentWorkspace
+			settings.Warm = 0
 			return d.providerAt(ctx, found[0].Place, req.Environment.Layers)
 		case len(found) > 1:
 			return nil, abi.Errorf(abi.BadSettings, "there is a session %.80q on both %s and %s; choose with --env",

@@ -54,8 +54,9 @@ func (y *try) conclude(failure error) *results.Trial {
 		r.Dir = y.files.dir
 	}
 	slices.Sort(y.flags)
-	r.Flags, r.Seconds, r.Started = append([]string{}, y.flags...), seconds(time.Since(r.Started)),
-		r.Started.UTC().Truncate(time.Millisecond)
+	r.Flags = append([]string{}, y.flags...)
+	r.Seconds = seconds(time.Since(r.Started))
+	r.Started = r.Started.UTC().Truncate(time.Millisecond)
 	return r
 }
 

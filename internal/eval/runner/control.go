@@ -76,25 +76,25 @@ func (q *inquiry) serves(c *control) bool {
 }
 
 func (q *inquiry) Control(ctx context.Context) (blame.Control, error) {
-	defer func(began time.Time) { q.try.spend(results.PhaseControl, time.Since(began)) }(time.Now())
+	y := q.try
+	defer func(began time.Time) { y.spend(results.PhaseControl, time.Since(began)) }(time.Now())
 	// A reference solution that hangs cannot vouch for itself.
-	withheld := q.try.solved.Load() && q.first.TimedOut && q.first.Download == ""
-	return q.try.run.controls.share(controlKey{q.try.task.ID, q.stage, withheld}, q.serves,
-		func() (blame.Control, error) {
-			q.try.logAt(zerolog.InfoLevel, q.stage.phase).Msgf("running a control, to see whose fault it is that %s",
-				clip(q.first.String(), maxNames))
-			machine.AwaitRoom(ctx)
-			c := q.try.run.blankTry(ctx, q.try.trial)
-			c.isControl, c.withheld = true, withheld
-			c.files.run, c.files.dir = q.try.run.Dir, path.Join(q.try.files.dir, dirControl)
-			c.transcript = newTranscript(c)
-			defer c.close()
-			result, err := c.runControl(q.stage)
-			if c.files.used.Load() {
-				q.try.files.used.Store(true)
-			}
-			return result, err
-		})
+	withheld := y.solved.Load() && q.first.TimedOut && q.first.Download == ""
+	return y.run.controls.share(controlKey{y.task.ID, q.stage, withheld}, q.serves, func() (blame.Control, error) {
+		failure := clip(q.first.String(), maxNames)
+		y.logAt(zerolog.InfoLevel, q.stage.phase).Msgf("running a control, to see whose fault it is that %s", failure)
+		machine.AwaitRoom(ctx)
+		c := y.run.blankTry(ctx, y.trial)
+		c.isControl, c.withheld = true, withheld
+		c.files.run, c.files.dir = y.run.Dir, path.Join(y.files.dir, dirControl)
+		c.transcript = newTranscript(c)
+		defer c.close()
+		result, err := c.runControl(q.stage)
+		if c.files.used.Load() {
+			y.files.used.Store(true)
+		}
+		return result, err
+	})
 }
 
 // runControl goes through the stages as far as last, with the reference solution for an agent.

@@ -127,7 +127,8 @@ func (e *Execution) carryOut(ctx context.Context, t *trial) {
 func (e *Execution) tryOnce(ctx context.Context, t *trial) (again bool) {
 	machine.AwaitRoom(ctx)
 	y := e.newTry(ctx, t)
-	defer y.awaitTurn(ctx)()
+	leave := y.awaitTurn(ctx)
+	defer leave()
 	defer y.close()
 	switch failure := y.carryOut(ctx); {
 	case failure != nil && ctx.Err() != nil, errors.Is(failure, errUnfinished):

@@ -33,8 +33,8 @@ func (c *modelCall) endpoint(_ context.Context, req abi.ModelRole) (abi.ModelEnd
 	if limit := c.transcript.spent.reached(limits); limit != "" {
 		return abi.ModelEndpoint{}, abi.Errorf(abi.LimitReached, "the trial's limit of %s is reached", limit)
 	}
-	endpoint.MaxTurns, endpoint.MaxCostUSD = max(0, limits.Turns-c.transcript.spent.Turns),
-		max(0, limits.CostUSD-c.transcript.spent.CostUSD)
+	endpoint.MaxTurns = max(0, limits.Turns-c.transcript.spent.Turns)
+	endpoint.MaxCostUSD = max(0, limits.CostUSD-c.transcript.spent.CostUSD)
 	return endpoint, nil
 }
 

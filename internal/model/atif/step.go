@@ -90,8 +90,9 @@ func (w *Writer) step(e Entry) step {
 			Prompt: e.Usage.InputTokens, Cached: e.Usage.CachedTokens, Completion: e.Usage.OutputTokens,
 			CostUSD: e.CostUSD,
 		}
-		s.Metrics.PromptIDs, s.Metrics.CompletionIDs, s.Metrics.Logprobs = e.Tokens.InputIDs, e.Tokens.OutputIDs,
-			e.Tokens.Logprobs
+		s.Metrics.PromptIDs = e.Tokens.InputIDs
+		s.Metrics.CompletionIDs = e.Tokens.OutputIDs
+		s.Metrics.Logprobs = e.Tokens.Logprobs
 		s.Metrics.Extra.CacheWrite = e.Usage.CacheWriteTokens
 	}
 	var reasoning []string

@@ -204,10 +204,10 @@ func (p *page) writeTrials(run *stats.Run, view *pageRun, budget int) error {
 	add := func(t *results.Trial) (err error) {
 		detail := pageTrial{Record: t}
 		if details.size < budget {
-			detail.Trajectory, detail.Judge = files.trajectory(t, results.FileTrajectory),
-				files.trajectory(t, fileJudge)
-			detail.Answer, detail.Verifier = files.text(t, results.FileAnswer, maxLog),
-				files.text(t, results.FileVerifier, maxLog)
+			detail.Trajectory = files.trajectory(t, results.FileTrajectory)
+			detail.Judge = files.trajectory(t, fileJudge)
+			detail.Answer = files.text(t, results.FileAnswer, maxLog)
+			detail.Verifier = files.text(t, results.FileVerifier, maxLog)
 		} else if t.Dir != "" {
 			detail.Trajectory, leftOut = []passage{
 				note("This trial's files were left out to keep the page small."),

@@ -26,8 +26,10 @@ func Scored(task string, attempt int, score float64) *results.Trial {
 // Errored returns a trial with none.
 func Errored(task string, attempt int, code abi.Code, phase, message string) *results.Trial {
 	t := Scored(task, attempt, 0)
-	t.Status, t.Score, t.Rewards, t.Error = results.StatusError, nil, map[string]float64{},
-		&results.Error{Code: code, Phase: phase, Message: message}
+	t.Status = results.StatusError
+	t.Score = nil
+	t.Rewards = map[string]float64{}
+	t.Error = &results.Error{Code: code, Phase: phase, Message: message}
 	return t
 }
 

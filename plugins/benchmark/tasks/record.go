@@ -62,8 +62,9 @@ func (t *tasks) task(ctx context.Context, r *dataset.Row) abi.Task {
 		r.Problemf("workdir cannot have .. in it")
 	}
 
-	hasSetup, hasSolution, hasVerify := takeScript(ctx, r, &task, "setup"), takeScript(ctx, r, &task, "solution"),
-		takeScript(ctx, r, &task, "verify")
+	hasSetup := takeScript(ctx, r, &task, "setup")
+	hasSolution := takeScript(ctx, r, &task, "solution")
+	hasVerify := takeScript(ctx, r, &task, "verify")
 	hasFiles, hasHidden := takeFiles(ctx, r, &task, "files"), takeFiles(ctx, r, &task, "verify_files")
 	hasTarget := takeTargets(r, &task)
 	if task.Judged = r.Has("rubric"); task.Judged {

@@ -92,8 +92,10 @@ func (b *box) run(
 			abi.Text(`"}}`))
 	}
 	// Execd pings every three seconds, which is 2 MB a day.
-	req.Stream, req.DrainMS, req.MaxBytes, req.IdleTimeoutMS = abi.StreamLines, drainMS, 64<<20,
-		max(req.IdleTimeoutMS, 10_000)
+	req.Stream = abi.StreamLines
+	req.DrainMS = drainMS
+	req.MaxBytes = 64 << 20
+	req.IdleTimeoutMS = max(req.IdleTimeoutMS, 10_000)
 	res, err := b.send(ctx, req)
 	if err != nil {
 		return e, err

@@ -83,8 +83,9 @@ func fieldsOf(t reflect.Type) []field {
 			if name == "" {
 				name = f.Name
 			}
-			omitEmpty, omitZero, kind := strings.Contains(options, "omitempty"),
-				strings.Contains(options, "omitzero"), f.Type.Kind()
+			omitEmpty := strings.Contains(options, "omitempty")
+			omitZero := strings.Contains(options, "omitzero")
+			kind := f.Type.Kind()
 			fields = append(fields, field{
 				name: name, index: []int{i}, offset: f.Offset, size: f.Type.Size(), plan: makePlan(f.Type),
 				omitEmpty: omitEmpty, omitZero: omitZero,
