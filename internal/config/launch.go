@@ -114,13 +114,15 @@ func (r *launchReader) outline(n *document.Node, s Schema) *document.Node {
 			r.errs = append(r.errs, r.part(n).CheckKeys(s.Properties()...))
 		}
 		for _, key := range s.Properties() {
-			if item := n.Get(key); item != nil && key != "format" { // which CheckKeys explains better
+			// CheckKeys explains a format better, and $schema is for editors.
+			if item := n.Get(key); item != nil && key != "format" && key != "$schema" {
 				out.Keys = append(out.Keys, key)
 				out.Items = append(out.Items, r.outline(item, s.Property(key)))
 			}
 		}
 	case n.Kind == document.List && s.allows("array"):
-		for _, item := range n.Items {
+		most, _ := strconv.Atoi(s.Text("maxItems"))
+		for _, item := range n.Items[:min(len(n.Items), most+1)] { // enough to be refused
 			out.Items = append(out.Items, r.outline(item, s.Items()))
 		}
 	case n.Kind == document.List, n.Kind == document.Null:

@@ -86,6 +86,7 @@ func TestLaunchFormatsAgree(t *testing.T) {
 }
 
 var badLaunches = map[string][]string{
+	"requests: [" + strings.Repeat("{},", 300) + "]": {"a list of 1 to 256 runs"},
 	"": {"requests must be a list"},
 	"request: []": {
 		`launch:1: unknown key "request"; did you mean "requests"?`, "requests must be a list",
