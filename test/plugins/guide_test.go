@@ -127,8 +127,9 @@ func TestABuiltInBenchmarkCanBeWrittenOutside(t *testing.T) {
 	paddocktest.Long(t)
 	h := paddocktest.NewHome(t)
 	h.Write("add.jsonl", paddocktest.JSON(paddocktest.Params{
-		"task_id": "add", "entry_point": "add", "prompt": "def add(a, b):\n", "canonical_solution": "    return a + b\n",
-		"test": "def check(f):\n    assert f(2, 3) == 5\n",
+		"task_id": "add", "entry_point": "add", "prompt": "def add(a, b):\n",
+		"canonical_solution": "    return a + b\n",
+		"test":               "def check(f):\n    assert f(2, 3) == 5\n",
 	}))
 	paddocktest.Contains(t, sh(t, h, `source=`+abi.Quote(inRepository("plugins/benchmark/humaneval"))+`
 paddock plugin new benchmark mine
