@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/internal/results"
 	"github.com/paddock-run/paddock/internal/testing/modeltest"
 	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
@@ -41,8 +42,8 @@ func scripted(r *modeltest.Request) (reply modeltest.Reply) {
 	case asked("slow") && r.Turn() == 1:
 		reply = shellCall(r, `echo $$ >busy; exec sleep 600`)
 		reply.Text = "READY"
-	case asked("slow"):
-		reply.Fault = modeltest.Hang
+	case asked("slow"): // Codex waits only so long for a command
+		reply = shellCall(r, `exec sleep 600`)
 	default:
 		reply.Text = "The feed is written."
 	}
@@ -111,7 +112,11 @@ func TestRealPrograms(t *testing.T) {
 			}
 			o = r.untilReady(t, 12)
 			o.ended("slow", "1 agent_timeout")
-			o.used("slow", 2, usage(2))
+			if used := o.Trial("slow").Usage[results.PhaseAgent]; used.Calls <= 2 {
+				o.used("slow", 2, usage(2))
+			} else if used.InputTokens < usage(2).InputTokens {
+				t.Errorf("slow used %+v", used)
+			}
 
 			// So that two turns take a third of it at most.
 			r.harness["agent_timeout_seconds"] = 3 * r.harness["agent_timeout_seconds"].(int)
