@@ -116,22 +116,14 @@ type Choice struct {
 }
 
 // Override is a parameter as a person typed it, such as the command's -B limit=2.
-type Override struct {
-	// Source says in messages where it was typed.
-	Source string
-	// Key is a path with dots, and Value is text whose type the schema decides. The values of
-	// one Key add up to a list, if it takes one.
-	Key, Value string
-	// IsMap says that Value is instead a map in JSON, or @FILE. Key may then be empty.
-	IsMap bool
-}
+//
+// Its Key is a path with dots, and its Value is text whose type the schema decides. The values of
+// one Key add up to a list, if it takes one. IsMap says that Value is instead a map in JSON, or
+// @FILE, and Key may then be empty. Source says in messages where it was typed.
+type Override = config.Override
 
 func (c Choice) resolve(field string) (config.Choice, error) {
-	overrides := make([]config.Override, len(c.Overrides))
-	for i, o := range c.Overrides {
-		overrides[i] = config.Override(o)
-	}
-	choice, err := config.Choose(c.Name, overrides...)
+	choice, err := config.Choose(c.Name, c.Overrides...)
 	if c.Params == nil {
 		return choice, err
 	}

@@ -37,8 +37,8 @@ type Evaluation struct {
 	Keep bool
 	Warm int
 
-	// Started, if set, is told how many trials are due, and Recorded of each once it is safe on
-	// disk. Several calls may be under way at once.
+	// Started, if set, is told how many trials are due, and Recorded of each once its record is
+	// written. Several calls may be under way at once.
 	Started  func(due int)
 	Recorded func(*Trial)
 }

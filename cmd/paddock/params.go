@@ -97,11 +97,7 @@ func needEnv(env host.Choice) error {
 
 // resolve is for the commands that go past package host.
 func resolve(c host.Choice) (config.Choice, error) {
-	overrides := make([]config.Override, len(c.Overrides))
-	for i, o := range c.Overrides {
-		overrides[i] = config.Override(o)
-	}
-	return config.Choose(c.Name, overrides...)
+	return config.Choose(c.Name, c.Overrides...)
 }
 
 // request is like [resolve].

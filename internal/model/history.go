@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
+
+	"github.com/paddock-run/paddock/internal/base/wait"
 )
 
 // history is what a [Client] has seen of its server.
@@ -85,9 +87,7 @@ func (h *history) awaitOthers(ctx context.Context, answered func() bool) (none b
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	for h.asking.Load() > 0 && !answered() {
-		select {
-		case <-time.After(20 * time.Millisecond):
-		case <-ctx.Done():
+		if !wait.Sleep(ctx, 20*time.Millisecond) {
 			return false
 		}
 	}

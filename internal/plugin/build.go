@@ -44,19 +44,20 @@ func (s Sources) needed(pkg string) Sources {
 	for name := range s {
 		packages[path.Dir(name)] = packages[path.Dir(name)] || path.Ext(name) == ".go"
 	}
+	files := map[string][]string{} // by package
+	for name := range s {
+		owner := path.Dir(name) // what a package embeds lies under it
+		for owner != "." && !packages[owner] {
+			owner = path.Dir(owner)
+		}
+		files[owner] = append(files[owner], name)
+	}
 	needed := Sources{}
 	seen := []string{".", pkg}
 	for i := 0; i < len(seen); i++ {
-		for name, content := range s {
-			owner := path.Dir(name) // what a package embeds lies under it
-			for owner != "." && !packages[owner] {
-				owner = path.Dir(owner)
-			}
-			if owner != seen[i] {
-				continue
-			}
-			needed[name] = content
-			for _, rest := range bytes.Split(content, []byte(`"`+ModulePath+"/"))[1:] {
+		for _, name := range files[seen[i]] {
+			needed[name] = s[name]
+			for _, rest := range bytes.Split(s[name], []byte(`"`+ModulePath+"/"))[1:] {
 				if imported, _, _ := bytes.Cut(rest, []byte(`"`)); !slices.Contains(seen, string(imported)) {
 					seen = append(seen, string(imported))
 				}

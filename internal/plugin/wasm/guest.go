@@ -15,6 +15,7 @@ import (
 	"github.com/tetratelabs/wazero/experimental"
 
 	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/internal/base/wait"
 	"github.com/paddock-run/paddock/internal/plugin/wire"
 )
 
@@ -72,12 +73,7 @@ func (g *guest) close() {
 	g.memory.release()
 }
 
-func (g *guest) sleep(ns int64) {
-	select {
-	case <-time.After(time.Duration(ns)):
-	case <-g.ctx.Done():
-	}
-}
+func (g *guest) sleep(ns int64) { wait.Sleep(g.ctx, time.Duration(ns)) }
 
 func (g *guest) resume() {
 	g.resumed = time.Now()
