@@ -1,20 +1,46 @@
 package abi
 
-// Calls that every Environment answers.
+// Calls that every Environment answers, besides one of [CallStream] and [CallExec].
 //
 // The plugin keeps no state that matters: the host stores the handle that create
 // returns and passes it back, perhaps from another process. Any call on a
 // sandbox that no longer exists is [Gone], except destroy, which succeeds. A
 // provider that cannot be reached is [Unreachable]. The host repeats a call
-// whose error says Retry, unless it is an exec or a create that says Started.
+// whose error says Retry, unless it is a create that says Started.
 const (
-	CallCreate   = "create"   // SandboxSpec → Sandbox, ready for commands; on failure it leaves nothing behind
-	CallExec     = "exec"     // Exec → ExecResult
+	CallCreate  = "create"  // SandboxSpec → Sandbox, ready for commands; on failure it leaves nothing behind
+	CallDestroy = "destroy" // Handle → Empty; it ends every process in the sandbox
+	CallList    = "list"    // Selector → Sandboxes
+)
+
+// Calls by which the host puts its daemon in a sandbox and talks to it. The daemon does all the rest:
+// commands, timeouts and files. The plugin need only heed a command's arguments, variables, user and stdin.
+//
+// A stream starts the command and joins its stdin and stdout to the host, by [RequestExecAttach] or
+// [RequestHTTPAttach]. The call lasts as long as the command does. Its exit code is 128+N if signal N ended it,
+// and a connection that breaks is an error. An Environment that has put the daemon there itself starts that instead.
+//
+// With no stream, or one that is [Unsupported] for a sandbox, the host makes an exec for each exchange.
+// What an exec has left running in a session of its own must live on.
+const (
+	CallStream = "stream" // Exec → ExecResult; with FeatureStream
+	CallExec   = "exec"   // Exec → ExecResult
+)
+
+// Calls that only a host from before the daemon makes. A plugin that is to run there answers them, and exec in full.
+const (
 	CallUpload   = "upload"   // Upload → Empty
 	CallDownload = "download" // Download → Data
-	CallDestroy  = "destroy"  // Handle → Empty; it ends every process in the sandbox
-	CallList     = "list"     // Selector → Sandboxes
 )
+
+// RequestDaemon gives an Environment the daemon as a file of the host's, for sandboxes that it can
+// mount or copy that into. Run with no arguments, it says how to start it.
+const RequestDaemon = "daemon" // Platform → Path
+
+// Platform is a system and a processor, such as "linux/arm64". Empty is the host's own.
+type Platform struct {
+	Platform string `json:"platform,omitempty"`
+}
 
 // Calls that an Environment answers if it declares their [Feature].
 const (
@@ -160,6 +186,9 @@ type Sandbox struct {
 	ImageDigest string    `json:"image_digest,omitempty"`
 	MemoryMB    int64     `json:"memory_mb,omitempty"`
 	Footprint   Footprint `json:"footprint,omitzero"`
+	// Identity is the host's note of the default user, taken before any agent could lie about it.
+	// A plugin leaves it empty.
+	Identity string `json:"identity,omitempty"`
 }
 
 // Footprint says where a sandbox on the host's own machine can be found. When the
@@ -219,6 +248,9 @@ type Command struct {
 	// error, and only once those processes are gone. Zero is no limit.
 	TimeoutMS  int64 `json:"timeout_ms,omitempty"`
 	LeaderOnly bool  `json:"leader_only,omitempty"`
+	// SpareServices ends an agent program, and leaves its services to be graded: what has left the group,
+	// has outlived its parent, or is a shell's background job. An Environment is never sent it.
+	SpareServices bool `json:"spare_services,omitempty"`
 	// MaxOutput caps each stream. Of a longer one, the last MaxOutput/2 bytes
 	// are kept and the rest of the cap is filled from its start.
 	MaxOutput int64 `json:"max_output,omitempty"`
@@ -275,8 +307,7 @@ type ExecResult struct {
 }
 
 // Upload writes regular files, at absolute paths, for the sandbox's default
-// user. A path that is a directory is [IsDirectory]. Unless the Environment
-// declares [FeatureWholeUploads], the host writes files by exec instead.
+// user. A path that is a directory is [IsDirectory].
 type Upload struct {
 	Handle string `json:"handle"`
 	Files  []File `json:"files"`
@@ -331,7 +362,9 @@ type CopyShared struct {
 	Path   string `json:"path"`
 }
 
-// Copied says whether it did. If not, the host uploads the source.
+// Copied says whether it did. If not, the host copies from the path From in the
+// sandbox or, with none, uploads the source.
 type Copied struct {
-	Copied bool `json:"copied"`
+	Copied bool   `json:"copied"`
+	From   string `json:"from,omitempty"`
 }

@@ -8,6 +8,15 @@ const (
 	RequestExecSignal = "exec.signal" // Signal → Signaled
 )
 
+// Requests of [CapExec] that a [CallStream] can make, once.
+const (
+	// The program's stdin, after Stdin, and its stdout are the host's.
+	RequestExecAttach = "exec.attach" // Process → ProcessResult, as for exec.run
+	// It is for sandboxes whose commands are the host's own processes, and needs "/bin/sh" to be granted.
+	// The daemon's code then runs inside the host, and gives each command the Env, Tag and Anchor.
+	RequestExecServe = "exec.serve" // Process → Empty, at once
+)
+
 // Process is a host program to run in a session of its own, with the meaning
 // that [Command] gives to the fields they share.
 type Process struct {

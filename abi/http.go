@@ -8,12 +8,16 @@ import "strings"
 const (
 	RequestHTTP     = "http.do"   // HTTPRequest → HTTPResponse
 	RequestHTTPNext = "http.next" // StreamNext → StreamBatch
+	RequestHTTPSend = "http.send" // StreamSend → Empty
+	// A CallStream can make it, once.
+	RequestHTTPAttach = "http.attach" // Attach → StreamBatch, at the end: the last messages that were not stdout
 )
 
 // The ways to take a response's body besides whole.
 const (
 	StreamLines  = "lines"  // split at LF, without the LF or a CR before it
 	StreamChunks = "chunks" // as it arrives
+	StreamSocket = "socket" // as a WebSocket's messages, after the status 101; the URL is still http or https
 )
 
 // HTTPRequest is a request to a granted origin. Redirects are followed only to
@@ -32,6 +36,9 @@ type HTTPRequest struct {
 	// Stream has the body of a 2xx response pulled piece by piece. The stream
 	// closes when the call ends.
 	Stream string `json:"stream,omitempty"`
+	// OpenBody keeps the request's body open after Body, for http.send. The reply comes at once, with
+	// only a Stream, whose batches give the status. Such a request follows no redirect.
+	OpenBody bool `json:"open_body,omitempty"`
 	// DrainMS is how long the host goes on reading an unfinished stream after
 	// the call ends, for servers that take a hang-up badly.
 	DrainMS int64 `json:"drain_ms,omitempty"`
@@ -69,4 +76,26 @@ type StreamNext struct {
 type StreamBatch struct {
 	Items []Data `json:"items,omitempty"`
 	End   bool   `json:"end,omitempty"`
+	// Status is that of the response to a request with OpenBody, once there is one.
+	Status int `json:"status,omitempty"`
+}
+
+// StreamSend sends a WebSocket's message, or more of an open body.
+type StreamSend struct {
+	Stream string `json:"stream"`
+	Data   Data   `json:"data,omitzero"`
+	// Text sends a text message, and not a binary one. End then closes the body or the WebSocket.
+	Text bool `json:"text,omitempty"`
+	End  bool `json:"end,omitempty"`
+}
+
+// Attach makes streams the stdin and the stdout of a [CallStream]'s command, until Receive ends. They are
+// one WebSocket, or an open body and a response of chunks.
+type Attach struct {
+	Send    string `json:"send"`
+	Receive string `json:"receive"`
+	// SendPrefix goes before each message, and only the messages that start with ReceivePrefix are stdout.
+	// Many providers mark channels so.
+	SendPrefix    []byte `json:"send_prefix,omitempty"`
+	ReceivePrefix []byte `json:"receive_prefix,omitempty"`
 }

@@ -121,7 +121,7 @@ const (
 	FeatureSnapshots     Feature = "snapshots"      // CallSnapshot, CallDeleteSnapshot and SandboxSpec.Snapshot
 	FeatureVolumes       Feature = "volumes"        // SandboxSpec.Volumes and CallDeleteVolume
 	FeatureSharedStorage Feature = "shared_storage" // CallCopyShared
-	FeatureWholeUploads  Feature = "whole_uploads"  // CallUpload and CallCopyShared never leave part of a file
+	FeatureStream        Feature = "stream"         // CallStream
 )
 
 // Features of a Harness.

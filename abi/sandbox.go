@@ -16,6 +16,10 @@ const (
 	RequestSandboxDestroy  = "sandbox.destroy"  // SandboxName → Empty; for Benchmarks that are done with one early
 )
 
+// RequestSandboxKeepShell gives the agent's tools, from now on in this trial, a shell that keeps its
+// directory and variables from one "execute" to the next.
+const RequestSandboxKeepShell = "sandbox.keep_shell" // Empty → Empty
+
 // SandboxName names one of the trial's sandboxes.
 type SandboxName struct {
 	Sandbox string `json:"sandbox,omitempty"`

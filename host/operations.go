@@ -4,13 +4,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
+	"net"
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/base/blob"
 	"github.com/paddock-run/paddock/internal/sandbox"
+	"github.com/paddock-run/paddock/internal/sandbox/line"
+	"github.com/paddock-run/paddock/internal/sandbox/paddockd"
 	"github.com/paddock-run/paddock/internal/session"
 )
 
@@ -22,33 +24,40 @@ type Command struct {
 	Env map[string]string
 	// User is the image's by default.
 	User string
-	// Stdin is read to its end before the command starts.
+	// Stdin is read as the command runs. A Read may still be under way when that has ended.
 	Stdin io.Reader
-	// If Stdout and Stderr are set, they get up to 1 GiB each, in place of the Result, once the
-	// command has ended.
+	// If Stdout and Stderr are set, they get the output as it comes, in place of the Result.
 	Stdout, Stderr io.Writer
+	// Merge gives stdout both streams, in the order that they were written.
+	Merge bool
+	// Terminal, if set, runs the command on a terminal of that size, which merges the streams too.
+	// Resize changes its size.
+	Terminal *Size
+	Resize   <-chan Size
 	// Timeout, like the end of ctx, ends the command and its children. Zero is none.
 	Timeout time.Duration
 }
+
+// Size is a terminal's Rows and Columns.
+type Size = paddockd.Size
 
 // Result is how a command ended.
 type Result struct {
 	ExitCode       int
 	Stdout, Stderr []byte
 	TimedOut       bool
-	// Truncated says that a stream was over 10 MiB, or that 1 GiB, and has only its start and end.
+	// Truncated says that Stdout or Stderr has only its start and end, being over 10 MiB, or over
+	// 1 GiB if the other went to a writer.
 	Truncated bool
 	// Lost says that the command ran in a new sandbox, since the last one was gone.
 	Lost bool
 }
 
-// do carries out an operation, and logs what it found to be lost.
+// do carries out an operation.
 func (s *Session) do(ctx context.Context, op func(context.Context) (session.Loss, error)) (lost bool, err error) {
 	err = s.host.do(ctx, func(ctx context.Context) error {
 		loss, err := op(ctx)
-		if lost = loss != ""; lost {
-			s.host.app.Log.Warn().Msg(string(loss))
-		}
+		lost = loss != ""
 		if errors.Is(err, abi.Canceled) {
 			return cmp.Or(ctx.Err(), err) // which tells a deadline from a cancel
 		}
@@ -77,26 +86,31 @@ func (s *Session) Exec(ctx context.Context, c Command) (r Result, err error) {
 	if c.Timeout > 0 {
 		cmd.TimeoutMS = max(1, c.Timeout.Milliseconds())
 	}
-	if c.Stdin != nil {
-		if cmd.Stdin, err = read(ctx, c.Stdin); err != nil {
-			return r, public(fmt.Errorf("read stdin: %w", err))
-		}
+	o := line.Options{
+		Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr, Merge: c.Merge, Terminal: c.Terminal, Resize: c.Resize,
 	}
-	lost, err := s.use(ctx, func(ctx context.Context, box *sandbox.Box) error {
-		res, err := box.Exec(ctx, cmd)
+	lost, err := s.do(ctx, func(ctx context.Context) (session.Loss, error) {
+		res, loss, err := s.s.Run(ctx, cmd, o)
 		if res.Canceled {
 			err = abi.Canceled
 		}
-		stdout, outErr := deliver(res.Stdout, c.Stdout)
-		stderr, errErr := deliver(res.Stderr, c.Stderr)
+		stdout, outErr := blob.Bytes(res.Stdout)
+		stderr, errErr := blob.Bytes(res.Stderr)
 		r = Result{
 			ExitCode: res.ExitCode, Stdout: stdout, Stderr: stderr, TimedOut: res.TimedOut,
 			Truncated: res.StdoutOmitted+res.StderrOmitted > 0,
 		}
-		return errors.Join(err, outErr, errErr)
+		return loss, errors.Join(err, outErr, errErr)
 	})
 	r.Lost = lost
 	return r, err
+}
+
+// Forward joins each connection to l with a TCP port on the sandbox's loopback, until ctx is done or the
+// session is closed, and closes l. It logs the connections that fail.
+func (s *Session) Forward(ctx context.Context, l net.Listener, port uint16) error {
+	defer func() { _ = l.Close() }()
+	return s.host.do(ctx, func(ctx context.Context) error { return s.s.Forward(ctx, l, port) })
 }
 
 // read takes all of r. It gives way to the end of ctx, which a Read does not.
@@ -114,15 +128,6 @@ func read(ctx context.Context, r io.Reader) (abi.Data, error) {
 	case err := <-done:
 		return data, err
 	}
-}
-
-// deliver writes a stream to w or, if that is nil, returns it.
-func deliver(stream abi.Data, w io.Writer) ([]byte, error) {
-	if w == nil {
-		return blob.Bytes(stream)
-	}
-	_, err := blob.Copy(w, blob.Open(stream))
-	return nil, err
 }
 
 // Upload writes a file of up to 1 GiB, and makes its directory if need be.

@@ -48,8 +48,10 @@ func (s *Sessions) Open(name string) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Session{host: s.host, s: opened}, nil
+	return &Session{host: s.host, s: opened.Telling(s.host.logLoss)}, nil
 }
+
+func (h *Host) logLoss(loss session.Loss) { h.app.Log.Warn().Msg(string(loss)) }
 
 // These are what "paddock session" prints as JSON, with its fields in Go's spelling.
 type (

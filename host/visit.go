@@ -35,6 +35,7 @@ func (h *Host) session(ctx context.Context, req session.Request, environment Cho
 	if err != nil {
 		return nil, err
 	}
+	s.s = s.s.Telling(h.logLoss)
 	return s, nil
 }
 

@@ -4,7 +4,7 @@ package plugins
 
 import "embed"
 
-// A release also has each plugin ready made, as prebuilt/KIND/ID.wasm.
+// A release also has each plugin ready made, as prebuilt/KIND/ID.wasm, and the daemon beside them.
 //
 //go:embed environment benchmark harness internal prebuilt
 var files embed.FS

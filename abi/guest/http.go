@@ -23,7 +23,25 @@ func NewStream(res abi.HTTPResponse) *Stream {
 	return &Stream{handle: res.Stream, batch: abi.StreamBatch{End: res.Stream == ""}}
 }
 
-// Next returns the next line or chunk, or io.EOF at the end of the body.
+// Status returns that of the response to a request with an open body, once Next has returned.
+func (s *Stream) Status() int { return s.batch.Status }
+
+// Send sends a binary message, or more of an open body.
+func (s *Stream) Send(ctx context.Context, d abi.Data) error {
+	return do(ctx, abi.RequestHTTPSend, abi.StreamSend{Stream: s.handle, Data: d})
+}
+
+// CloseSend ends an open body, or closes a WebSocket.
+func (s *Stream) CloseSend(ctx context.Context) error {
+	return do(ctx, abi.RequestHTTPSend, abi.StreamSend{Stream: s.handle, End: true})
+}
+
+// AttachHTTP is for a [Streamer]. It returns once the streams that it hands to the host have ended.
+func AttachHTTP(ctx context.Context, a abi.Attach) (abi.StreamBatch, error) {
+	return Request[abi.StreamBatch](ctx, abi.RequestHTTPAttach, a)
+}
+
+// Next returns the next line, chunk or message, or io.EOF at the end of the body.
 func (s *Stream) Next(ctx context.Context) (abi.Data, error) { return s.next(ctx, 0) }
 
 // Take returns exactly the next n bytes of a stream of chunks. It returns io.EOF

@@ -7,14 +7,28 @@ import (
 )
 
 // Environment adapts a sandbox provider. See [abi.CallCreate] for the contract.
-// The interfaces that follow it are optional, and go with features in the manifest.
+// It must also be a [Streamer] or an [Execer]. The interfaces that follow those are
+// optional, and go with features in the manifest.
 type Environment interface {
 	Create(context.Context, abi.SandboxSpec) (abi.Sandbox, error)
-	Exec(context.Context, abi.Exec) (abi.ExecResult, error)
-	Upload(context.Context, abi.Upload) error
-	Download(context.Context, abi.Download) (abi.Data, error)
 	Destroy(context.Context, abi.Handle) error
 	List(context.Context, abi.Selector) (abi.Sandboxes, error)
+}
+
+// Streamer gives [abi.FeatureStream].
+type Streamer interface {
+	Stream(context.Context, abi.Exec) (abi.ExecResult, error)
+}
+
+// Execer answers [abi.CallExec].
+type Execer interface {
+	Exec(context.Context, abi.Exec) (abi.ExecResult, error)
+}
+
+// FileMover answers [abi.CallUpload] and [abi.CallDownload].
+type FileMover interface {
+	Upload(context.Context, abi.Upload) error
+	Download(context.Context, abi.Download) (abi.Data, error)
 }
 
 // Prober answers [abi.CallProbe].
@@ -78,11 +92,18 @@ type SharedCopier interface {
 func RegisterEnvironment(env Environment) {
 	register(env)
 	handle(abi.CallCreate, env.Create)
-	handle(abi.CallExec, env.Exec)
-	handle(abi.CallUpload, noResult(env.Upload))
-	handle(abi.CallDownload, env.Download)
 	handle(abi.CallDestroy, noResult(env.Destroy))
 	handle(abi.CallList, env.List)
+	if e, ok := env.(Streamer); ok {
+		handle(abi.CallStream, e.Stream)
+	}
+	if e, ok := env.(Execer); ok {
+		handle(abi.CallExec, e.Exec)
+	}
+	if e, ok := env.(FileMover); ok {
+		handle(abi.CallUpload, noResult(e.Upload))
+		handle(abi.CallDownload, e.Download)
+	}
 	if e, ok := env.(Prober); ok {
 		handle(abi.CallProbe, func(ctx context.Context, _ abi.Empty) (abi.Probe, error) { return e.Probe(ctx) })
 	}

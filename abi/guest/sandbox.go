@@ -61,6 +61,10 @@ func (s Sandbox) Destroy(ctx context.Context) error {
 	return do(ctx, abi.RequestSandboxDestroy, abi.SandboxName{Sandbox: string(s)})
 }
 
+// KeepShell gives the agent's tools a shell that keeps its directory and variables, and adds those
+// for programs that run on between calls.
+func KeepShell(ctx context.Context) error { return do(ctx, abi.RequestSandboxKeepShell, abi.Empty{}) }
+
 // Save keeps files among the trial's own.
 func Save(ctx context.Context, files ...abi.File) error {
 	return do(ctx, abi.RequestSave, abi.Files{Files: files})

@@ -64,6 +64,8 @@ Exit status: 0 none failed; 1 some did; 2 bad usage or settings; 130 interrupted
 	cmd.Flags().StringSliceVar(&options.Only, "only", nil, "run only the checks, or groups of them, with these `names`")
 	cmd.Flags().StringVar(&options.Reach, "reach", "",
 		"check network policies against this `URL`, if sandboxes cannot reach this machine")
+	cmd.Flags().BoolVar(&options.OverExec, "over-exec", false,
+		"reach the daemon by plain commands, and not by a stream")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	complete(cmd, "only", conformance.Names()...)
 	return cmd

@@ -18,7 +18,8 @@ type sessionCLI struct {
 func (c *cli) sessionCommand() *cobra.Command {
 	s := &sessionCLI{cli: c}
 	commands := []*cobra.Command{
-		s.execCommand(), s.cpCommand(), s.listCommand(), s.inspectCommand(), s.pauseCommand(), s.closeCommand(),
+		s.execCommand(), s.cpCommand(), s.forwardCommand(), s.listCommand(), s.inspectCommand(), s.pauseCommand(),
+		s.closeCommand(),
 	}
 	for _, cmd := range commands {
 		addEnv(cmd, &s.env)

@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"strings"
 
@@ -22,10 +21,11 @@ func (c *sessionCLI) execCommand() *cobra.Command {
 		Short: "Run a command in a session",
 		Long: `Run a command in a session's workspace, and exit with its status: 124 if it timed out.
 
-Stdin, unless it is a terminal, is read to its end before the command starts.
-Both streams are written, byte for byte, once it has ended.`,
+Its streams flow as it runs, byte for byte. If yours are all a terminal, it gets
+one too, unless you give --no-stdin. It ends if this command does.`,
 		Example: `  paddock session exec chat-1 -- python3 -c 'print(6 * 7)'
-  paddock session exec chat-1 -- sh -c 'cat > notes.txt' < notes.txt`,
+  paddock session exec chat-1 -- sh -c 'cat > notes.txt' < notes.txt
+  paddock session exec chat-1 -- bash`,
 		RunE: c.hosted(func(cmd *cobra.Command, h *host.Host, args []string) error {
 			// With "--" first, the name may itself start with a dash.
 			if dash := cmd.ArgsLenAtDash(); len(args) < 2 || dash > 1 {
@@ -48,6 +48,9 @@ Both streams are written, byte for byte, once it has ended.`,
 			if err != nil {
 				return err
 			}
+			if !noStdin && isInteractive() {
+				defer lendTerminal(&command)()
+			}
 			return exitOf(s.Exec(cmd.Context(), command))
 		}),
 	}
@@ -56,7 +59,7 @@ Both streams are written, byte for byte, once it has ended.`,
 	flags.StringVar(&command.User, "user", "", "run as this `user`")
 	flags.StringArrayVar(&variables, "var", nil, "set a variable, as `NAME=VALUE`")
 	flags.DurationVar(&command.Timeout, "timeout", 0, "end the command after this long, such as 30s")
-	flags.BoolVarP(&noStdin, "no-stdin", "n", false, "do not read stdin")
+	flags.BoolVarP(&noStdin, "no-stdin", "n", false, "do not read stdin, or lend the command a terminal")
 	return cmd
 }
 
@@ -64,10 +67,6 @@ func exitOf(res host.Result, err error) error {
 	switch {
 	case err != nil:
 		return err
-	case res.Truncated:
-		return fmt.Errorf(
-			"the middle of the output was left out, since a stream can have at most 1 GiB; the command exited %d",
-			res.ExitCode)
 	case res.TimedOut:
 		return exit{res.ExitCode, errors.New("the command timed out")}
 	case res.ExitCode != 0:

@@ -130,44 +130,29 @@ func (s *ssh) List(ctx context.Context, selector abi.Selector) (found abi.Sandbo
 	return found, err
 }
 
-// run returns what runs commands in a sandbox. Package shell makes their output,
-// exit codes and timeouts exact.
-func (s *ssh) run(handle string) shell.Runner {
-	b, invalid := name(handle)
-	if invalid != nil {
-		return func(context.Context, abi.Command) (abi.ExecResult, error) { return abi.ExecResult{}, invalid }
+// Stream is one connection, over which the host's daemon does all the rest.
+func (s *ssh) Stream(ctx context.Context, e abi.Exec) (abi.ExecResult, error) {
+	b, err := name(e.Handle)
+	if err != nil {
+		return abi.ExecResult{}, err
 	}
 	return shell.Sandbox{
 		Client: func(_ string, argv []string) abi.Process {
-			// The outer shell stays out of the command's process group, so that a
-			// command which kills its group cannot make ssh exit with sshFailed.
-			return s.client(`exec 3>&2 2>/dev/null; cd -- ` + abi.Quote(s.Root) + `/` + b + ` || exit 76; ` +
-				`(exec env -i PATH="$PATH" HOME="$PWD/home" PADDOCK_SANDBOX=` + b + ` setsid ` + abi.Quote(argv...) +
-				` 2>&3 3>&-); exit 0`)
+			// The daemon hides its variables, so it runs in the group of a shell that destroy can find. The
+			// outer shell stays out of that group, since ssh exits with sshFailed if it is killed.
+			return s.client(`cd -- ` + abi.Quote(s.Root) + `/` + b + ` || exit 1; ` +
+				`env -i PATH="$PATH" HOME="$PWD/home" PADDOCK_SANDBOX=` + b + ` setsid /bin/sh -c '"$@"; exit' sh ` +
+				abi.Quote(argv...) + `; exit $(($? % 255))`)
 		},
-		// Only the failed cd above gives this status.
-		Refused: func(client abi.ExecResult) bool { return client.ExitCode == 76 },
 		Diagnose: func(ctx context.Context, client abi.ExecResult) error {
 			if client.ExitCode == sshFailed {
 				return s.failure(ctx, client)
 			}
 			answer, err := s.manage(ctx, `[ -d `+b+` ] || echo gone`, abi.Data{})
 			if answer != "" {
-				return abi.Errorf(abi.Gone, "the sandbox %s no longer exists on %s", handle, s.Host)
+				return abi.Errorf(abi.Gone, "the sandbox %s no longer exists on %s", e.Handle, s.Host)
 			}
 			return err
 		},
-	}.Exec
-}
-
-func (s *ssh) Exec(ctx context.Context, e abi.Exec) (abi.ExecResult, error) {
-	return s.run(e.Handle)(ctx, e.Command)
-}
-
-func (s *ssh) Upload(ctx context.Context, u abi.Upload) error {
-	return shell.Upload(ctx, s.run(u.Handle), u.Files)
-}
-
-func (s *ssh) Download(ctx context.Context, d abi.Download) (abi.Data, error) {
-	return shell.Download(ctx, s.run(d.Handle), d)
+	}.Stream(ctx, e.Command)
 }

@@ -77,6 +77,7 @@ type App struct {
 
 	code      wasm.Code
 	transport atomic.Pointer[http.Transport]
+	host      atomic.Pointer[capability.Host]
 }
 
 // New returns an App. It reads nothing yet.
@@ -112,9 +113,13 @@ func New(o Options) *App {
 	})
 	a.Plugins.Host = sync.OnceValues(func() (*capability.Host, error) {
 		transport, err := a.Transport()
-		return capability.NewHost(a.Home, o.LookupEnv, transport), err
+		a.host.Store(capability.NewHost(a.Home, o.LookupEnv, transport))
+		return a.host.Load(), err
 	})
-	a.Providers = &sandbox.Providers{Plugins: a.Plugins, Home: a.Home, Log: o.Log, Defaults: o.Defaults}
+	a.Providers = &sandbox.Providers{
+		Plugins: a.Plugins, Daemons: &sandbox.Daemons{Catalog: a.Catalog}, Home: a.Home, Log: o.Log,
+		Defaults: o.Defaults,
+	}
 	models := &model.Clients{Config: a.Config, Transport: a.Transport, Getenv: getenv, Log: o.Log}
 	a.Eval = &eval.Evaluator{Plugins: a.Plugins, Providers: a.Providers, Models: models, Version: Version(), Log: o.Log}
 	a.Sessions = &session.Directory{Providers: a.Providers}
@@ -147,6 +152,10 @@ func (a *App) Close() error {
 	if transport := a.transport.Load(); transport != nil {
 		defer transport.CloseIdleConnections()
 	}
+	if host := a.host.Load(); host != nil {
+		defer host.Close()
+	}
+	a.Providers.Close()
 	a.Plugins.Close()
 	return a.code.Close()
 }

@@ -99,7 +99,7 @@ func (e *Evaluator) ExamineModel(ctx context.Context, choice config.Choice) (mod
 		return model.Health{}, err
 	}
 	client.MaxRetries = 0 // a failure is news here
-	return client.Examine(ctx, tools.Definitions()), ctx.Err()
+	return client.Examine(ctx, tools.Definitions(false)), ctx.Err()
 }
 
 // modelClient returns the client of a role, and adds its model to the run's description.

@@ -37,9 +37,9 @@ func (s Sources) Add(fsys fs.FS, dir, prefix string) error {
 	})
 }
 
-// needed returns the files that building a package reads: its own, and those of the packages
+// Needed returns the files that building a package reads: its own, and those of the packages
 // that it imports. So a change to the kit has only the plugins that it touches built again.
-func (s Sources) needed(pkg string) Sources {
+func (s Sources) Needed(pkg string) Sources {
 	packages := map[string]bool{}
 	for name := range s {
 		packages[path.Dir(name)] = packages[path.Dir(name)] || path.Ext(name) == ".go"
@@ -100,18 +100,23 @@ const NoGoTelemetry = "GO_TELEMETRY_CHILD=2"
 
 // Go runs the user's Go toolchain in dir, set up to build for WebAssembly.
 func Go(ctx context.Context, dir string, args ...string) error {
+	// A module is the same wherever it is built. The rest takes a fifth off a first build.
+	return GoFor(ctx, "wasip1/wasm", "-trimpath -gcflags=all=-dwarf=false", dir, args...)
+}
+
+// GoFor is [Go] for any platform, such as "linux/arm64", with flags for every command.
+func GoFor(ctx context.Context, platform, flags, dir string, args ...string) error {
+	system, processor, _ := strings.Cut(platform, "/")
 	cmd := exec.CommandContext(ctx, "go", args...)
 	cmd.Dir = dir
-	cmd.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0", "GOWORK=off", "GO111MODULE=on",
-		NoGoTelemetry,
-		// A module is the same wherever it is built. The rest takes a fifth off a first build.
-		"GOFLAGS=-trimpath -buildvcs=false -gcflags=all=-dwarf=false", "GOGC=400")
+	cmd.Env = append(os.Environ(), "GOOS="+system, "GOARCH="+processor, "GOAMD64=", "GOARM64=", "CGO_ENABLED=0",
+		"GOWORK=off", "GO111MODULE=on", NoGoTelemetry, "GOFLAGS=-buildvcs=false "+flags, "GOGC=400")
 	output, err := cmd.CombinedOutput()
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case errors.Is(err, exec.ErrNotFound):
-		return errors.New("that needs Go 1.26 or later on PATH; a release archive has the built-in plugins ready made")
+		return errors.New("that needs Go 1.26 or later on PATH; a release archive has its parts ready made")
 	case err != nil:
 		return fmt.Errorf("go %s: %w\n%s", args[0], err, bytes.TrimSpace(output))
 	}
@@ -154,7 +159,7 @@ func (c *Catalog) Module(ctx context.Context, p *Plugin) (module []byte, key str
 	if err != nil {
 		return nil, "", err
 	}
-	sources = sources.needed("plugins/" + dir)
+	sources = sources.Needed("plugins/" + dir)
 	key = p.ID + "-" + sources.Digest()
 	if module, err = fs.ReadFile(c.Builtins, path.Join("prebuilt", dir+".wasm")); err == nil {
 		return module, key, nil

@@ -21,7 +21,7 @@ func TestAPluginIsBuiltFromOnlyWhatItImports(t *testing.T) {
 		"plugins/code": "abi/a.go abi/guest/a.go abi/guest/python/a.go abi/guest/python/driver/a.py go.mod " +
 			"plugins/code/main.go",
 	} {
-		if got := strings.Join(slices.Sorted(maps.Keys(all.needed(pkg))), " "); got != want {
+		if got := strings.Join(slices.Sorted(maps.Keys(all.Needed(pkg))), " "); got != want {
 			t.Errorf("%s needs %s, want %s", pkg, got, want)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"maps"
 	"path"
 	"slices"
@@ -12,8 +13,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/abi/script"
 	"github.com/paddock-run/paddock/internal/base/blob"
+	"github.com/paddock-run/paddock/internal/sandbox/line"
+	"github.com/paddock-run/paddock/internal/sandbox/paddockd"
 )
 
 // Limits on what comes out of a sandbox.
@@ -29,6 +31,8 @@ type Box struct {
 	// Env, Secrets and User apply to every command, unless that says otherwise.
 	Env, Secrets map[string]string
 	User         string
+	// KeepsShell is for [Box.InShell].
+	KeepsShell bool
 
 	provider *Provider
 }
@@ -54,58 +58,86 @@ func (b *Box) Abs(name string) string {
 // Exec runs a command, with WORKSPACE set. A non-zero exit, a timeout and a
 // cancel once it has started are results, not errors.
 func (b *Box) Exec(ctx context.Context, cmd abi.Command) (abi.ExecResult, error) {
-	return b.ExecSecret(ctx, cmd, nil)
+	return b.Run(ctx, cmd, line.Options{})
 }
 
-// ExecSecret is Exec with variables whose values enter no argument list and no message.
-func (b *Box) ExecSecret(
-	ctx context.Context, cmd abi.Command, secrets map[string]string,
-) (res abi.ExecResult, err error) {
-	env := map[string]string{"WORKSPACE": b.Workspace}
-	maps.Copy(env, b.Env)
-	maps.Copy(env, cmd.Env)
-	hidden := map[string]string{}
-	maps.Copy(hidden, b.Secrets)
-	maps.DeleteFunc(hidden, func(name, _ string) bool { _, replaced := cmd.Env[name]; return replaced })
-	maps.Copy(hidden, secrets)
-	cmd.Env = env
+// ExecSecret is Exec with more variables. No variable of a command enters an argument list, or a plugin.
+func (b *Box) ExecSecret(ctx context.Context, cmd abi.Command, secrets map[string]string) (abi.ExecResult, error) {
+	cmd.Env = merged(cmd.Env, secrets)
+	return b.Exec(ctx, cmd)
+}
+
+func merged(layers ...map[string]string) map[string]string {
+	all := map[string]string{}
+	for _, layer := range layers {
+		maps.Copy(all, layer)
+	}
+	return all
+}
+
+// Run is Exec with options. A command that may have started is never sent again.
+func (b *Box) Run(ctx context.Context, cmd abi.Command, o line.Options) (res abi.ExecResult, err error) {
+	cmd.Env = merged(map[string]string{"WORKSPACE": b.Workspace}, b.Env, b.Secrets, cmd.Env)
 	cmd.Cwd = b.Abs(cmd.Cwd)
 	cmd.User = cmp.Or(cmd.User, b.User)
 	cmd.MaxOutput = min(cmd.MaxOutput, maxOutput)
-	if err := b.check(&cmd, hidden); err != nil {
+	if err := cmp.Or(check(&cmd), b.checkUser(cmd.User)); err != nil {
 		return res, err
 	}
-	if len(hidden) > 0 {
-		line, _ := script.Line(script.Become(&abi.Command{Argv: cmd.Args(), Env: hidden})).Inline()
-		cmd.Argv, cmd.Shell, cmd.Stdin = script.Reader(), "", abi.Join(blob.Opaque(line), cmd.Stdin)
-	}
-	if err := b.provider.call(ctx, abi.CallExec, abi.Exec{Handle: b.Handle, Command: cmd}, &res); err != nil {
-		return abi.ExecResult{}, err
-	}
+	err = b.provider.persist(ctx, "a command", true, func() (err error) {
+		res, err = b.daemon().Run(ctx, cmd, o)
+		return err
+	})
 	switch {
 	case res.TimedOut:
 		res.ExitCode = abi.ExitTimedOut
 	case res.Canceled:
 		res.ExitCode = abi.ExitCanceled
 	}
-	return res, nil
+	return res, err
+}
+
+func (b *Box) daemon() Daemon { return b.provider.Daemon(b.Sandbox) }
+
+// Call has the daemon work on files, as the Box's user.
+func (b *Box) Call(ctx context.Context, c line.Call) error {
+	c.User = b.User
+	if err := b.checkUser(c.User); err != nil {
+		return err
+	}
+	return b.provider.persist(ctx, c.Op, c.Once, func() error { return b.daemon().Call(ctx, c) })
+}
+
+// Place returns a path in the sandbox as the daemon takes it.
+func (b *Box) Place(name string) paddockd.Place {
+	return paddockd.Place{Path: paddockd.Raw(b.Abs(name))}
+}
+
+// Dial joins conn to a port on the sandbox's loopback, until the server there has closed its side.
+func (b *Box) Dial(ctx context.Context, port uint16, conn io.ReadWriter) error {
+	return b.provider.persist(ctx, "a connection", true, func() error { return b.daemon().Dial(ctx, port, conn) })
+}
+
+func (b *Box) checkUser(user string) error {
+	if user == "" {
+		return nil
+	}
+	return b.provider.Require(abi.FeatureUsers)
 }
 
 // maxArgument is what Linux allows one argument or variable, less room for a wrapper.
 const maxArgument = 120 << 10
 
-// check refuses alike what Environments would each refuse in their own way.
-func (b *Box) check(cmd *abi.Command, secrets map[string]string) error {
+// check refuses alike what systems would each refuse in their own way.
+func check(cmd *abi.Command) error {
 	if (len(cmd.Argv) > 0) == (cmd.Shell != "") {
 		return abi.Errorf(abi.Invalid, "a command needs either argv or a shell line")
 	}
 	words := append(slices.Clip(cmd.Args()), cmd.Cwd, cmd.User)
-	for _, variables := range []map[string]string{cmd.Env, secrets} {
-		for name, value := range variables {
-			words = append(words, value)
-			if !abi.IsVariableName(name) {
-				return abi.Errorf(abi.Invalid, "%.60q cannot be the name of a variable", name)
-			}
+	for name, value := range cmd.Env {
+		words = append(words, value)
+		if !abi.IsVariableName(name) {
+			return abi.Errorf(abi.Invalid, "%.60q cannot be the name of a variable", name)
 		}
 	}
 	for _, word := range words {
@@ -116,9 +148,6 @@ func (b *Box) check(cmd *abi.Command, secrets map[string]string) error {
 		if strings.ContainsRune(word, 0) || !utf8.ValidString(word) {
 			return abi.Errorf(abi.Invalid, "arguments and variables must be UTF-8, with no NUL")
 		}
-	}
-	if cmd.User != "" {
-		return b.provider.Require(abi.FeatureUsers)
 	}
 	return nil
 }
@@ -138,29 +167,18 @@ func (b *Box) Script(ctx context.Context, cmd abi.Command, args ...string) (abi.
 	return res, err
 }
 
-// makeWorkspace makes the workspace, as root if the default user cannot.
-func (b *Box) makeWorkspace(ctx context.Context) error {
-	res, err := b.Script(ctx,
-		abi.Command{Shell: `[ -d "$1" ] || mkdir -p "$1" || { echo "$(id -u):$(id -g)"; exit 1; }`}, b.Workspace)
-	if owner, _ := res.Stdout.Inline(); owner != "" && b.provider.Has(abi.FeatureUsers) {
-		_, err = b.Script(ctx, abi.Command{User: "0", Shell: `mkdir -p "$1" && chown "$2" "$1"`}, b.Workspace,
-			strings.TrimSpace(owner))
-	}
-	if err != nil {
-		return fmt.Errorf("make the workspace %s: %w", b.Workspace, err)
+// MakeWorkspace makes the workspace, as root if the default user cannot.
+func (b *Box) MakeWorkspace(ctx context.Context) error {
+	req := paddockd.MakeDir{Place: b.Place(""), Claim: true}
+	if err := b.Call(ctx, line.Call{Op: paddockd.OpMakeDir, Body: req}); err != nil {
+		return fmt.Errorf("make the workspace: %w", err)
 	}
 	return nil
 }
 
-// Download reads a file of at most maxBytes. Zero is [DefaultMaxDownload].
-func (b *Box) Download(ctx context.Context, name string, maxBytes int64) (content abi.Data, err error) {
-	req := abi.Download{
-		Handle: b.Handle, Path: b.Abs(name), MaxBytes: min(cmp.Or(maxBytes, DefaultMaxDownload), maxOutput),
-	}
-	if err = b.provider.call(ctx, abi.CallDownload, req, &content); err == nil && content.Len() > req.MaxBytes {
-		return abi.Data{}, abi.Errorf(abi.TooLarge, "%s: larger than the limit of %d bytes", req.Path, req.MaxBytes)
-	}
-	return content, err
+// Release ends this process's commands in a sandbox that it has done with. Services live on.
+func (b *Box) Release() {
+	b.provider.Lines.Release(b.Handle, &abi.Error{Code: abi.Canceled, Message: "the sandbox was let go", Started: true})
 }
 
 // destroyLimit bounds a destroy, which outlasts its caller's context.
@@ -170,6 +188,8 @@ const destroyLimit = 2 * time.Minute
 func (b *Box) Destroy(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), destroyLimit)
 	defer cancel()
+	b.provider.Lines.Abandon(b.Handle,
+		&abi.Error{Code: abi.Gone, Message: "the sandbox " + b.Handle + " was destroyed", Started: true})
 	err := b.provider.call(ctx, abi.CallDestroy, abi.Handle{Handle: b.Handle}, nil)
 	// Destroying twice is harmless, so any failure is worth one more try.
 	if err != nil && !abi.AsError(err).Retry && Backoff.Sleep(ctx, 1) {
@@ -196,7 +216,11 @@ func (b *Box) Renew(ctx context.Context, ttl time.Duration) error {
 
 // Pause suspends the sandbox. Its files survive; its processes may not.
 func (b *Box) Pause(ctx context.Context) error {
-	return b.provider.callWith(ctx, abi.FeaturePause, abi.CallPause, abi.Handle{Handle: b.Handle}, nil)
+	if err := b.provider.Require(abi.FeaturePause); err != nil {
+		return err
+	}
+	b.Release()
+	return b.provider.call(ctx, abi.CallPause, abi.Handle{Handle: b.Handle}, nil)
 }
 
 // Resume undoes Pause.

@@ -17,17 +17,29 @@ import (
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/base/blob"
 	"github.com/paddock-run/paddock/internal/sandbox"
+	"github.com/paddock-run/paddock/internal/sandbox/line"
 	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
-// workspace is a directory of one test's own, on an Environment that does not
-// declare whole uploads.
+// workspace is a directory of one test's own.
 type workspace struct {
 	*sandbox.Box
 	t *testing.T
-	// cut, if not negative, is where each command's stdin breaks off.
+	// cut, if not negative, is where what is sent to the daemon breaks off.
 	cut   int64
 	calls []string
+}
+
+type cutting struct {
+	sandbox.Daemon
+	w *workspace
+}
+
+func (d cutting) Call(ctx context.Context, c line.Call) error {
+	if d.w.calls = append(d.w.calls, c.Op); d.w.cut >= 0 {
+		c.In = c.In.Slice(0, d.w.cut)
+	}
+	return d.Daemon.Call(ctx, c)
 }
 
 func TestCopies(t *testing.T) {
@@ -42,16 +54,7 @@ func TestCopies(t *testing.T) {
 			t.Parallel()
 			w := &workspace{t: t, cut: -1}
 			p := scripted(t, local, nil)
-			p.Invoke = func(ctx context.Context, method string, in, out any) error {
-				if e, ok := in.(abi.Exec); ok && e.Command.Stdin.Len() > 0 {
-					w.calls = append(w.calls, method)
-					if w.cut >= 0 {
-						e.Command.Stdin = e.Command.Stdin.Slice(0, w.cut)
-						in = e
-					}
-				}
-				return local.Invoke(ctx, method, in, out)
-			}
+			p.Daemon = func(s abi.Sandbox) sandbox.Daemon { return cutting{local.Daemon(s), w} }
 			w.Box = p.Attach(abi.Sandbox{Handle: shared.Handle, Workspace: t.TempDir()})
 			test(w)
 		})
@@ -189,7 +192,7 @@ func testTreeOut(w *workspace) {
 
 func testFileOut(w *workspace) {
 	w.want("echo new >f; chmod 600 f; echo old >old; echo old >target; ln -s target link", "")
-	pt.Must(w.t, w.SetModified(w.t.Context(), "f", time.Unix(1e9, 0)))
+	w.want("TZ=UTC0 touch -t 200109090146.40 f", "")
 	broken := func(r io.Reader) io.Reader { return io.MultiReader(r, iotest.ErrReader(io.ErrUnexpectedEOF)) }
 	for _, name := range []string{"old", "fresh", "link"} {
 		if err := w.CopyOut(w.t.Context(), sandbox.Take{Path: "f"}, w.Abs(name), broken); err == nil {

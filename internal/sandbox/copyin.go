@@ -10,55 +10,42 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/abi/script"
 	"github.com/paddock-run/paddock/internal/base/archive"
 	"github.com/paddock-run/paddock/internal/base/blob"
+	"github.com/paddock-run/paddock/internal/sandbox/line"
+	"github.com/paddock-run/paddock/internal/sandbox/paddockd"
 )
 
 // Upload writes files, as the sandbox's default user. However it ends, each file
 // is the old one or the new one, whole.
 func (b *Box) Upload(ctx context.Context, files ...abi.File) error {
-	files = slices.Clone(files)
-	for i := range files {
-		if files[i].Path = b.Abs(files[i].Path); files[i].Directory || strings.ContainsRune(files[i].Path, 0) {
-			return abi.Errorf(abi.Invalid, "%q cannot be uploaded", files[i].Path)
+	const maxBatch = 1000
+	for _, f := range files {
+		if f.Directory || strings.ContainsRune(f.Path, 0) {
+			return abi.Errorf(abi.Invalid, "%q cannot be uploaded", b.Abs(f.Path))
 		}
 	}
-	if len(files) == 0 {
-		return nil
-	}
-	if b.provider.Has(abi.FeatureWholeUploads) {
-		return b.provider.call(ctx, abi.CallUpload, abi.Upload{Handle: b.Handle, Files: files}, nil)
-	}
-	// The Environment's own upload may write in place.
-	return script.Upload(ctx, b.provider.Attach(b.Sandbox).runWrite, files)
-}
-
-// runWrite runs a script of package script's. These are safe to repeat, even once started.
-func (b *Box) runWrite(ctx context.Context, cmd abi.Command) (abi.ExecResult, error) {
-	for tries := 1; ; tries++ {
-		res, err := b.Exec(ctx, cmd)
-		if err == nil {
-			res.Stderr = abi.Text(blob.Excerpt(res.Stderr))
-			return res, nil
+	for batch := range slices.Chunk(files, maxBatch) {
+		writes, contents := make([]paddockd.Write, len(batch)), make([]abi.Data, len(batch))
+		for i, f := range batch {
+			writes[i] = paddockd.Write{Place: b.Place(f.Path), Size: f.Data.Len(), Mode: cmp.Or(f.Mode, 0o644)}
+			contents[i] = f.Data
 		}
-		failure := abi.AsError(err)
-		if !failure.Retry || !failure.Started || tries == maxTries || !Backoff.Sleep(ctx, tries) {
-			return res, err
+		if err := b.As("").Call(ctx,
+			line.Call{Op: paddockd.OpWrite, Body: writes, In: abi.Join(contents...)}); err != nil {
+			return err
 		}
-	}
-}
-
-// SetModified sets a file's time, which an upload does not carry.
-func (b *Box) SetModified(ctx context.Context, name string, modified time.Time) error {
-	cmd := abi.Command{Shell: `TZ=UTC0 touch -c -t "$1" "$2"`}
-	if _, err := b.As("").Script(ctx, cmd, modified.UTC().Format("200601021504.05"), b.Abs(name)); err != nil {
-		return fmt.Errorf("set the time of %s: %w", b.Abs(name), err)
 	}
 	return nil
+}
+
+// Write writes one file, as the Box's user. It fills in the Size.
+func (b *Box) Write(ctx context.Context, w paddockd.Write, content abi.Data) error {
+	w.Size = content.Len()
+	once := w.How == paddockd.Fresh || w.Version != "" // a second try would be refused for the first one's work
+	return b.Call(ctx, line.Call{Op: paddockd.OpWrite, Body: []paddockd.Write{w}, In: content, Once: once})
 }
 
 // Source is a file or directory on the host.
@@ -82,20 +69,15 @@ func (b *Box) CopyIn(ctx context.Context, source Source, dest string) error {
 	if err != nil {
 		return err
 	}
-	if source.Path != "" && b.provider.Has(abi.FeatureSharedStorage) && b.provider.Has(abi.FeatureWholeUploads) {
-		var shared abi.Copied
-		err := b.provider.call(ctx, abi.CallCopyShared,
-			abi.CopyShared{Handle: b.Handle, Source: source.Path, Path: b.Abs(dest)}, &shared)
-		if err != nil || shared.Copied {
-			return err
-		}
+	if copied, err := b.copyShared(ctx, source, dest); copied || err != nil {
+		return err
 	}
 	if info.IsDir() {
 		packed, err := archive.Pack(source.FS, source.Name)
 		if err != nil {
 			return err
 		}
-		return b.unpack(ctx, packed, dest)
+		return b.unpack(ctx, packed, dest, false)
 	}
 	if !info.Mode().IsRegular() {
 		return abi.Errorf(abi.Invalid, "%s is neither a regular file nor a directory", cmp.Or(source.Path, source.Name))
@@ -111,24 +93,36 @@ func (b *Box) CopyIn(ctx context.Context, source Source, dest string) error {
 	} else if content, err = blob.Read(f, archive.MaxBytes); err != nil {
 		return err
 	}
-	return b.Upload(ctx, abi.File{Path: dest, Data: content, Mode: uint32(info.Mode().Perm())})
+	w := paddockd.Write{Place: b.Place(dest), Mode: uint32(info.Mode().Perm()), Modified: max(info.ModTime().Unix(), 0)}
+	return b.As("").Write(ctx, w, content)
 }
 
-// unpack makes the files the unpacking user's (-o), and keeps their modes (-p).
-func (b *Box) unpack(ctx context.Context, packed abi.Data, dest string) error {
-	return b.untar(ctx, "-xopf", packed, dest)
-}
-
-func (b *Box) untar(ctx context.Context, options string, packed abi.Data, dest string) error {
-	// Tar takes an archive that is cut between two entries for a whole one.
-	sealed, seal, err := archive.Seal(packed)
-	if err == nil {
-		// Busybox applies the umask in spite of -p, unless it runs as root.
-		fill := fmt.Sprintf(`umask 0; tar %s - || exit; [ -w . ] || chmod u+rwx .; . ./%s; rm %[2]s`, options, seal)
-		err = script.Merge(ctx, b.runWrite, b.Abs(dest), fill, sealed)
+func (b *Box) copyShared(ctx context.Context, source Source, dest string) (copied bool, err error) {
+	if source.Path == "" || !b.provider.Has(abi.FeatureSharedStorage) {
+		return false, nil
 	}
-	if err != nil {
-		return fmt.Errorf("copy a directory to %s: %w", b.Abs(dest), err)
+	var shared abi.Copied
+	err = b.provider.call(ctx, abi.CallCopyShared,
+		abi.CopyShared{Handle: b.Handle, Source: source.Path, Path: b.Abs(dest)}, &shared)
+	if err != nil || shared.Copied || shared.From == "" {
+		return shared.Copied, err
+	}
+	req := paddockd.Move{From: paddockd.Remove{Place: b.Place(shared.From)}, To: b.Place(dest)}
+	if err := b.Call(ctx, line.Call{Op: paddockd.OpCopy, Body: req}); err != nil {
+		return false, fmt.Errorf("copy from shared_storage, where the sandbox must see %s as %s: %w",
+			source.Path, shared.From, err)
+	}
+	return true, nil
+}
+
+// unpack makes the files the unpacking user's, unless it is to keep their owners.
+func (b *Box) unpack(ctx context.Context, packed abi.Data, dest string, owners bool) error {
+	if packed.Len() == 0 {
+		return fmt.Errorf("copy a directory to %s: the archive is empty", b.Abs(dest))
+	}
+	req := paddockd.Unpack{Place: b.Place(dest), Owners: owners}
+	if err := b.Call(ctx, line.Call{Op: paddockd.OpUnpack, Body: req, In: packed}); err != nil {
+		return fmt.Errorf("copy a directory: %w", err)
 	}
 	return nil
 }
@@ -136,9 +130,5 @@ func (b *Box) untar(ctx context.Context, options string, packed abi.Data, dest s
 // Import puts what [Box.Export] returned into dir, which it makes. Owners are
 // kept too, where the sandbox allows it. What else dir holds stays.
 func (b *Box) Import(ctx context.Context, packed abi.Data, dir string) error {
-	err := b.untar(ctx, "-xpf", packed, dir)
-	if err != nil && abi.AsError(err).Code == abi.Internal {
-		return b.unpack(ctx, packed, dir)
-	}
-	return err
+	return b.unpack(ctx, packed, dir, true)
 }

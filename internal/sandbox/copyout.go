@@ -4,21 +4,18 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/abi/script"
 	"github.com/paddock-run/paddock/internal/base/archive"
 	"github.com/paddock-run/paddock/internal/base/blob"
 	"github.com/paddock-run/paddock/internal/base/disk"
+	"github.com/paddock-run/paddock/internal/sandbox/line"
+	"github.com/paddock-run/paddock/internal/sandbox/paddockd"
 )
 
 // Take says what to take out of a sandbox.
@@ -34,93 +31,44 @@ type Take struct {
 	Omitted func(name, why string)
 }
 
-// taken is a file, or a directory as an archive.
-type taken struct {
+// Taken is a file, or a directory as an archive.
+type Taken struct {
 	abi.Data
-	mode     fs.FileMode
-	modified time.Time
-	isDir    bool
-	sockets  []string // which no archive can hold
+	paddockd.Taken
 }
 
-// takeScript prints the first $2 bytes of an archive of the directory $1, with
-// the remaining options for tar. Of a file it gives the mode and the time.
-//
-// GNU tar's exit code 1 means no more than that a file changed as it was read,
-// which a service's log may well do. Some builds of busybox have no --exclude:
-// there find picks the files, and the archives of its batches are spliced.
-const takeScript = `p=$1 n=$2; shift 2
-[ -e "$p" ] || exit 71
-[ -d "$p" ] || {
-	echo file $(stat -Lc '%a %Y' "$p" || stat -Lf '%Lp %m' "$p" || { [ -x "$p" ] && echo 755 || echo 644; }); exit
-} 2>/dev/null
-cd "$p" || exit
-if [ $# = 0 ] || tar -cf /dev/null --exclude=x /dev/null 2>/dev/null; then
-	tar -cf - "$@" . || { [ $? = 1 ] && tar --version 2>&1 | grep -q GNU; } || echo failed >&2
-else
-	for x; do shift; x=${x#--exclude=}; set -- "$@" -path "$x" -prune -o -path "*/$x" -prune -o; done
-	find . "$@" -exec sh -c '{ tar -cf - --no-recursion "$@" || echo failed >&2; } | head -c -1024' sh {} + ||
-		echo failed >&2
-	head -c 1024 /dev/zero
-fi | head -c "$n"`
+func (t *Taken) isDir() bool { return t.Kind == abi.TypeDirectory }
 
-// look is take without a file's content.
-func (b *Box) look(ctx context.Context, t Take) (taken, error) {
-	name, limit := b.Abs(t.Path), cmp.Or(t.MaxBytes, DefaultMaxDownload)
-	args := []string{name, strconv.FormatInt(limit+1, 10)}
-	for _, pattern := range t.Exclude {
-		args = append(args, "--exclude="+pattern)
+// mode lets the owner read whatever was downloaded.
+func (t *Taken) mode() fs.FileMode { return fs.FileMode(t.Mode).Perm() | 0o400 }
+
+// Read reads as the Box's user. A MaxBytes of zero is [DefaultMaxDownload].
+func (b *Box) Read(ctx context.Context, req paddockd.Read) (got Taken, err error) {
+	req.MaxBytes = min(cmp.Or(req.MaxBytes, DefaultMaxDownload), maxOutput)
+	err = b.Call(ctx, line.Call{
+		Op: paddockd.OpRead, Body: req, Out: &got.Data, MaxOut: req.MaxBytes, Result: &got.Taken,
+	})
+	if err != nil {
+		return Taken{}, err
 	}
-	res, err := b.Script(ctx, abi.Command{MaxOutput: max(2*(limit+1), 4096), Shell: takeScript}, args...)
-	switch text, _ := res.Stdout.Inline(); {
-	case res.ExitCode == script.ExitNotFound:
-		return taken{}, abi.Errorf(abi.NotFound, "%s: no such file or directory", name)
-	case err != nil:
-		return taken{}, fmt.Errorf("read %s: %w", name, err)
-	case strings.HasPrefix(text, "file "):
-		return parseFile(text), nil
-	case res.Stdout.Len() > limit:
-		return taken{}, abi.Errorf(abi.TooLarge, "%s: larger than the limit of %d bytes", name, limit)
-	case strings.Contains("\n"+blob.Excerpt(res.Stderr)+"\n", "\nfailed\n"):
-		return taken{}, abi.Errorf(abi.Internal, "read %s: %s", name, blob.Excerpt(res.Stderr))
-	}
-	return taken{Data: res.Stdout, isDir: true, sockets: parseSockets(res.Stderr)}, nil
+	return got, nil
 }
 
-func parseFile(text string) taken {
-	file := taken{mode: 0o644}
-	var seconds int64
-	if n, _ := fmt.Sscanf(text, "file %o %d", &file.mode, &seconds); n == 2 {
-		file.modified = time.Unix(seconds, 0)
-	}
-	file.mode = file.mode.Perm() | 0o400 // the owner can always read what was downloaded
-	return file
+// Download reads a file of at most maxBytes, as the sandbox's default user.
+func (b *Box) Download(ctx context.Context, name string, maxBytes int64) (abi.Data, error) {
+	got, err := b.As("").Read(ctx, paddockd.Read{Place: b.Place(name), MaxBytes: maxBytes})
+	return got.Data, err
 }
 
-// parseSockets reads tar's warnings, which GNU and busybox word alike.
-func parseSockets(stderr abi.Data) (names []string) {
-	text, _ := blob.String(stderr.Slice(0, 1<<20)) // the copy is good without them
-	for line := range strings.Lines(text) {
-		if name, ok := strings.CutSuffix(line, ": socket ignored\n"); ok {
-			names = append(names, path.Clean(strings.TrimPrefix(name, "tar: ")))
-		}
-	}
-	return names
-}
-
-func (b *Box) take(ctx context.Context, t Take) (taken, error) {
-	got, err := b.look(ctx, t)
-	if err == nil && !got.isDir {
-		got.Data, err = b.Download(ctx, t.Path, t.MaxBytes)
-	}
-	return got, err
+func (b *Box) request(t Take) paddockd.Read {
+	return paddockd.Read{Place: b.Place(t.Path), MaxBytes: t.MaxBytes, Tree: true, Exclude: t.Exclude}
 }
 
 // Export returns a directory as a tar archive for [Box.Import], with every link,
 // mode and time as it is. It is never to be unpacked on the host.
 func (b *Box) Export(ctx context.Context, t Take) (abi.Data, error) {
-	got, err := b.look(ctx, t)
-	if err == nil && !got.isDir {
+	got, err := b.Read(ctx, b.request(t))
+	if err == nil && !got.isDir() {
 		err = abi.Errorf(abi.Invalid, "%s is not a directory", b.Abs(t.Path))
 	}
 	return got.Data, err
@@ -130,29 +78,29 @@ func (b *Box) Export(ctx context.Context, t Take) (abi.Data, error) {
 // with modes and times. Each file appears whole or not at all, and nothing is
 // written outside dest. Filter, if not nil, is applied to each file.
 func (b *Box) CopyOut(ctx context.Context, t Take, dest string, filter func(io.Reader) io.Reader) error {
-	got, err := b.take(ctx, t)
+	got, err := b.Read(ctx, b.request(t))
 	if err != nil {
 		return err
 	}
-	if got.isDir {
+	if got.isDir() {
 		return b.saveDirectory(t, got, dest, filter)
 	}
 	var content io.Reader = blob.Open(got.Data)
 	if filter != nil {
 		content = filter(content)
 	}
-	return saveFile(dest, content, disk.Attributes{Mode: got.mode, Modified: got.modified})
+	return saveFile(dest, content, disk.Attributes{Mode: got.mode(), Modified: time.Unix(got.Modified, 0)})
 }
 
-func (b *Box) saveDirectory(t Take, got taken, dest string, filter func(io.Reader) io.Reader) error {
+func (b *Box) saveDirectory(t Take, got Taken, dest string, filter func(io.Reader) io.Reader) error {
 	u := archive.Unpacker{
 		MaxBytes: cmp.Or(t.MaxBytes, DefaultMaxDownload), Filter: filter,
 		Source: b.Abs(t.Path), AllLinks: t.AllLinks, Omitted: t.Omitted,
 	}
 	err := u.Unpack(got.Data, dest)
 	if err == nil && t.Omitted != nil {
-		for _, name := range got.sockets {
-			t.Omitted(name, "it is a socket")
+		for _, name := range got.Sockets {
+			t.Omitted(string(name), "it is a socket")
 		}
 	}
 	return err

@@ -9,8 +9,10 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"path"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -22,6 +24,8 @@ import (
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/base/wait"
 	"github.com/paddock-run/paddock/internal/plugin"
+	"github.com/paddock-run/paddock/internal/plugin/wire"
+	"github.com/paddock-run/paddock/internal/sandbox/line"
 )
 
 // The labels that the host gives sandboxes.
@@ -53,8 +57,13 @@ type Provider struct {
 	Hidden []string
 	// Trials bounds the trials that hold its sandboxes.
 	Trials Limiter
-	// Invoke makes one call of the plugin, with no retry. Every method goes through it.
+	// Invoke makes one call of the plugin, with no retry, and Daemon reaches a sandbox's by Lines. Every
+	// method goes through one of them.
 	Invoke func(ctx context.Context, method string, in, out any) error
+	Daemon func(abi.Sandbox) Daemon
+	Lines  *line.Pool
+	// Daemons has the programs to put in sandboxes.
+	Daemons *Daemons
 
 	installation string
 	log          zerolog.Logger
@@ -62,13 +71,35 @@ type Provider struct {
 	builds       sync.Map // digest to *build
 }
 
+// Daemon is one sandbox's. [line.Daemon] says what its methods do.
+type Daemon interface {
+	Start(context.Context) (identity string, err error)
+	Run(context.Context, abi.Command, line.Options) (abi.ExecResult, error)
+	Call(context.Context, line.Call) error
+	Dial(ctx context.Context, port uint16, conn io.ReadWriter) error
+}
+
 // NewProvider wraps an Environment. Its sandboxes are labelled with installation,
 // and it lists no others.
 func NewProvider(env *plugin.Running, installation string, shared *Limiters, log zerolog.Logger) (*Provider, error) {
 	p := &Provider{Running: env, installation: installation, log: log}
+	requests := wire.Mux{}
+	wire.Handle(requests, abi.RequestDaemon, func(ctx context.Context, req abi.Platform) (abi.Path, error) {
+		daemon, err := p.Daemons.load(ctx, cmp.Or(req.Platform, runtime.GOOS+"/"+runtime.GOARCH))
+		return abi.Path{Path: daemon.path}, err
+	})
 	p.Invoke = func(ctx context.Context, method string, in, out any) error {
-		return env.Call(ctx, method, in, out, nil)
+		return env.Call(ctx, method, in, out, requests)
 	}
+	p.Lines = &line.Pool{
+		Has:  env.Has,
+		Call: func(ctx context.Context, method string, in, out any) error { return p.Invoke(ctx, method, in, out) },
+		Program: func(ctx context.Context, platform string) ([]byte, error) {
+			daemon, err := p.Daemons.load(ctx, platform)
+			return daemon.content, err
+		},
+	}
+	p.Daemon = func(s abi.Sandbox) Daemon { return line.Daemon{Pool: p.Lines, Sandbox: s} }
 	if err := env.Settings.Decode(&p.Settings); err != nil {
 		return nil, err
 	}
@@ -77,26 +108,41 @@ func NewProvider(env *plugin.Running, installation string, shared *Limiters, log
 	return p, env.Settings.Explain(p.checkNetworks())
 }
 
+// Without returns a Provider of the same sandboxes that takes the Environment to lack a feature. Close its Lines.
+func (p *Provider) Without(f abi.Feature) (*Provider, error) {
+	running, declared := *p.Running, *p.Plugin
+	declared.Features = slices.DeleteFunc(slices.Clone(p.Features), func(other abi.Feature) bool { return other == f })
+	running.Plugin = &declared
+	other, err := NewProvider(&running, p.installation, new(Limiters), p.log)
+	if err == nil {
+		other.Hidden, other.Daemons, other.creates = p.Hidden, p.Daemons, p.creates
+	}
+	return other, err
+}
+
 // maxTries and the pauses between them ride out about ten seconds of trouble.
 const maxTries = 8
 
 // Backoff spaces the tries at a provider.
 var Backoff = wait.Backoff{First: 100 * time.Millisecond, Max: 4 * time.Second}
 
-// call repeats a call for as long as that is safe and may help.
-func (p *Provider) call(ctx context.Context, method string, in, out any) error {
+// persist repeats a step for as long as that is safe and may help.
+func (p *Provider) persist(ctx context.Context, what string, once bool, step func() error) error {
 	for tries := 1; ; tries++ {
-		err := p.Invoke(ctx, method, in, out)
+		err := step()
 		if err == nil {
 			return nil
 		}
 		failure := abi.AsError(err)
-		if !failure.Retry || failure.Started && method == abi.CallExec || tries == maxTries ||
-			!Backoff.Sleep(ctx, tries) {
+		if !failure.Retry || failure.Started && once || tries == maxTries || !Backoff.Sleep(ctx, tries) {
 			return err
 		}
-		p.log.Debug().Err(err).Msgf("trying %s again", method)
+		p.log.Debug().Err(err).Msgf("trying %s again", what)
 	}
+}
+
+func (p *Provider) call(ctx context.Context, method string, in, out any) error {
+	return p.persist(ctx, method, false, func() error { return p.Invoke(ctx, method, in, out) })
 }
 
 // callWith is call for a method that belongs to a feature.
@@ -179,8 +225,13 @@ func (p *Provider) Create(ctx context.Context, spec abi.SandboxSpec) (*Box, erro
 	if subdir != "" {
 		b.Workspace, b.WorkspaceMade = path.Join(b.Workspace, subdir), false
 	}
-	if err = ctx.Err(); err == nil && !b.WorkspaceMade {
-		err = b.makeWorkspace(ctx)
+	// A sandbox in which the daemon cannot run is of no use, and no agent is to find that out.
+	err = p.persist(ctx, "the daemon", false, func() (err error) {
+		b.Identity, err = p.Daemon(abi.Sandbox{Handle: b.Handle}).Start(ctx)
+		return err
+	})
+	if err = cmp.Or(err, ctx.Err()); err == nil && !b.WorkspaceMade {
+		err = b.MakeWorkspace(ctx)
 	}
 	if err != nil {
 		return nil, errors.Join(startFailure(err), uncertain(b.Destroy(ctx)))

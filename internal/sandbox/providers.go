@@ -19,6 +19,7 @@ import (
 // Providers starts one user's Environments. It is safe for concurrent use.
 type Providers struct {
 	Plugins *plugin.Loader
+	Daemons *Daemons
 	Home    *home.Home
 	Log     zerolog.Logger
 	// Defaults returns the ids to try, in order, when none is named for a Harness's trials or,
@@ -27,6 +28,7 @@ type Providers struct {
 
 	started  sync.Map // settings to a func() (*Provider, error)
 	limiters Limiters
+	opened   sync.Map // of *Provider
 }
 
 // Open configures and starts an Environment.
@@ -70,8 +72,16 @@ func (ps *Providers) start(ctx context.Context, p plugin.Configured) (*Provider,
 		ps.Plugins.Stop(env)
 		return nil, err
 	}
-	provider.Hidden = RealPaths(ps.hidden()...)
+	provider.Hidden, provider.Daemons = RealPaths(ps.hidden()...), ps.Daemons
+	ps.opened.Store(provider, true)
 	return provider, nil
+}
+
+// Close ends the commands that this process has running in any sandbox. Call it before the plugins are freed.
+func (ps *Providers) Close() {
+	for p := range ps.opened.Range {
+		p.(*Provider).Lines.Close()
+	}
 }
 
 // hidden returns what no sandbox may show: the user's settings, state and downloads.

@@ -16,6 +16,8 @@ import (
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/base/blob"
 	"github.com/paddock-run/paddock/internal/sandbox"
+	"github.com/paddock-run/paddock/internal/sandbox/line"
+	"github.com/paddock-run/paddock/internal/sandbox/paddockd"
 	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
@@ -28,8 +30,20 @@ func scripted(
 	p, err := sandbox.NewProvider(&running, "here", new(sandbox.Limiters), local.Server.Log)
 	pt.Must(t, err)
 	p.Invoke = func(_ context.Context, method string, in, out any) error { return answer(method, in, out) }
+	p.Daemon = func(abi.Sandbox) sandbox.Daemon { return scriptedDaemon{answer: answer} }
 	return p
 }
+
+type scriptedDaemon struct {
+	sandbox.Daemon
+	answer func(method string, in, out any) error
+}
+
+func (d scriptedDaemon) Run(_ context.Context, cmd abi.Command, _ line.Options) (abi.ExecResult, error) {
+	return abi.ExecResult{}, d.answer(paddockd.OpRun, cmd, nil)
+}
+
+func (d scriptedDaemon) Call(_ context.Context, c line.Call) error { return d.answer(c.Op, c, nil) }
 
 // TestProvider shares one loaded plugin among its cases.
 func TestProvider(t *testing.T) {
@@ -59,10 +73,10 @@ func testRetries(t *testing.T, local *sandbox.Provider) {
 		box := scripted(t, local, func(method string, _, _ any) error {
 			calls[method]++
 			return &c.failure
-		}, abi.FeatureWholeUploads).Attach(abi.Sandbox{})
+		}).Attach(abi.Sandbox{})
 		_, execErr := box.Exec(t.Context(), abi.Command{Shell: "true"})
 		uploadErr := box.Upload(t.Context(), abi.File{Path: "f"})
-		if calls[abi.CallExec] != c.execs || calls[abi.CallUpload] != c.uploads ||
+		if calls[paddockd.OpRun] != c.execs || calls[paddockd.OpWrite] != c.uploads ||
 			!errors.Is(execErr, c.failure.Code) || !errors.Is(uploadErr, c.failure.Code) {
 			t.Errorf("%+v: got %v, %v and %v, want %d execs and %d uploads",
 				c.failure, calls, execErr, uploadErr, c.execs, c.uploads)
@@ -196,15 +210,23 @@ func testCopyOut(t *testing.T, box *sandbox.Box) {
 
 func testSecretsStayOutOfMessages(t *testing.T, local *sandbox.Provider) {
 	const value = "hunter2-5f4dcc3b"
-	var sent abi.Exec
-	box := scripted(t, local, func(_ string, in, _ any) error {
-		sent = in.(abi.Exec)
-		return nil
-	}).Attach(abi.Sandbox{})
-	_, err := box.ExecSecret(t.Context(), abi.Command{Shell: "true"}, map[string]string{"KEY": value})
+	p, err := local.Without(abi.FeatureStream)
 	pt.Must(t, err)
-	stdin, err := blob.String(sent.Command.Stdin)
-	if message := pt.JSON(sent); err != nil || strings.Contains(message, value) || !strings.Contains(stdin, value) {
-		t.Errorf("got the message %s and the stdin %q, %v", message, stdin, err)
+	defer p.Lines.Close()
+	box := pt.Box(t, local)
+	var messages atomic.Int32
+	p.Invoke = func(ctx context.Context, _ string, in, out any) (err error) {
+		cmd := in.(abi.Exec).Command
+		if stdin, _ := blob.String(cmd.Stdin); strings.Contains(pt.JSON(in)+stdin, value) {
+			t.Errorf("the plugin was sent %s", pt.JSON(in))
+		}
+		messages.Add(1)
+		*out.(*abi.ExecResult), err = box.Exec(ctx, cmd)
+		return err
+	}
+	res, err := p.Attach(box.Sandbox).ExecSecret(t.Context(),
+		abi.Command{Shell: "echo $KEY"}, map[string]string{"KEY": value})
+	if said := blob.Excerpt(res.Stdout); err != nil || said != value || messages.Load() == 0 {
+		t.Errorf("got %q, %v, after %d messages", said, err, messages.Load())
 	}
 }

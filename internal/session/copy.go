@@ -2,15 +2,17 @@ package session
 
 import (
 	"context"
+	"errors"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/sandbox"
+	"github.com/paddock-run/paddock/internal/sandbox/line"
+	"github.com/paddock-run/paddock/internal/sandbox/paddockd"
 )
 
 // CopyIn copies a file of the host's to dest, or into it if that is a directory or ends in a
@@ -24,7 +26,7 @@ func (s *Session) CopyIn(ctx context.Context, local, dest string) (Loss, error) 
 		if info.IsDir() {
 			return copyDirIn(ctx, box, local, dest, s.omitted)
 		}
-		return copyFileIn(ctx, box, local, info.ModTime(), dest)
+		return copyFileIn(ctx, box, local, dest)
 	})
 }
 
@@ -37,12 +39,15 @@ func (s *Session) CopyOut(ctx context.Context, name, local string, allLinks bool
 func (s *Session) omitted(name, why string) { s.m.log.Warn().Msgf("left out %q: %s", name, why) }
 
 func isRemoteDir(ctx context.Context, box *sandbox.Box, name string) (bool, error) {
-	res, err := box.Exec(ctx,
-		abi.Command{Argv: []string{"/bin/sh", "-c", `[ -d "$1" ]`, "sh", box.Abs(name)}, Cwd: "/"})
-	return res.ExitCode == 0, err
+	var entry paddockd.Entry
+	err := box.Call(ctx, line.Call{Op: paddockd.OpStat, Body: box.Place(name), Result: &entry})
+	if errors.Is(err, abi.NotFound) {
+		return false, nil
+	}
+	return entry.Kind == abi.TypeDirectory, err
 }
 
-func copyFileIn(ctx context.Context, box *sandbox.Box, local string, modified time.Time, dest string) error {
+func copyFileIn(ctx context.Context, box *sandbox.Box, local, dest string) error {
 	source, err := sandbox.HostPath(local)
 	if err != nil {
 		return err
@@ -54,10 +59,7 @@ func copyFileIn(ctx context.Context, box *sandbox.Box, local string, modified ti
 	if into || strings.HasSuffix(dest, "/") {
 		dest = path.Join(dest, filepath.Base(local))
 	}
-	if err := box.CopyIn(ctx, source, dest); err != nil {
-		return err
-	}
-	return box.SetModified(ctx, dest, modified)
+	return box.CopyIn(ctx, source, dest)
 }
 
 func copyDirIn(ctx context.Context, box *sandbox.Box, local, dest string, omitted func(name, why string)) error {

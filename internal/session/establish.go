@@ -13,6 +13,7 @@ import (
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/base/disk"
 	"github.com/paddock-run/paddock/internal/sandbox"
+	"github.com/paddock-run/paddock/internal/sandbox/paddockd"
 )
 
 // Everything in this file is done under the session's lock.
@@ -225,8 +226,7 @@ func (s *Session) rouse(ctx context.Context, r *record) error {
 			continue
 		}
 		// If it was not listed, this is what confirms that it is gone.
-		_, err = box.Script(ctx, abi.Command{Shell: `mkdir -p "$WORKSPACE"`})
-		return err
+		return box.MakeWorkspace(ctx)
 	}
 }
 
@@ -252,11 +252,9 @@ func (m *Manager) instruct(ctx context.Context, r *record) error {
 	if !m.needsInstructions(r) {
 		return nil
 	}
-	text := m.Settings.Instructions
-	script := `mkdir -p "$WORKSPACE" && cd "$WORKSPACE" || exit; ` + fmt.Sprintf(stage, len(text)) +
-		`[ ! -d AGENTS.md ] || rm -rf AGENTS.md; chmod 644 "$t" && mv -f "$t" AGENTS.md`
-	cmd := abi.Command{Shell: script, Stdin: abi.Text(text)}
-	if _, err := m.Provider.Attach(r.Sandbox).Script(ctx, cmd); err != nil {
+	box := m.Provider.Attach(r.Sandbox)
+	w := paddockd.Write{Place: box.Place("AGENTS.md"), Mode: 0o644, How: paddockd.Over}
+	if err := box.Write(ctx, w, abi.Text(m.Settings.Instructions)); err != nil {
 		return fmt.Errorf("write AGENTS.md: %w", err)
 	}
 	r.Instructions = m.instructions

@@ -1,6 +1,6 @@
 // Package session keeps a named sandbox for each conversation of an outside agent.
 //
-// There is no daemon. What is known of a session is in a file of the state
+// No process of the host's need run. What is known of a session is in a file of the state
 // directory, and processes take turns by file locks, so commands, servers and
 // programs can all use the same sessions at once.
 //
@@ -45,6 +45,7 @@ const (
 type Settings struct {
 	Policy
 	PersistentWorkspace bool   `json:"persistent_workspace"`
+	PersistentShell     bool   `json:"persistent_shell"`
 	Instructions        string `json:"instructions"`
 	Warm                int    `json:"warm"`
 	MaxSessions         int    `json:"max_sessions"`

@@ -5,6 +5,8 @@ import (
 	"path"
 	"strings"
 	"testing"
+
+	"github.com/paddock-run/paddock/internal/sandbox/paddockd"
 )
 
 func TestLimitsAreTheTighterOfGroupAndMachine(t *testing.T) {
@@ -32,10 +34,13 @@ func FuzzParseReport(f *testing.F) {
 	})
 }
 
-func FuzzParseListing(f *testing.F) {
-	f.Add("81a4 3 1700000000 ./a\nb/\n41ed 0 99999999999999 ./d/\n81a4 1 1 ./cut")
-	f.Fuzz(func(t *testing.T, text string) {
-		for _, entry := range parseListing(text) {
+func FuzzListing(f *testing.F) {
+	f.Add("a\nb", int64(99999999999999))
+	f.Add("..", int64(-1))
+	f.Add("a/b", int64(0))
+	f.Fuzz(func(t *testing.T, name string, modified int64) {
+		found := paddockd.Listing{Entries: []paddockd.Entry{{Name: paddockd.Raw(name), Modified: modified}}}
+		for _, entry := range entriesOf(found) {
 			if _, err := json.Marshal(entry); err != nil || path.Dir(path.Join("d", entry.Name)) != "d" {
 				t.Fatalf("%+v: %v", entry, err)
 			}

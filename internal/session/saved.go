@@ -2,13 +2,11 @@ package session
 
 import (
 	"context"
-	_ "embed"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
@@ -16,6 +14,8 @@ import (
 	"github.com/paddock-run/paddock/internal/base/disk"
 	"github.com/paddock-run/paddock/internal/base/wait"
 	"github.com/paddock-run/paddock/internal/sandbox"
+	"github.com/paddock-run/paddock/internal/sandbox/line"
+	"github.com/paddock-run/paddock/internal/sandbox/paddockd"
 )
 
 // A workspace that is on no volume outlives its sandbox as an archive in the state
@@ -26,8 +26,8 @@ import (
 const (
 	// maxSaved bounds an archive.
 	maxSaved = 2 << 30
-	// maxInsuredKiB bounds a workspace that is worth copying after each use.
-	maxInsuredKiB = 32 << 10
+	// maxInsured bounds a workspace that is worth copying after each use.
+	maxInsured = 32 << 20
 	// transferLimit bounds a copy in either direction.
 	transferLimit = 30 * time.Minute
 )
@@ -139,26 +139,19 @@ func (s *Session) unpack(ctx context.Context, r *record) error {
 // nothing of Paddock's be running when the session has become idle.
 func (r *record) atRisk() bool { return r.holdsFiles() && r.Sandbox.ExpiresMS != 0 }
 
-// survey prints the workspace's size in KiB and, if that is at most $1, a digest of it.
-//
-//go:embed sh/survey.sh
-var survey string
-
 // insure sees that the end of a lease loses nothing. It copies a small workspace
 // if that has changed, and otherwise makes the lease last as long as a copy would.
 func (s *Session) insure(ctx context.Context, r *record) error {
 	if !r.atRisk() {
 		return nil
 	}
-	cmd := abi.Command{Shell: survey, TimeoutMS: transferLimit.Milliseconds()}
-	res, err := s.m.Provider.Attach(r.Sandbox).Script(ctx, cmd, fmt.Sprint(maxInsuredKiB))
-	if err != nil {
+	var survey paddockd.Survey
+	box := s.m.Provider.Attach(r.Sandbox)
+	if err := box.Call(ctx, line.Call{Op: paddockd.OpSurvey, Body: box.Place(""), Result: &survey}); err != nil {
 		return err
 	}
-	var kib int64
-	size, sum, _ := strings.Cut(blob.Excerpt(res.Stdout), "\n")
-	_, _ = fmt.Sscan(size, &kib) // one that cannot be measured is copied
-	if kib > maxInsuredKiB && s.extend(ctx, r) == nil || sum != "" && digest(sum) == r.SavedDigest && s.isSaved() {
+	sum := digest(survey.Digest)
+	if survey.Bytes > maxInsured && s.extend(ctx, r) == nil || sum == r.SavedDigest && s.isSaved() {
 		return nil
 	}
 	if err := s.saveWorkspace(ctx, r); err != nil {
@@ -167,7 +160,7 @@ func (s *Session) insure(ctx context.Context, r *record) error {
 		}
 		return err
 	}
-	r.SavedDigest = digest(sum)
+	r.SavedDigest = sum
 	return nil
 }
 

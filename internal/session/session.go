@@ -18,6 +18,7 @@ type Session struct {
 	m          *Manager
 	name, key  string
 	onlyIfOpen bool
+	told       func(Loss)
 }
 
 // Closed is the code for a session that is not open.
@@ -26,8 +27,20 @@ const Closed abi.Code = "closed"
 // IfOpen returns the session with operations that fail with [Closed] where they
 // would begin it. One that was not closed, but has lost its sandbox, still gets another.
 func (s *Session) IfOpen() *Session {
-	return &Session{m: s.m, name: s.name, key: s.key, onlyIfOpen: true}
+	other := *s
+	other.onlyIfOpen = true
+	return &other
 }
+
+// Telling returns the session with operations that also pass a loss to f, before they go on.
+func (s *Session) Telling(f func(Loss)) *Session {
+	other := *s
+	other.told = f
+	return &other
+}
+
+// KeepsShell reports whether the settings ask for a shell that keeps its directory and variables.
+func (s *Session) KeepsShell() bool { return s.m.Settings.PersistentShell }
 
 func (s *Session) path(ext string) string { return filepath.Join(s.m.dir, s.key+ext) }
 func (s *Session) endedPath() string      { return filepath.Join(s.m.dir, dirEnded, s.key+extRecord) }
@@ -76,15 +89,6 @@ func (s *Session) Do(ctx context.Context, op Op) (Loss, error) { return s.do(ctx
 // Visit is Do for an onlooker, who hears of a loss but leaves the agent to be told too.
 func (s *Session) Visit(ctx context.Context, op Op) (Loss, error) { return s.do(ctx, op, false) }
 
-// Exec runs a command by Do.
-func (s *Session) Exec(ctx context.Context, cmd abi.Command) (res abi.ExecResult, loss Loss, err error) {
-	loss, err = s.Do(ctx, func(box *sandbox.Box) (err error) {
-		res, err = box.Exec(ctx, cmd)
-		return err
-	})
-	return res, loss, err
-}
-
 // maxSandboxes bounds those that one call goes through: the one that it had, one
 // that it finds or claims, and one that it makes.
 const maxSandboxes = 3
@@ -118,10 +122,15 @@ func (s *Session) do(ctx context.Context, op Op, tell bool) (loss Loss, err erro
 				return loss, err
 			} else if told != "" {
 				loss = told
+				if s.told != nil {
+					s.told(loss)
+				}
 			}
 		}
 		stop := s.keepAlive(ctx, r)
-		err = op(s.m.Provider.Attach(r.Sandbox))
+		box := s.m.Provider.Attach(r.Sandbox)
+		box.KeepsShell = s.KeepsShell()
+		err = op(box)
 		stop()
 		if tell && loss != "" && ctx.Err() != nil {
 			// A caller who has gone hears nothing, so the next one must.

@@ -1,52 +1,47 @@
 package shell
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"path"
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/abi/guest"
-	"github.com/paddock-run/paddock/abi/script"
 )
 
 // Runner runs a command in a sandbox, as [Sandbox.Exec] does.
 type Runner func(context.Context, abi.Command) (abi.ExecResult, error)
 
-// excerpted is a [script.Runner].
-func (run Runner) excerpted(ctx context.Context, cmd abi.Command) (abi.ExecResult, error) {
-	res, err := run(ctx, cmd)
-	if err == nil && res.ExitCode != 0 {
-		res.Stderr = abi.Text(guest.Excerpt(ctx, res.Stderr))
-	}
-	return res, err
-}
-
-// Upload writes files as [abi.Upload] describes, in as few commands as it can.
+// Upload writes files as [abi.Upload] describes, for a [guest.FileMover].
 func Upload(ctx context.Context, run Runner, files []abi.File) error {
-	return script.Upload(ctx, run.excerpted, files)
+	for _, f := range files {
+		line := fmt.Sprintf(`[ ! -d %s ] || exit 72; mkdir -p %s && cat >%[1]s && chmod %[3]o %[1]s`,
+			abi.Quote(f.Path), abi.Quote(path.Dir(f.Path)), cmp.Or(f.Mode, 0o644))
+		if _, err := run.onFile(ctx, f.Path, abi.Command{Shell: line, Stdin: f.Data}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-// Download reads a file as [abi.Download] describes.
+// Download reads a file as [abi.Download] describes, for a [guest.FileMover].
 func Download(ctx context.Context, run Runner, d abi.Download) (abi.Data, error) {
-	return script.Download(ctx, run.excerpted, d)
+	line := fmt.Sprintf(`[ ! -d %s ] || exit 72; [ -f %[1]s ] || exit 71; head -c %d %[1]s`,
+		abi.Quote(d.Path), d.MaxBytes+1)
+	content, err := run.onFile(ctx, d.Path, abi.Command{Shell: line, MaxOutput: d.MaxBytes + 1})
+	if content.Len() > d.MaxBytes {
+		return abi.Data{}, abi.Errorf(abi.TooLarge, "%s: larger than the limit of %d bytes", d.Path, d.MaxBytes)
+	}
+	return content, err
 }
 
-// Replace is [script.Replace].
-func Replace(ctx context.Context, run Runner, name string, mode uint32, fill string) error {
-	return script.Replace(ctx, run.excerpted, name, mode, fill)
+func (run Runner) onFile(ctx context.Context, name string, cmd abi.Command) (abi.Data, error) {
+	cmd.Cwd = "/"
+	res, err := run(ctx, cmd)
+	if err == nil && (res.ExitCode != 0 || res.Canceled) {
+		code := cmp.Or(map[int]abi.Code{71: abi.NotFound, 72: abi.IsDirectory}[res.ExitCode], abi.Internal)
+		err = abi.Errorf(code, "%s: %s", name, cmp.Or(guest.Excerpt(ctx, res.Stderr), string(code)))
+	}
+	return res.Stdout, err
 }
-
-// Merge is [script.Merge].
-func Merge(ctx context.Context, run Runner, dir, fill string, stdin abi.Data) error {
-	return script.Merge(ctx, run.excerpted, dir, fill, stdin)
-}
-
-// Reader returns a command that runs the first line of its stdin, as written by [Line].
-func Reader() []string { return script.Reader() }
-
-// Line returns a script as one line for [Reader]. A newline may stand in it only
-// within single quotes, as [abi.Quote] leaves it.
-func Line(text string) abi.Data { return script.Line(text) }
-
-// Become returns the statements that turn a shell into the command: they set its
-// variables and exec it.
-func Become(cmd *abi.Command) string { return script.Become(cmd) }

@@ -128,3 +128,13 @@ func (c *confiner) staysInside(link string) bool {
 	}
 	return true
 }
+
+// HoldsOnly returns an error if an archive has anything but a regular file of a name.
+func HoldsOnly(packed abi.Data, name string) error {
+	return eachEntry(blob.Open(packed), func(header *tar.Header, _ io.Reader) error {
+		if header.Name != name || header.Typeflag != tar.TypeReg {
+			return abi.Errorf(abi.Denied, "the sandbox's archive has %.200q, which was not asked for", header.Name)
+		}
+		return nil
+	})
+}

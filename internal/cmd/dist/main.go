@@ -3,8 +3,8 @@
 //
 //	go run ./internal/cmd/dist -version v1.2.3
 //
-// Each archive holds a binary with the built-in plugins ready made, so that it
-// needs neither Go nor a network.
+// Each archive holds a binary with the built-in plugins and the daemon ready made,
+// so that it needs neither Go nor a network.
 package main
 
 import (
@@ -29,6 +29,7 @@ import (
 	"time"
 
 	"github.com/paddock-run/paddock/internal/plugin"
+	"github.com/paddock-run/paddock/internal/sandbox"
 )
 
 func main() {
@@ -87,7 +88,7 @@ func dist(ctx context.Context, version string, platforms []string, out string) e
 	return archives.Write(out)
 }
 
-// prebuild builds each built-in in work, and returns an overlay that shows them
+// prebuild builds each built-in, and the daemon, in work, and returns an overlay that shows them
 // to the compiler under plugins/prebuilt. The checkout is not touched, so no
 // later build can pick a stale one up.
 func prebuild(ctx context.Context, work string) (overlay string, err error) {
@@ -103,6 +104,14 @@ func prebuild(ctx context.Context, work string) (overlay string, err error) {
 			return "", err
 		}
 		replace["plugins/prebuilt/"+dir+".wasm"] = filepath.Join(work, dir+".wasm")
+	}
+	for _, platform := range sandbox.DaemonPlatforms {
+		log.Print("building the daemon for ", platform)
+		name := sandbox.DaemonName(platform)
+		if files[name], err = sandbox.BuildDaemon(ctx, platform, "-trimpath"); err != nil {
+			return "", err
+		}
+		replace["plugins/prebuilt/"+name] = filepath.Join(work, name)
 	}
 	if files["overlay.json"], err = json.Marshal(map[string]any{"Replace": replace}); err != nil {
 		return "", err

@@ -20,6 +20,7 @@ import (
 	"github.com/paddock-run/paddock/internal/plugin/wire"
 	"github.com/paddock-run/paddock/internal/results"
 	"github.com/paddock-run/paddock/internal/sandbox"
+	"github.com/paddock-run/paddock/internal/sandbox/line"
 )
 
 // guest is a plugin in plain Go. It answers a method with a function, which may make requests.
@@ -39,6 +40,20 @@ func (g guest) Call(ctx context.Context, method string, in, out any, requests wi
 		reflect.ValueOf(out).Elem().Set(reflect.ValueOf(result))
 	}
 	return err
+}
+
+// daemon has an Environment's exec answer for a sandbox's commands.
+type daemon struct {
+	sandbox.Daemon
+	env    guest
+	handle string
+}
+
+func (daemon) Start(context.Context) (string, error) { return "", nil }
+
+func (d daemon) Run(ctx context.Context, cmd abi.Command, _ line.Options) (res abi.ExecResult, err error) {
+	err = d.env.Call(ctx, abi.CallExec, abi.Exec{Handle: d.handle, Command: cmd}, &res, nil)
+	return res, err
 }
 
 // execute has the host run a line in the trial's sandbox.
@@ -90,6 +105,7 @@ func newWorld(t *testing.T, tasks int, features ...abi.Feature) *world {
 	provider, err := sandbox.NewProvider(w.start(abi.Environment, w.env, features), "", new(sandbox.Limiters),
 		zerolog.Nop())
 	w.must(err)
+	provider.Daemon = func(s abi.Sandbox) sandbox.Daemon { return daemon{env: w.env, handle: s.Handle} }
 	w.job = Job{
 		Benchmark: w.start(abi.Benchmark, w.benchmark, nil), Harness: w.start(abi.Harness, w.harness, nil),
 		Provider: provider, Concurrency: 1,

@@ -33,6 +33,7 @@ func (y *try) call(ctx context.Context, p *plugin.Running, method string, in, ou
 		wire.Do(m, abi.RequestSandboxCopy, c.copyIn)
 		wire.Do(m, abi.RequestSandboxCollect, c.collect)
 		wire.Handle(m, abi.RequestSandboxTool, c.tool)
+		wire.Do(m, abi.RequestSandboxKeepShell, c.keepShell)
 		if p == y.job.Benchmark {
 			wire.Do(m, abi.RequestSandboxTransfer, c.transfer)
 			wire.Do(m, abi.RequestSandboxDestroy, c.destroy)
@@ -161,6 +162,8 @@ func (c *caller) destroy(ctx context.Context, req abi.SandboxName) error {
 
 func (c *caller) tool(ctx context.Context, call abi.Part) (result abi.Message, err error) {
 	err = c.use("", func(box *sandbox.Box) (err error) {
+		box = box.As(box.User)
+		box.KeepsShell = c.try.transcript.keepsShell.Load()
 		result, err = tools.Answer(ctx, box, call)
 		return err
 	})
@@ -168,6 +171,11 @@ func (c *caller) tool(ctx context.Context, call abi.Part) (result abi.Message, e
 		c.try.transcript.observe(result)
 	}
 	return result, err
+}
+
+func (c *caller) keepShell(context.Context, abi.Empty) error {
+	c.try.transcript.keepsShell.Store(true)
+	return nil
 }
 
 func (c *caller) solve(ctx context.Context, _ abi.Empty) (answer abi.Answer, err error) {

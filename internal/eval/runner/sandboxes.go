@@ -131,6 +131,7 @@ func (y *try) vacate(s *slot, keep bool) {
 	s.stopLease()
 	if keep {
 		y.job.Log.Info().Msgf("keeping the sandbox %s of task %s%s", s.box.Handle, y.task.ID, expiry(s.box))
+		s.box.Release()
 		return
 	}
 	y.destroyBox(s.box)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
@@ -33,6 +34,9 @@ const (
 
 // transcript serves a try's model requests, and records its trajectory and usage.
 type transcript struct {
+	// keepsShell says that the Harness has asked for that, which changes the tools.
+	keepsShell atomic.Bool
+
 	try *try
 
 	mu    sync.Mutex
@@ -168,7 +172,7 @@ func (c *modelCall) begin(client *model.Client, req abi.ModelSend) (*conversatio
 	}
 	j, before := c.trajectoryOf(req.Role), int64(0)
 	if v == nil {
-		offered, err := describeTools(req.Tools)
+		offered, err := describeTools(req.Tools, c.transcript.keepsShell.Load())
 		if err != nil {
 			return nil, err
 		}
@@ -192,8 +196,8 @@ func (c *modelCall) begin(client *model.Client, req abi.ModelSend) (*conversatio
 }
 
 // describeTools fills in the host's own tools, which a plugin only names.
-func describeTools(asked []abi.Tool) ([]abi.Tool, error) {
-	own := tools.Definitions()
+func describeTools(asked []abi.Tool, keepsShell bool) ([]abi.Tool, error) {
+	own := tools.Definitions(keepsShell)
 	for i, tool := range asked {
 		if tool.Description != "" || tool.Parameters != nil {
 			continue

@@ -40,6 +40,9 @@ func NewHost(h *home.Home, getenv func(string) (string, bool), transport http.Ro
 	}
 }
 
+// Close ends the commands that still run as the host's own processes.
+func (h *Host) Close() { h.runner.Close() }
+
 // Server serves one plugin.
 type Server struct {
 	// Name tells the plugin's scratch directory, tags and tokens from any other's.
@@ -76,7 +79,7 @@ func (s *Server) Start(host *Host) (scratch string, requests wire.Mux, err error
 		abi.RequestSandboxInfo, abi.RequestSandboxExec, abi.RequestSandboxUpload, abi.RequestSandboxDownload,
 		abi.RequestSandboxCopy, abi.RequestSandboxCollect, abi.RequestSandboxTransfer, abi.RequestSandboxTool,
 		abi.RequestSandboxDestroy, abi.RequestModelSend, abi.RequestModelEndpoint, abi.RequestModelReport,
-		abi.RequestSolve, abi.RequestSave,
+		abi.RequestSolve, abi.RequestSave, abi.RequestSandboxKeepShell,
 	} {
 		wire.Do(m, method, func(context.Context, abi.Empty) error { return s.deny("%s in this call", method) })
 	}

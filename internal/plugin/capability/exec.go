@@ -25,6 +25,8 @@ func (s *Server) handleExec(m wire.Mux) {
 		defer leave()
 		return s.host.runner.Run(ctx, &p, env)
 	})
+	wire.Handle(m, abi.RequestExecAttach, s.attach)
+	wire.Do(m, abi.RequestExecServe, s.serve)
 	wire.Do(m, abi.RequestExecSpawn, func(_ context.Context, p abi.Process) error {
 		env, err := s.admit(&p)
 		if err != nil {
@@ -114,6 +116,16 @@ func (g gate) enter(ctx context.Context) (leave func(), err error) {
 				g.inside.Delete(call)
 			}
 		}, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// admit is enter for a command that belongs to no call.
+func (g gate) admit(ctx context.Context) (leave func(), err error) {
+	select {
+	case g.places <- struct{}{}:
+		return func() { <-g.places }, nil
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}

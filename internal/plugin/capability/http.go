@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -35,6 +36,8 @@ func (s *Server) handleHTTP(m wire.Mux) {
 		}
 		return st.next(ctx, req.Bytes)
 	})
+	wire.Do(m, abi.RequestHTTPSend, sendMore)
+	wire.Handle(m, abi.RequestHTTPAttach, attachStreams)
 }
 
 func (s *Server) denyOrigin(u *url.URL) error {
@@ -54,7 +57,7 @@ type exchange struct {
 }
 
 func (s *Server) http(ctx context.Context, req abi.HTTPRequest) (abi.HTTPResponse, error) {
-	if req.Stream != "" && req.Stream != abi.StreamLines && req.Stream != abi.StreamChunks {
+	if !slices.Contains([]string{"", abi.StreamLines, abi.StreamChunks, abi.StreamSocket}, req.Stream) {
 		return abi.HTTPResponse{}, abi.Errorf(abi.Unsupported, "a response cannot be streamed as %.40q", req.Stream)
 	}
 	x := &exchange{}
@@ -67,32 +70,36 @@ func (s *Server) http(ctx context.Context, req abi.HTTPRequest) (abi.HTTPRespons
 	})
 	defer context.AfterFunc(ctx, func() { x.cancel(context.Canceled) })()
 
-	res, err := s.send(x, &req)
+	st := newStream(x, &req)
+	res, err := s.begin(st, &req)
 	if err != nil {
 		defer x.close()
 		return abi.HTTPResponse{}, x.explain(err)
 	}
-	x.body = res.Body
 	reply := abi.HTTPResponse{Status: res.StatusCode, Headers: map[string]string{}}
 	for name, values := range res.Header {
 		reply.Headers[strings.ToLower(name)] = secret.Mask(strings.Join(values, ", "))
 	}
-	// A server that echoes a request must not show the plugin what the host added to it.
-	body, limit := secret.Hide(x.idle.Reader(res.Body), x.secrets), cmp.Or(req.MaxBytes, defaultMaxBody)
-	if req.Stream != "" && res.StatusCode/100 == 2 {
-		st, scope := openStream(x, body, limit, req.Stream == abi.StreamLines), wire.ScopeOf(ctx)
+	if st.source != nil {
+		scope := wire.ScopeOf(ctx)
 		scope.Defer(func() { st.close(wire.Millis(req.DrainMS)) })
 		reply.Stream, err = scope.Add(st)
 		return reply, err
 	}
 	defer x.close()
-	reply.Body, err = blob.Read(body, limit)
+	reply.Body, err = blob.Read(x.shown(res.Body), st.limit)
 	return reply, x.explain(err)
+}
+
+// shown returns a body as a plugin may see it. A server that echoes a request must not show it what the
+// host added.
+func (x *exchange) shown(body io.Reader) io.Reader {
+	return secret.Hide(x.idle.Reader(body), x.secrets)
 }
 
 func (x *exchange) close() {
 	if x.body != nil {
-		_ = x.body.Close()
+		defer func() { _ = x.body.Close() }()
 	}
 	x.idle.Stop()
 	x.deadline.Stop()
@@ -121,26 +128,46 @@ func (x *exchange) explain(err error) error {
 	return explained
 }
 
-func (s *Server) send(x *exchange, req *abi.HTTPRequest) (*http.Response, error) {
+// begin sends a request. It gives the stream a source if the response is to be streamed.
+func (s *Server) begin(st *stream, req *abi.HTTPRequest) (*http.Response, error) {
+	x := st.exchange
 	out, err := http.NewRequestWithContext(x.ctx, cmp.Or(req.Method, http.MethodGet), req.URL, nil)
 	if err != nil {
 		return nil, abi.Errorf(abi.Invalid, "%v", err)
+	}
+	if err := s.address(x, out, req.Headers, false); err != nil {
+		return nil, err
+	}
+	// The two kinds that stay open follow no redirect.
+	client := &http.Client{
+		Transport:     s.host.transport,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+	switch {
+	case req.Stream == abi.StreamSocket:
+		return st.openSocket(client, out)
+	case req.OpenBody:
+		st.openBody(client, out, req.Body)
+		return &http.Response{}, nil
 	}
 	if out.ContentLength = req.Body.Len(); out.ContentLength > 0 {
 		out.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(x.idle.Reader(blob.Open(req.Body))), nil }
 		out.Body, _ = out.GetBody()
 	}
-	if err := s.address(x, out, req.Headers, false); err != nil {
+	client.CheckRedirect = func(next *http.Request, via []*http.Request) error {
+		if len(via) > maxRedirects {
+			return abi.Errorf(abi.TooLarge, "more than %d redirects", maxRedirects)
+		}
+		return s.address(x, next, req.Headers, true)
+	}
+	res, err := client.Do(out)
+	if err != nil {
 		return nil, err
 	}
-	client := http.Client{Transport: s.host.transport,
-		CheckRedirect: func(next *http.Request, via []*http.Request) error {
-			if len(via) > maxRedirects {
-				return abi.Errorf(abi.TooLarge, "more than %d redirects", maxRedirects)
-			}
-			return s.address(x, next, req.Headers, true)
-		}}
-	return client.Do(out)
+	if x.body = res.Body; req.Stream != "" && res.StatusCode/100 == 2 {
+		st.source = once(func() (io.Reader, error) { return res.Body, nil })
+	}
+	return res, nil
 }
 
 // address checks where a request is going, and gives it its headers. After a

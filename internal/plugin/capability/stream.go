@@ -2,10 +2,12 @@ package capability
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"io"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
@@ -15,13 +17,22 @@ import (
 // maxItems bounds a batch, and so the work of the step that receives it.
 const maxItems = 256
 
-// stream is a response's body that a plugin pulls.
+// stream is a response's body, or a WebSocket, that a plugin pulls or hands to the host.
 type stream struct {
 	exchange *exchange
-	lines    bool
-	chunks   chan []byte
-	failure  error         // set before chunks is closed; nil for a clean end
-	dropped  chan struct{} // closed when the call has ended
+	// source gives the body, or each message, and then io.EOF. Send is nil if nothing more can be sent.
+	source func() (io.Reader, error)
+	send   func(p []byte, text bool) error
+	end    func() error
+	status atomic.Int64 // of a response that came after the reply
+
+	limit           int64
+	lines, messages bool
+	// taken is done by whoever reads the source.
+	taken   sync.Once
+	chunks  chan []byte
+	failure error         // set before chunks is closed; nil for a clean end
+	dropped chan struct{} // closed when the call has ended
 
 	mu      sync.Mutex
 	rest    []byte      // of the last chunk
@@ -29,18 +40,56 @@ type stream struct {
 	ended   bool
 }
 
-func openStream(x *exchange, body io.Reader, limit int64, lines bool) *stream {
-	s := &stream{exchange: x, lines: lines, chunks: make(chan []byte, 8), dropped: make(chan struct{})}
-	go func() {
-		defer x.close()
-		defer close(s.chunks)
-		n, err := blob.Copy(s, io.LimitReader(body, limit+1))
-		if n > limit {
-			err = abi.Errorf(abi.TooLarge, "the stream is longer than the limit of %d bytes", limit)
+func newStream(x *exchange, req *abi.HTTPRequest) *stream {
+	return &stream{
+		exchange: x, limit: cmp.Or(req.MaxBytes, defaultMaxBody), lines: req.Stream == abi.StreamLines,
+		messages: req.Stream == abi.StreamSocket, chunks: make(chan []byte, 8), dropped: make(chan struct{}),
+	}
+}
+
+// once returns the source of one body.
+func once(body func() (io.Reader, error)) func() (io.Reader, error) {
+	given := false
+	return func() (io.Reader, error) {
+		if given {
+			return nil, io.EOF
 		}
-		s.failure = x.explain(err)
-	}()
-	return s
+		given = true
+		return body()
+	}
+}
+
+// pull reads the source for the plugin.
+func (s *stream) pull() {
+	defer s.exchange.close()
+	defer close(s.chunks)
+	var err error
+	for left := s.limit; err == nil; {
+		var r io.Reader
+		if r, err = s.source(); err != nil {
+			break
+		}
+		var n int64
+		n, err = s.pass(io.LimitReader(s.exchange.shown(r), left+1))
+		if left -= n; left < 0 {
+			err = abi.Errorf(abi.TooLarge, "the stream is longer than the limit of %d bytes", s.limit)
+		}
+	}
+	if err != io.EOF {
+		s.failure = s.exchange.explain(err)
+	}
+}
+
+// pass keeps a message in one chunk.
+func (s *stream) pass(r io.Reader) (int64, error) {
+	if !s.messages {
+		return blob.Copy(s, r)
+	}
+	message, err := io.ReadAll(r)
+	if err == nil {
+		_, err = s.Write(message)
+	}
+	return int64(len(message)), err
 }
 
 // Write waits for the plugin to want more, or discards p if it never will.
@@ -55,13 +104,16 @@ func (s *stream) Write(p []byte) (int, error) {
 // close hangs up once the body has had some time to end by itself.
 func (s *stream) close(drain time.Duration) {
 	close(s.dropped)
+	s.taken.Do(func() { go s.pull() })
 	timer := time.AfterFunc(drain, func() { s.exchange.cancel(nil) })
 	context.AfterFunc(s.exchange.ctx, func() { timer.Stop() })
 }
 
 func (s *stream) next(ctx context.Context, exactly int64) (batch abi.StreamBatch, err error) {
+	s.taken.Do(func() { go s.pull() })
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	defer func() { batch.Status = int(s.status.Load()) }()
 	for len(batch.Items) < maxItems && !s.ended {
 		if len(s.rest) == 0 {
 			if len(batch.Items) > 0 && len(s.chunks) == 0 {
@@ -106,7 +158,7 @@ func (s *stream) advance(exactly int64) (whole bool, err error) {
 		n := max(0, min(exactly-s.partial.Len(), int64(len(piece))))
 		piece, s.rest, whole = piece[:n], piece[n:], s.partial.Len()+n >= exactly
 	default:
-		s.rest, whole = nil, len(piece) > 0
+		s.rest, whole = nil, len(piece) > 0 || s.messages && !s.ended
 	}
 	_, err = s.partial.Write(piece)
 	return whole, err

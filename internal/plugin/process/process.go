@@ -6,48 +6,40 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"os/exec"
-	"strconv"
 	"sync"
 	"syscall"
-	"time"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/internal/base/blob"
+	"github.com/paddock-run/paddock/internal/base/child"
 	"github.com/paddock-run/paddock/internal/base/machine"
 	"github.com/paddock-run/paddock/internal/plugin/wire"
 )
 
-// termGrace is how long a program has between TERM and KILL.
-const termGrace = 2 * time.Second
-
-var devNull = sync.OnceValues(func() (*os.File, error) { return os.OpenFile(os.DevNull, os.O_RDWR, 0) })
-
-// sealInherited keeps the descriptors that our own parent left open from the
-// programs that we start, and so out of sandboxes. Go marks only its own.
-var sealInherited = sync.OnceFunc(func() {
-	open, _ := os.ReadDir("/dev/fd") // without it there is no way to find them
-	for _, entry := range open {
-		if fd, _ := strconv.Atoi(entry.Name()); fd > 2 {
-			syscall.CloseOnExec(fd)
-		}
-	}
-})
-
 // Runner starts programs and finds them again by tag. The zero Runner is ready to use.
 type Runner struct {
-	paths sync.Map // program name to path
-	tags  tags
+	paths    sync.Map // program name to path
+	tags     tags
+	lifeline lifeline
 }
 
 // Run runs p to its end with exactly the variables in env.
 func (r *Runner) Run(ctx context.Context, p *abi.Process, env []string) (abi.ProcessResult, error) {
+	return r.Attach(ctx, p, env, nil)
+}
+
+// Attach is Run that hands p's stdin, once it has had p.Stdin, and its stdout to join, which closes them.
+func (r *Runner) Attach(
+	ctx context.Context, p *abi.Process, env []string, join func(io.ReadWriteCloser),
+) (abi.ProcessResult, error) {
 	if err := checkAnchor(p, false); err != nil {
 		return abi.ProcessResult{}, err
 	}
-	res, err := r.run(ctx, p, env)
+	res, err := r.run(ctx, p, env, join)
 	if errors.Is(err, abi.NotFound) || res.ExitCode == 128+int(syscall.SIGKILL) {
 		err = cmp.Or(checkAnchor(p, err == nil), err)
 	}
@@ -59,80 +51,6 @@ func checkAnchor(p *abi.Process, started bool) error {
 		return &abi.Error{Code: abi.Gone, Message: "the sandbox " + p.Anchor + " no longer exists", Started: started}
 	}
 	return nil
-}
-
-func (r *Runner) run(ctx context.Context, p *abi.Process, env []string) (abi.ProcessResult, error) {
-	var res abi.ProcessResult
-	s, err := openStreams(p)
-	if err != nil {
-		return res, err
-	}
-	child, err := r.start(p, env, s.childEnds)
-	if err != nil {
-		s.discard()
-		return res, err
-	}
-	s.pump(p.Stdin)
-	exited := make(chan int, 1)
-	go func() { exited <- r.wait(child, p.Tag) }()
-
-	var deadline <-chan struct{}
-	if p.TimeoutMS > 0 {
-		due, stop := machine.After(wire.Millis(p.TimeoutMS))
-		defer stop()
-		deadline = due
-	}
-	select {
-	case res.ExitCode = <-exited:
-	case <-s.marked:
-		_ = syscall.Kill(-child.Pid, syscall.SIGKILL) // it may just have ended
-		<-exited
-	case <-deadline:
-		res.TimedOut, res.ExitCode = true, terminate(child, p.LeaderOnly, exited)
-	case <-ctx.Done():
-		res.Canceled, res.ExitCode = true, terminate(child, p.LeaderOnly, exited)
-	}
-	return res, s.collect(&res)
-}
-
-// Spawn starts p with no streams and leaves it running.
-func (r *Runner) Spawn(p *abi.Process, env []string) error {
-	null, err := devNull()
-	if err != nil {
-		return err
-	}
-	child, err := r.start(p, env, [3]*os.File{null, null, null})
-	if err == nil {
-		go r.wait(child, p.Tag)
-	}
-	return err
-}
-
-func (r *Runner) start(p *abi.Process, env []string, files [3]*os.File) (*os.Process, error) {
-	sealInherited()
-	path, err := r.lookPath(p.Argv[0])
-	if err != nil {
-		return nil, err
-	}
-	if p.Tag != "" {
-		env = append(env, TagVariable(p.Tag))
-	}
-	child, err := os.StartProcess(path, p.Argv, &os.ProcAttr{
-		Dir: cmp.Or(p.Dir, "/"), Env: append([]string{}, env...), Files: files[:],
-		Sys: &syscall.SysProcAttr{Setsid: true},
-	})
-	switch {
-	case err == nil:
-		r.tags.started(p.Tag, child.Pid)
-		return child, nil
-	case errors.Is(err, syscall.EAGAIN), errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.ENOMEM):
-		return nil, &abi.Error{Code: abi.Unreachable, Message: err.Error(), Retry: true}
-	case errors.Is(err, syscall.E2BIG):
-		return nil, abi.Errorf(abi.TooLarge, "an argument or a variable is too long for a program; pass it on stdin")
-	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
-		return nil, abi.Errorf(abi.NotFound, "cannot start in %s: no such directory", p.Dir)
-	}
-	return nil, err
 }
 
 func (r *Runner) lookPath(program string) (string, error) {
@@ -147,43 +65,104 @@ func (r *Runner) lookPath(program string) (string, error) {
 	return path, nil
 }
 
-// wait returns a child's exit code.
-func (r *Runner) wait(child *os.Process, tag string) int {
-	defer r.tags.exited(tag, child.Pid)
-	awaitExit(child)
-	state, err := child.Wait()
+func (r *Runner) run(
+	ctx context.Context, p *abi.Process, env []string, join func(io.ReadWriteCloser),
+) (res abi.ProcessResult, err error) {
+	s, err := openStreams(p, join != nil)
 	if err != nil {
-		return -1 // something else has reaped it
+		return res, err
 	}
-	if status := state.Sys().(syscall.WaitStatus); status.Signaled() {
-		return 128 + int(status.Signal())
+	started, err := r.start(p, env, s.childEnds)
+	if err != nil {
+		s.discard()
+		return res, err
 	}
-	return state.ExitCode()
-}
+	defer r.tags.track(p.Tag, started.Pid)()
+	s.pump(p.Stdin, join)
 
-// terminate ends a child, and its group unless leaderOnly.
-func terminate(child *os.Process, leaderOnly bool, exited <-chan int) int {
-	signal := func(s syscall.Signal) {
-		// Either fails only if there is nothing left to end.
-		if leaderOnly {
-			_ = child.Signal(s)
-		} else {
-			_ = syscall.Kill(-child.Pid, s)
-		}
+	var deadline <-chan struct{}
+	if p.TimeoutMS > 0 {
+		due, stop := machine.After(wire.Millis(p.TimeoutMS))
+		defer stop()
+		deadline = due
 	}
-	signal(syscall.SIGTERM)
 	select {
-	case code := <-exited:
-		signal(syscall.SIGKILL)
-		return code
-	case <-time.After(termGrace):
-		signal(syscall.SIGKILL)
-		return <-exited
+	case res.ExitCode = <-started.Exited:
+	case <-s.marked:
+		_ = syscall.Kill(-started.Pid, syscall.SIGKILL) // it may just have ended
+		<-started.Exited
+	case <-deadline:
+		res.TimedOut, res.ExitCode = true, end(started, p.LeaderOnly)
+	case <-ctx.Done():
+		res.Canceled, res.ExitCode = true, end(started, p.LeaderOnly)
+	}
+	return res, s.collect(&res)
+}
+
+// end gives -1 for a program that cannot be ended.
+func end(p child.Process, leaderOnly bool) int {
+	scope := child.Group
+	if leaderOnly {
+		scope = child.Leader
+	}
+	if child.End(p.Pid, scope) != nil {
+		return -1
+	}
+	return <-p.Exited
+}
+
+// Spawn starts p with no streams and leaves it running.
+func (r *Runner) Spawn(p *abi.Process, env []string) error {
+	null, err := child.Null()
+	if err != nil {
+		return err
+	}
+	started, err := r.start(p, env, [3]*os.File{null, null, null})
+	if err != nil {
+		return err
+	}
+	exited := r.tags.track(p.Tag, started.Pid)
+	go func() {
+		<-started.Exited
+		exited()
+	}()
+	return nil
+}
+
+// Track notes a sandbox's command that was started in some other way, until it has exited. It can then
+// be found by its tag, and ends if this process dies.
+func (r *Runner) Track(tag string, pid int) (exited func()) {
+	untag, release := r.tags.track(tag, pid), r.lifeline.hold(pid)
+	return func() {
+		release()
+		untag()
 	}
 }
 
-// feed writes data to a program's stdin, which it need not read to the end.
-func feed(pipe *os.File, data abi.Data) {
-	_, _ = blob.Copy(pipe, blob.Open(data))
-	_ = pipe.Close()
+// Close ends the commands that are still tracked.
+func (r *Runner) Close() { r.lifeline.close() }
+
+func (r *Runner) start(p *abi.Process, env []string, files [3]*os.File) (child.Process, error) {
+	path, err := r.lookPath(p.Argv[0])
+	if err != nil {
+		return child.Process{}, err
+	}
+	if p.Tag != "" {
+		env = append(env, TagVariable(p.Tag))
+	}
+	started, err := child.Start(child.Program{
+		Path: path, Dir: cmp.Or(p.Dir, "/"), Argv: p.Argv, Env: env, Files: files,
+	})
+	switch {
+	case err == nil:
+	case errors.Is(err, syscall.EAGAIN), errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.ENOMEM):
+		err = &abi.Error{Code: abi.Unreachable, Message: "start " + path + ": " + err.Error(), Retry: true}
+	case errors.Is(err, syscall.E2BIG):
+		err = abi.Errorf(abi.TooLarge, "an argument or a variable is too long for a program; pass it on stdin")
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
+		err = abi.Errorf(abi.NotFound, "cannot start in %s: no such directory", p.Dir)
+	default:
+		err = fmt.Errorf("start %s: %w", path, err)
+	}
+	return started, err
 }

@@ -5,13 +5,11 @@ import (
 	"errors"
 	"io"
 	"os"
-	"os/exec"
 	"sync/atomic"
-	"syscall"
-	"time"
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/base/blob"
+	"github.com/paddock-run/paddock/internal/base/child"
 )
 
 // streams are the pipes to and from one program.
@@ -26,23 +24,23 @@ type streams struct {
 type output struct {
 	pipe   *os.File
 	kept   *blob.Capped
-	marker *marker // in front of kept, if there is one
-	done   chan error
+	marker *marker      // in front of kept, if there is one
+	finish func() error // nil for one that was handed over
 }
 
-func openStreams(p *abi.Process) (s *streams, err error) {
+func openStreams(p *abi.Process, attached bool) (s *streams, err error) {
 	s = &streams{marked: make(chan struct{})}
-	if p.Stdin.Len() > 0 {
+	if p.Stdin.Len() > 0 || attached {
 		s.childEnds[0], s.stdin, err = os.Pipe()
 	} else {
-		s.childEnds[0], err = devNull()
+		s.childEnds[0], err = child.Null()
 	}
 	var seen atomic.Int32
 	for i, o := range []*output{&s.stdout, &s.stderr} {
 		if err == nil {
 			o.pipe, s.childEnds[i+1], err = os.Pipe()
 		}
-		o.kept, o.done = blob.NewCapped((&abi.Command{MaxOutput: p.MaxOutput}).OutputCap()), make(chan error, 1)
+		o.kept = blob.NewCapped((&abi.Command{MaxOutput: p.MaxOutput}).OutputCap())
 		if p.Until != "" {
 			o.marker = &marker{to: o.kept, mark: []byte(p.Until), found: func() {
 				if seen.Add(1) == 2 {
@@ -58,39 +56,70 @@ func openStreams(p *abi.Process) (s *streams, err error) {
 	return s, nil
 }
 
-func closeAll(files ...*os.File) {
-	for _, f := range files {
-		_ = f.Close() // a pipe has nothing to flush, and nil is harmless
-	}
-}
-
 func (s *streams) closeChildEnds() {
-	closeAll(s.childEnds[1:]...)
+	child.Close(s.childEnds[1:]...)
 	if s.stdin != nil {
-		closeAll(s.childEnds[0])
+		child.Close(s.childEnds[0])
 	}
 }
 
 func (s *streams) discard() {
 	s.closeChildEnds()
-	closeAll(s.stdin, s.stdout.pipe, s.stderr.pipe)
+	child.Close(s.stdin, s.stdout.pipe, s.stderr.pipe)
 }
 
-// pump moves the bytes of a program that has started.
-func (s *streams) pump(stdin abi.Data) {
+// duplex is a program's stdout and stdin. Nothing is written until first is closed.
+type duplex struct {
+	stdout, stdin *os.File
+	first         chan struct{}
+}
+
+func (d duplex) Read(p []byte) (int, error) { return d.stdout.Read(p) }
+func (d duplex) Close() error               { return errors.Join(d.stdin.Close(), d.stdout.Close()) }
+
+func (d duplex) Write(p []byte) (int, error) {
+	<-d.first
+	return d.stdin.Write(p)
+}
+
+// pump moves the bytes of a program that has started. It need not read its stdin to the end.
+func (s *streams) pump(stdin abi.Data, join func(io.ReadWriteCloser)) {
 	s.closeChildEnds()
+	d := duplex{s.stdout.pipe, s.stdin, make(chan struct{})}
 	if s.stdin != nil {
-		go feed(s.stdin, stdin)
+		go func() {
+			_, _ = blob.Copy(d.stdin, blob.Open(stdin))
+			close(d.first)
+			if join == nil {
+				child.Close(d.stdin)
+			}
+		}()
 	}
-	for _, o := range []*output{&s.stdout, &s.stderr} {
-		go func() { o.done <- o.gather() }()
+	s.stderr.gather()
+	if join == nil {
+		s.stdout.gather()
+	} else {
+		join(d)
 	}
+}
+
+func (o *output) gather() {
+	if o.marker == nil {
+		o.finish = child.Gather(o.kept, o.pipe)
+		return
+	}
+	finish := child.Gather(o.marker, o.pipe)
+	o.finish = func() error { return errors.Join(finish(), o.marker.flush()) }
 }
 
 // collect takes the output of a program that has exited.
 func (s *streams) collect(res *abi.ProcessResult) error {
-	closeAll(s.stdin)
-	if err := errors.Join(s.stdout.finish(), s.stderr.finish()); err != nil {
+	child.Close(s.stdin)
+	err := s.stderr.finish()
+	if s.stdout.finish != nil {
+		err = errors.Join(err, s.stdout.finish())
+	}
+	if err != nil {
 		return &abi.Error{Code: abi.Internal, Message: "keep a program's output: " + err.Error(), Started: true}
 	}
 	res.Stdout, res.StdoutOmitted = s.stdout.kept.Data()
@@ -99,79 +128,6 @@ func (s *streams) collect(res *abi.ProcessResult) error {
 		res.Trailer = string(s.stdout.marker.trailer)
 	}
 	return nil
-}
-
-func (o *output) finish() error {
-	_ = o.pipe.SetReadDeadline(time.Unix(0, 1)) // fails if gather has closed the pipe
-	return <-o.done
-}
-
-// gather reads until the pipe closes, or until finish and the pipe is empty.
-func (o *output) gather() (err error) {
-	defer closeAll(o.pipe)
-	var w io.Writer = o.kept
-	if o.marker != nil {
-		w = o.marker
-		defer func() { err = errors.Join(err, o.marker.flush()) }()
-	}
-	if _, err := blob.Copy(w, o.pipe); !errors.Is(err, os.ErrDeadlineExceeded) {
-		return err
-	}
-	// All that the program wrote is in the pipe, and no pipe holds more than
-	// this. Without the bound, a child that keeps writing would keep us here.
-	const maxPipe = 1 << 20
-	rest := &nonblocking{pipe: o.pipe}
-	_, err = blob.Copy(w, io.LimitReader(rest, maxPipe))
-	if !rest.closed && !closesSoon(o.pipe) {
-		absorb(o.pipe)
-	}
-	return err
-}
-
-// closesSoon tells a service from another of our own children, which holds every
-// descriptor for a moment as it starts.
-func closesSoon(pipe *os.File) bool {
-	const moment = 10 * time.Millisecond
-	if pipe.SetReadDeadline(time.Now().Add(moment)) != nil {
-		return false
-	}
-	_, err := blob.Copy(io.Discard, pipe)
-	return err == nil
-}
-
-// nonblocking reads what a pipe holds now.
-type nonblocking struct {
-	pipe   *os.File
-	closed bool // nothing can write to the pipe any more
-}
-
-func (r *nonblocking) Read(p []byte) (n int, err error) {
-	raw, err := r.pipe.SyscallConn()
-	if err != nil {
-		return 0, err
-	}
-	if err := raw.Control(func(fd uintptr) { n, _ = syscall.Read(int(fd), p) }); err != nil {
-		return 0, err
-	}
-	r.closed = n == 0
-	if n <= 0 {
-		return 0, io.EOF
-	}
-	return n, nil
-}
-
-// absorb hands a pipe that a service still writes to over to a process that
-// lasts as long as the service does, which may be longer than we do.
-func absorb(pipe *os.File) {
-	cat := exec.Command("/bin/sh", "-c", "exec cat")
-	cat.Stdin, cat.Dir, cat.Env = pipe, "/", []string{"PATH=" + os.Getenv("PATH") + ":/usr/bin:/bin"}
-	cat.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if cat.Start() == nil { // if not, the service finds its output closed
-		go func() {
-			awaitExit(cat.Process)
-			_ = cat.Wait()
-		}()
-	}
 }
 
 // marker passes a stream on up to a mark, and keeps the rest of the mark's line.

@@ -10,7 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/abi/script"
+	"github.com/paddock-run/paddock/abi/guest/shell"
 	"github.com/paddock-run/paddock/internal/base/blob"
 )
 
@@ -45,7 +45,7 @@ func TestQuotingSurvivesARealShell(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
 		words, value := rapid.SliceOfN(word, 1, 4).Draw(rt, "words"), word.Draw(rt, "value")
 		cmd := abi.Command{Shell: `printf '%s\0' "$V" ` + abi.Quote(words...), Env: map[string]string{"V": value}}
-		res, err := r.Run(t.Context(), &abi.Process{Argv: script.Reader(), Stdin: script.Line(script.Become(&cmd))},
+		res, err := r.Run(t.Context(), &abi.Process{Argv: shell.Reader(), Stdin: shell.Line(shell.Become(&cmd))},
 			[]string{"PATH=" + os.Getenv("PATH")})
 		if got, _ := blob.String(res.Stdout); err != nil || got != value+"\x00"+strings.Join(words, "\x00")+"\x00" {
 			rt.Fatalf("got %q, %v, %s", got, err, blob.Excerpt(res.Stderr))

@@ -24,6 +24,3 @@ func environment(pid int) []byte {
 	block, _ := unix.SysctlRaw("kern.procargs2", pid)
 	return block
 }
-
-// awaitExit leaves the waiting to Wait.
-func awaitExit(*os.Process) {}

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"sync"
 
-	"golang.org/x/sys/unix"
+	"github.com/paddock-run/paddock/internal/base/child"
 )
 
 func listProcesses() ([]int, error) {
@@ -14,7 +14,7 @@ func listProcesses() ([]int, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer closeAll(proc)
+	defer child.Close(proc)
 	names, err := proc.Readdirnames(-1)
 	pids := make([]int, 0, len(names))
 	for _, name := range names {
@@ -44,20 +44,4 @@ func newestProcess() int {
 func environment(pid int) []byte {
 	environ, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/environ")
 	return environ
-}
-
-// awaitExit waits for a child without taking up a thread, as Wait would. It may
-// return early.
-func awaitExit(child *os.Process) {
-	fd, err := unix.PidfdOpen(child.Pid, unix.PIDFD_NONBLOCK)
-	if err != nil {
-		return
-	}
-	pidfd := os.NewFile(uintptr(fd), "pidfd")
-	defer closeAll(pidfd)
-	if raw, err := pidfd.SyscallConn(); err == nil {
-		_ = raw.Read(func(uintptr) bool {
-			return unix.Waitid(unix.P_PIDFD, fd, new(unix.Siginfo), unix.WEXITED|unix.WNOWAIT, nil) != unix.EAGAIN
-		})
-	}
 }

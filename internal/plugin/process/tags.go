@@ -49,13 +49,15 @@ type tags struct {
 	listedUpTo, lastChild int
 }
 
-func (t *tags) started(tag string, pid int) {
+// track notes a child until it has exited.
+func (t *tags) track(tag string, pid int) (exited func()) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.children == nil {
 		t.children, t.groups = map[int]string{}, map[string][]int{}
 	}
 	t.children[pid], t.lastChild = tag, pid
+	return func() { t.exited(tag, pid) }
 }
 
 func (t *tags) exited(tag string, pid int) {

@@ -11,6 +11,7 @@ import (
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/sandbox"
 	"github.com/paddock-run/paddock/internal/sandbox/conformance"
+	"github.com/paddock-run/paddock/internal/sandbox/line"
 	"github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
@@ -20,7 +21,35 @@ type (
 	defect func(next invoke) invoke
 )
 
-// fault is a mistake that an adapter's author could make, and the checks that must catch it.
+// What a daemon is asked passes through a defect too, as these methods.
+const (
+	runs  = "runs"  // abi.Exec → abi.ExecResult
+	files = "files" // fileCall
+)
+
+type (
+	fileCall struct {
+		line.Call
+		handle string
+	}
+	optionsKey struct{}
+	routed     struct {
+		sandbox.Daemon
+		handle string
+		invoke invoke
+	}
+)
+
+func (r routed) Run(ctx context.Context, cmd abi.Command, o line.Options) (res abi.ExecResult, err error) {
+	err = r.invoke(context.WithValue(ctx, optionsKey{}, o), runs, abi.Exec{Handle: r.handle, Command: cmd}, &res)
+	return res, err
+}
+
+func (r routed) Call(ctx context.Context, c line.Call) error {
+	return r.invoke(ctx, files, fileCall{c, r.handle}, nil)
+}
+
+// fault is a mistake that an adapter, an image or the daemon could make, and the checks that must catch it.
 type fault struct {
 	name   string
 	defect defect
@@ -82,7 +111,7 @@ func recode(from, to abi.Code) defect {
 func both(a, b defect) defect { return func(next invoke) invoke { return a(b(next)) } }
 
 func command(change func(*abi.Command)) defect {
-	return before(abi.CallExec, func(e *abi.Exec) {
+	return before(runs, func(e *abi.Exec) {
 		e.Command.Env = maps.Clone(e.Command.Env)
 		change(&e.Command)
 	})
@@ -151,11 +180,27 @@ func (f fault) try(t *testing.T, h *paddocktest.Home, sound *sandbox.Provider) {
 	if slices.Contains(f.claims, abi.FeatureImages) {
 		broken.Settings.Image = "any:1"
 	}
-	whole := broken.Invoke
+	whole, daemon := broken.Invoke, broken.Daemon
+	broken.Daemons = sound.Daemons
 	if f.defect != nil {
-		broken.Invoke = f.defect(whole)
+		changed := f.defect(func(ctx context.Context, method string, in, out any) (err error) {
+			switch method {
+			case runs:
+				e := in.(abi.Exec)
+				o, _ := ctx.Value(optionsKey{}).(line.Options)
+				*out.(*abi.ExecResult), err = daemon(abi.Sandbox{Handle: e.Handle}).Run(ctx, e.Command, o)
+			case files:
+				err = daemon(abi.Sandbox{Handle: in.(fileCall).handle}).Call(ctx, in.(fileCall).Call)
+			default:
+				err = whole(ctx, method, in, out)
+			}
+			return err
+		})
+		broken.Invoke = changed
+		broken.Daemon = func(s abi.Sandbox) sandbox.Daemon { return routed{daemon(s), s.Handle, changed} }
 	}
 	t.Cleanup(func() {
+		defer broken.Lines.Close()
 		broken.Invoke = whole
 		_, err := broken.Sweep(context.Background(), nil, nil)
 		paddocktest.Must(t, err)

@@ -58,6 +58,8 @@ type Options struct {
 	// Reach is a URL that a sandbox can fetch under the public policy. Without
 	// one, the network is checked only if sandboxes can reach this machine.
 	Reach string
+	// OverExec has the host do without a stream, as it would for an Environment that has none.
+	OverExec bool
 	// Patience is how long to wait for what should already be so. The default is
 	// 20 seconds. A whole check may take fifteen times that.
 	Patience time.Duration
@@ -80,7 +82,8 @@ const (
 func checks() []check {
 	return slices.Concat(
 		[]check{{firstCheck, checkCreate}},
-		streamChecks(), commandChecks(), processChecks(), fileChecks(), directoryChecks(), lifecycleChecks(),
+		lineChecks(), streamChecks(), commandChecks(), processChecks(), fileChecks(), directoryChecks(),
+		lifecycleChecks(),
 		featureChecks(), networkChecks(),
 		[]check{{lastCheck, checkNothingLeft}},
 	)
@@ -135,6 +138,12 @@ func Run(ctx context.Context, p *sandbox.Provider, state string, o Options) (_ *
 	}
 	if err := p.CheckImage(new(p.DefaultSpec())); err != nil {
 		return nil, err
+	}
+	if o.OverExec {
+		if p, err = overExec(p); err != nil {
+			return nil, err
+		}
+		defer p.Lines.Close()
 	}
 	probe, err := p.Probe(ctx)
 	if err != nil {

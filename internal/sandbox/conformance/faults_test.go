@@ -6,13 +6,14 @@ import (
 	"errors"
 	"maps"
 	"path"
-	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/base/blob"
+	"github.com/paddock-run/paddock/internal/sandbox/line"
+	"github.com/paddock-run/paddock/internal/sandbox/paddockd"
 )
 
 func rewrite(d abi.Data, change func(string) string) abi.Data {
@@ -23,23 +24,88 @@ func rewrite(d abi.Data, change func(string) string) abi.Data {
 	return blob.FromString(change(text))
 }
 
-func result(change func(*abi.ExecResult)) defect { return after(abi.CallExec, change) }
+func result(change func(*abi.ExecResult)) defect { return after(runs, change) }
 
 func streams(change func(string) string) defect {
 	return result(func(r *abi.ExecResult) { r.Stdout, r.Stderr = rewrite(r.Stdout, change), rewrite(r.Stderr, change) })
 }
 
-func uploads(change func(*abi.File)) defect {
-	return before(abi.CallUpload, func(u *abi.Upload) {
-		u.Files = slices.Clone(u.Files)
-		for i := range u.Files {
-			change(&u.Files[i])
+// op changes one operation on files.
+func op(name string, f func(c fileCall, call func(fileCall) error) error) defect {
+	return on(files, func(ctx context.Context, c fileCall, _ *any, call func(context.Context, fileCall) error) error {
+		if c.Op != name {
+			return call(ctx, c)
 		}
+		return f(c, func(c fileCall) error { return call(ctx, c) })
+	})
+}
+
+// uploads changes each file, or leaves it out.
+func uploads(change func(i int, w *paddockd.Write, content *abi.Data) (keep bool)) defect {
+	return op(paddockd.OpWrite, func(c fileCall, call func(fileCall) error) error {
+		var writes []paddockd.Write
+		var contents []abi.Data
+		var at int64
+		for i, w := range c.Body.([]paddockd.Write) {
+			content := c.In.Slice(at, at+w.Size)
+			if at += w.Size; change(i, &w, &content) {
+				w.Size = content.Len()
+				writes, contents = append(writes, w), append(contents, content)
+			}
+		}
+		c.Body, c.In = writes, abi.Join(contents...)
+		return call(c)
 	})
 }
 
 func downloads(change func(string) string) defect {
-	return after(abi.CallDownload, func(d *abi.Data) { *d = rewrite(*d, change) })
+	return op(paddockd.OpRead, func(c fileCall, call func(fileCall) error) error {
+		err := call(c)
+		*c.Out = rewrite(*c.Out, change)
+		return err
+	})
+}
+
+func reads(change func(*paddockd.Read)) defect {
+	return op(paddockd.OpRead, func(c fileCall, call func(fileCall) error) error {
+		req := c.Body.(paddockd.Read)
+		change(&req)
+		c.Body, c.MaxOut = req, req.MaxBytes
+		return call(c)
+	})
+}
+
+func unescape(name *paddockd.Raw) {
+	*name = paddockd.Raw(strings.ReplaceAll(string(*name), "%25", "%"))
+}
+
+type streamer = func(context.Context, abi.Exec) error
+
+// ownStreams changes the streams that checks open, and not the daemon's.
+func ownStreams(f func(ctx context.Context, e abi.Exec, call streamer) error) defect {
+	return on(abi.CallStream,
+		func(ctx context.Context, e abi.Exec, _ *any, call streamer) error {
+			if e.Command.Shell == "" {
+				return call(ctx, e)
+			}
+			return f(ctx, e, call)
+		})
+}
+
+func piped(suffix string) defect {
+	return ownStreams(func(ctx context.Context, e abi.Exec, call streamer) error {
+		first, rest, _ := strings.Cut(e.Command.Shell, ";")
+		e.Command.Shell = first + "; { " + rest + "; } " + suffix
+		return call(ctx, e)
+	})
+}
+
+func options(change func(*line.Options)) defect {
+	return on(runs, func(ctx context.Context, e any, _ *any, call func(context.Context, any) error) error {
+		o, _ := ctx.Value(optionsKey{}).(line.Options)
+		change(&o)
+		return call(context.WithValue(ctx, optionsKey{}, o), e)
+	})
 }
 
 func replace(pairs ...string) func(string) string { return strings.NewReplacer(pairs...).Replace }
@@ -53,22 +119,24 @@ func firstBytes(n int) func(string) string {
 // beforeUpload runs a line, with the first file's path as $1, before each upload.
 func beforeUpload(line string) defect {
 	return func(next invoke) invoke {
-		return on(abi.CallUpload,
-			func(ctx context.Context, u abi.Upload, _ *any, call func(context.Context, abi.Upload) error) error {
-				cmd := abi.Command{Argv: []string{"/bin/sh", "-c", line, "sh", u.Files[0].Path}, Cwd: "/"}
-				var res abi.ExecResult
-				err := next(ctx, abi.CallExec, abi.Exec{Handle: u.Handle, Command: cmd}, &res)
-				if err != nil || res.ExitCode != 0 {
-					return errors.Join(err, errors.New(blob.Excerpt(res.Stderr)))
+		return on(files,
+			func(ctx context.Context, c fileCall, _ *any, call func(context.Context, fileCall) error) error {
+				if writes, ok := c.Body.([]paddockd.Write); ok {
+					cmd := abi.Command{Argv: []string{"/bin/sh", "-c", line, "sh", string(writes[0].Path)}, Cwd: "/"}
+					var res abi.ExecResult
+					err := next(ctx, runs, abi.Exec{Handle: c.handle, Command: cmd}, &res)
+					if err != nil || res.ExitCode != 0 {
+						return errors.Join(err, errors.New(blob.Excerpt(res.Stderr)))
+					}
 				}
-				return call(ctx, u)
+				return call(ctx, c)
 			})(next)
 	}
 }
 
 // afterStop runs a line in a command's directory once it has been stopped.
 func afterStop(line string) defect {
-	return on(abi.CallExec,
+	return on(runs,
 		func(ctx context.Context, e abi.Exec, res *abi.ExecResult, call func(context.Context, abi.Exec) error) error {
 			err := call(ctx, e)
 			if stopped := *res; stopped.TimedOut || stopped.Canceled {
@@ -81,7 +149,7 @@ func afterStop(line string) defect {
 
 func oneAtATime() defect {
 	var mu sync.Mutex
-	return on(abi.CallExec,
+	return on(runs,
 		func(ctx context.Context, e abi.Exec, _ *any, call func(context.Context, abi.Exec) error) error {
 			mu.Lock()
 			defer mu.Unlock()
@@ -147,16 +215,16 @@ func localFaults() []fault {
 		{"blank lines dropped", streams(replace("\n\n", "\n")), "streams/blank-lines", nil},
 		{"line ends changed", streams(replace("\r\n", "\n")), "streams/carriage-returns", nil},
 		{
-			"output as text", streams(asText), "streams/split-characters streams/every-byte-stdout " +
-				"streams/every-byte-stderr directories/out directories/between-sandboxes", nil,
+			"output as text", streams(asText),
+			"streams/split-characters streams/every-byte-stdout streams/every-byte-stderr", nil,
 		},
 		{
 			"output cut silently", streams(firstBytes(64 << 10)),
-			"streams/long-line streams/many-lines streams/large directories/limit", nil,
+			"streams/long-line streams/many-lines streams/large", nil,
 		},
 		{
 			"stdin as text", command(func(c *abi.Command) { c.Stdin = rewrite(c.Stdin, asText) }),
-			"streams/every-byte-stdin directories/in", nil,
+			"streams/every-byte-stdin", nil,
 		},
 		{
 			"newline added to stdin", command(func(c *abi.Command) { c.Stdin = abi.Join(c.Stdin, abi.Text("\n")) }),
@@ -232,15 +300,28 @@ func localFaults() []fault {
 			}), "background/holds-output background/keeps-writing background/service", nil,
 		},
 		{"wrapper dies with its group", wrapped(`"$@"; exit`), "background/kill-own-group", nil},
-		{"upload as text", uploads(func(f *abi.File) { f.Data = rewrite(f.Data, asText) }), "upload/every-byte", nil},
-		{"empty files skipped", before(abi.CallUpload, func(u *abi.Upload) {
-			u.Files = slices.DeleteFunc(slices.Clone(u.Files), func(f abi.File) bool { return f.Data.Len() == 0 })
-		}), "upload/empty", nil},
+		{"upload as text", uploads(func(_ int, _ *paddockd.Write, content *abi.Data) bool {
+			*content = rewrite(*content, asText)
+			return true
+		}), "upload/every-byte", nil},
+		{
+			"empty files skipped", uploads(func(_ int, w *paddockd.Write, _ *abi.Data) bool { return w.Size > 0 }),
+			"upload/empty", nil,
+		},
 		{"paths unescaped", both(
-			uploads(func(f *abi.File) { f.Path = strings.ReplaceAll(f.Path, "%25", "%") }),
-			before(abi.CallDownload, func(d *abi.Download) { d.Path = strings.ReplaceAll(d.Path, "%25", "%") }),
+			uploads(func(_ int, w *paddockd.Write, _ *abi.Data) bool { unescape(&w.Path); return true }),
+			reads(func(r *paddockd.Read) { unescape(&r.Path) }),
 		), "upload/names download/names", nil},
-		{"modes ignored", uploads(func(f *abi.File) { f.Mode = 0o600 }), "upload/modes upload/overwrites", nil},
+		{
+			"modes ignored", uploads(func(_ int, w *paddockd.Write, _ *abi.Data) bool { w.Mode = 0o600; return true }),
+			"upload/modes upload/overwrites", nil,
+		},
+		{"archive as text", op(paddockd.OpUnpack, func(c fileCall, call func(fileCall) error) error {
+			c.In = rewrite(c.In, asText)
+			return call(c)
+		}), "directories/in", nil},
+		{"output held back", options(func(o *line.Options) { o.Stdout = nil }), "daemon/live", nil},
+		{"no terminal given", options(func(o *line.Options) { o.Terminal = nil }), "daemon/terminal", nil},
 		{"parents not made", beforeUpload(`cd "${1%/*}"`), "upload/parents", nil},
 		{
 			"destination replaced", beforeUpload(`[ ! -d "$1" ] || rmdir "$1"; rm -f "$1"`),
@@ -248,30 +329,32 @@ func localFaults() []fault {
 		},
 		{"written in place", beforeUpload(`true >"$1"`), "upload/whole", nil},
 		{
-			"batch cut", before(abi.CallUpload, func(u *abi.Upload) { u.Files = u.Files[:min(64, len(u.Files))] }),
+			"batch cut", uploads(func(i int, _ *paddockd.Write, _ *abi.Data) bool { return i < 64 }),
 			"upload/many", nil,
 		},
-		{"download as text", downloads(asText), "download/every-byte", nil},
+		{"download as text", downloads(
+			asText), "download/every-byte directories/out directories/between-sandboxes", nil},
 		{
 			"newline added to download", downloads(func(s string) string { return s + "\n" }),
 			"download/empty download/through-link", nil,
 		},
 		{"download cut", downloads(firstBytes(32 << 20)), "download/large", nil},
 		{
-			"limit ignored", before(abi.CallDownload, func(d *abi.Download) { d.MaxBytes = 1 << 30 }),
+			"limit ignored", reads(func(r *paddockd.Read) { r.MaxBytes = 1 << 30 }),
 			"download/limit", nil,
 		},
 		{
 			"errors confused", both(recode(abi.IsDirectory, abi.NotFound), recode(abi.NotFound, abi.Internal)),
 			"download/missing download/directory", nil,
 		},
-		{"download never fails", ignore(abi.CallDownload), "download/fifo", nil},
+		{"nothing excluded", reads(func(r *paddockd.Read) { r.Exclude = nil }), "directories/limit", nil},
+		{"download never fails", ignore(files), "download/fifo", nil},
 		{
 			"loss taken for an outage", recode(abi.Gone, abi.Unreachable),
 			"lifecycle/gone lifecycle/killed-mid-command", nil,
 		},
 		{"started the wrong way round",
-			on(abi.CallExec, func(ctx context.Context, e any, _ *any, call func(context.Context, any) error) error {
+			on(runs, func(ctx context.Context, e any, _ *any, call func(context.Context, any) error) error {
 				if failure := abi.AsError(call(ctx, e)); failure != nil {
 					failure.Started = !failure.Started
 					return failure
@@ -324,7 +407,7 @@ func bwrapFaults() []fault {
 		{"image ignored", nil, "images/bad-image", []abi.Feature{abi.FeatureImages}},
 		{"users ignored", nil, "users/uid-and-gid users/no-privilege users/unknown", []abi.Feature{abi.FeatureUsers}},
 		{"only uids understood",
-			on(abi.CallExec,
+			on(runs,
 				func(ctx context.Context, e abi.Exec, _ *any, call func(context.Context, abi.Exec) error) error {
 					if e.Command.User == "root" {
 						return abi.Errorf(abi.Invalid, "not a uid")
@@ -371,6 +454,15 @@ func dockerFaults() []fault {
 				c.Shell = strings.ReplaceAll(c.Shell, "cat /tmp/stamp", "echo "+rand.Text())
 			}), "builds/cached", nil,
 		},
+		{"line ends changed", piped(`| tr '\r' '\n'`), "stream/every-byte", nil},
+		{"sent by the line", piped("| sed -n p"), "stream/takes-turns", nil},
+		{"stderr mixed in", piped("2>&1"), "stream/stderr-apart", nil},
+		{"status lost", after(abi.CallStream,
+			func(r *abi.ExecResult) { r.ExitCode = 0 }), "stream/killed daemon/killed", nil},
+		{"cancel ignored",
+			ownStreams(func(ctx context.Context, e abi.Exec, call streamer) error {
+				return call(context.WithoutCancel(ctx), e)
+			}), "stream/cancel", nil},
 		{"build never fails", ignore(abi.CallBuild), "builds/failure", nil},
 		{
 			"parents made by another user", beforeUpload(`mkdir -p "${1%/*}" && chown 4321 "${1%/*}"`),

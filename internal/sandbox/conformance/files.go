@@ -72,7 +72,6 @@ func fileChecks() []check {
 		// A file that is written in place is part old and part new for a while, and stays so
 		// after a kill. Another name for the old file shows that, with no race to win.
 		{"upload/whole", func(t *trial) {
-			t.need(abi.FeatureWholeUploads)
 			if !t.holds("echo old >file && ln file witness") {
 				t.skip("the workspace has no hard links")
 			}
@@ -135,10 +134,7 @@ func fileChecks() []check {
 		{"download/limit", func(t *trial) {
 			t.sh("head -c 5000 /dev/zero >file")
 			t.must(t.downloadErr("file", 5000))
-			// The host would refuse it anyway, but only after it had been fetched.
-			err := t.provider.Invoke(t.ctx, abi.CallDownload,
-				abi.Download{Handle: t.box.Handle, Path: t.box.Abs("file"), MaxBytes: 4999}, new(abi.Data))
-			t.refused("a download past its limit", err, abi.TooLarge)
+			t.refused("a download past its limit", t.downloadErr("file", 4999), abi.TooLarge)
 		}},
 		{"download/fifo", func(t *trial) {
 			t.sh("mkfifo pipe")
@@ -166,7 +162,6 @@ func (t *trial) hostFile(dir, name string) string {
 	return string(content)
 }
 
-// The host builds these on exec, so they show that the sandbox's tar will do.
 func directoryChecks() []check {
 	long := strings.Repeat("long", 40)
 	return inDir([]check{

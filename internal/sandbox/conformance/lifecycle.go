@@ -69,7 +69,8 @@ func lifecycleChecks() []check {
 		{"lifecycle/killed-mid-command", func(t *trial) {
 			box := t.create(nil)
 			_, wait := t.start(abi.Command{Shell: talker})
-			t.must(box.Destroy(t.ctx))
+			// As another process would, so that the host has only the Environment's word.
+			t.must(t.provider.Invoke(t.ctx, abi.CallDestroy, abi.Handle{Handle: box.Handle}, nil))
 			_, err := wait()
 			t.refused("a command whose sandbox was destroyed", err, abi.Gone)
 			t.expect(abi.AsError(err).Started,

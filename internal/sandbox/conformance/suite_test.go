@@ -39,19 +39,25 @@ func TestSuite(t *testing.T) {
 		{name: "opensandbox-real", id: "opensandbox-real", long: true, atLeast: 100},
 		{name: "opensandbox-real-busybox", id: "opensandbox-real", busybox: true, long: true, atLeast: 100},
 	} {
-		t.Run(c.name, func(t *testing.T) {
-			t.Parallel()
-			if c.long {
-				paddocktest.Long(t)
-			}
-			h := paddocktest.NewHome(t)
-			env := h.Use(c.id)
-			if c.busybox {
-				env.Params["image"] = paddocktest.BusyboxImage(t)
-			}
-			r, err := conformance.Check(t.Context(), h.App().Providers, env.Choice(), conformance.Options{})
-			paddocktest.Must(t, err)
-			report(t, r, c.atLeast)
-		})
+		for transport, overExec := range map[string]bool{"stream": false, "exec": true} {
+			t.Run(c.name+"/"+transport, func(t *testing.T) {
+				t.Parallel()
+				if c.long || overExec && c.id != "local" {
+					paddocktest.Long(t)
+				}
+				if c.busybox && overExec {
+					paddocktest.Slow(t)
+				}
+				h := paddocktest.NewHome(t)
+				env := h.Use(c.id)
+				if c.busybox {
+					env.Params["image"] = paddocktest.BusyboxImage(t)
+				}
+				r, err := conformance.Check(t.Context(), h.App().Providers, env.Choice(),
+					conformance.Options{OverExec: overExec})
+				paddocktest.Must(t, err)
+				report(t, r, c.atLeast)
+			})
+		}
 	}
 }

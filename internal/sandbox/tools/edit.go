@@ -2,11 +2,13 @@ package tools
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
 
 	"github.com/paddock-run/paddock/internal/sandbox"
+	"github.com/paddock-run/paddock/internal/sandbox/paddockd"
 )
 
 var editTool = tool{
@@ -37,33 +39,25 @@ func editFile(ctx context.Context, box *sandbox.Box, args arguments) (reply, err
 	}
 	defer unlock()
 
-	// The version comes first, so a change during the read is noticed too.
-	load := fileCommand{noun: "File", path: box.Abs(args.text("file_path")), maxBytes: maxFile,
-		shell: checksum + needFile + takeTurn +
-			fmt.Sprintf(
-				`[ -n "$(find -H "$1" -size +%dc)" ] && echo large >&2 || { version "$1" >&2; head -c %d "$1"; }`,
-				maxFile, maxFile+1)}
+	file := fileAt(box.Abs(args.text("file_path")))
 	for range editTries {
-		file, err := load.run(ctx, box)
-		switch {
-		case err != nil:
-			return reply{}, err
-		case file.partial || file.aside == "large":
-			return reply{}, load.fail(fmt.Sprintf("larger than %d MiB; use execute to change it", maxFile>>20))
-		}
-		content, n, err := e.apply(file.out)
+		old, err := file.read(ctx, box, maxFile,
+			fmt.Sprintf("larger than %d MiB; use execute to change it", maxFile>>20))
 		if err != nil {
 			return reply{}, err
 		}
-		// Anything before the last line is a warning of the shell's or the loader's.
-		version := file.aside[strings.LastIndexByte(file.aside, '\n')+1:]
-		if stored, err := store(ctx, box, load.path, content, version); stored || err != nil {
+		content, n, err := e.apply(old)
+		if err != nil {
+			return reply{}, err
+		}
+		version, _ := paddockd.Version(strings.NewReader(old)) // which cannot fail
+		if err := file.store(ctx, box, content, version); !errors.Is(err, paddockd.Unmet) {
 			return reply{
-				text: fmt.Sprintf("Successfully replaced %d instance(s) of the string in '%s'", n, load.path),
-			}, err
+				text: fmt.Sprintf("Successfully replaced %d instance(s) of the string in '%s'", n, file.path),
+			}, file.explain(err)
 		}
 	}
-	return reply{}, load.fail("something else keeps changing it, so it was not edited")
+	return reply{}, file.fail("something else keeps changing it, so it was not edited")
 }
 
 type edit struct {

@@ -1,13 +1,13 @@
 package tools
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"strconv"
 	"strings"
 
-	"github.com/paddock-run/paddock/internal/base/blob"
 	"github.com/paddock-run/paddock/internal/sandbox"
+	"github.com/paddock-run/paddock/internal/sandbox/paddockd"
 )
 
 const (
@@ -46,8 +46,6 @@ var grepTool = tool{
 	run: grep,
 }
 
-// grep first finds the files, and then their lines. Busybox's grep can neither
-// filter names nor mark where one ends, and knowing the files mends both.
 func grep(ctx context.Context, box *sandbox.Box, args arguments) (reply, error) {
 	needle, mode, limit := args.text("pattern"), args.text("output_mode"), min(args.number("max_count"), maxMatches)
 	switch {
@@ -56,19 +54,12 @@ func grep(ctx context.Context, box *sandbox.Box, args arguments) (reply, error) 
 	case limit < 1:
 		return reply{}, mistake("max_count must be at least 1")
 	}
-	root := searchRoot(box, args.text("path"), args.text("glob"))
-	rows, partial, err := filesWith(ctx, box, needle, root, args.text("glob"))
-	if len(rows) > limit {
-		rows, partial = rows[:limit], true
+	req := paddockd.Search{Glob: args.text("glob"), Text: needle, Limit: limit, Lines: mode != modeFiles}
+	if err := paddockd.CheckGlob(cmp.Or(req.Glob, "*")); err != nil {
+		return reply{}, mistake(err.Error())
 	}
-	if mode != modeFiles && len(rows) > 0 {
-		var matches []fileMatches
-		var more bool
-		matches, more, err = linesWith(ctx, box, needle, root, rows, limit)
-		rows, partial = matchRows(matches, mode), partial || more
-	}
-
-	text := strings.Join(rows, "\n")
+	found, err := pathAt(searchRoot(box, args.text("path"), req.Glob)).search(ctx, box, req)
+	text, partial := strings.Join(matchRows(found.Matches, mode), "\n"), found.Partial
 	switch {
 	case len(text) > maxResult:
 		text = clip(text, maxResult) + "\n" + cutNote
@@ -77,85 +68,24 @@ func grep(ctx context.Context, box *sandbox.Box, args arguments) (reply, error) 
 	case text == "":
 		text = "No matches found"
 	}
-	if partial {
-		text += partialNote
-	}
-	return reply{text: text}, err
+	return listed(text, partial), err
 }
 
-func filesWith(
-	ctx context.Context, box *sandbox.Box, needle, root, glob string,
-) (files []string, partial bool, err error) {
-	var p *pattern
-	if glob != "" {
-		if p, err = parsePattern(glob); err != nil {
-			return nil, false, err
-		}
-	}
-	found, err := fileCommand{
-		noun: "Path", path: root, args: []string{needle}, maxBytes: maxListing, search: true,
-		shell: `if [ -f "$1" ]; then ` + needFile + `grep -qIF -e "$2" "$1" && echo file; [ $? -le 1 ]; exit; fi; ` +
-			needDirectory + needFind +
-			p.find(root) + ` -type f -exec grep -lIF -e "$2" {} + 2>/dev/null` + bounded(maxListing),
-	}.run(ctx, box)
-	switch {
-	case err != nil:
-		return nil, false, err
-	case found.out == "file\n":
-		return []string{root}, false, nil
-	}
-	files, err = selectPaths(ctx, root, found.out, "\n", p)
-	return files, found.partial, err
-}
-
-type fileMatches struct {
-	path  string
-	lines []string // each as "number: text"
-}
-
-func linesWith(
-	ctx context.Context, box *sandbox.Box, needle, root string, files []string, limit int,
-) (_ []fileMatches, partial bool, err error) {
-	longest, newlines := 0, 0
-	for _, name := range files {
-		longest, newlines = max(longest, len(name)), max(newlines, strings.Count(name, "\n"))
-	}
-	found, err := fileCommand{
-		noun: "Path", path: root, args: []string{needle}, maxBytes: maxListing, search: true,
-		stdin: blob.FromString(strings.Join(files, "\x00")),
-		shell: fmt.Sprintf(`{ xargs -0 grep -aHnF -m %d -e "$2" | cut -b 1-%d | head -n %d%s; } 2>/dev/null`,
-			limit+1, longest+maxMatchText+32, (limit+1)*(newlines+1), bounded(maxListing)),
-	}.run(ctx, box)
-	matches, more := parseMatches(found.out, files, limit)
-	return matches, more || found.partial, err
-}
-
-// parseMatches reads lines of "path:number:text", which come in the order of files.
-func parseMatches(output string, files []string, limit int) (matches []fileMatches, more bool) {
-	for _, name := range files {
-		file := fileMatches{path: name}
-		for limit > 0 && strings.HasPrefix(output, name+":") {
-			line, after, ended := strings.Cut(output[len(name)+1:], "\n")
-			number, text, _ := strings.Cut(line, ":")
-			if _, err := strconv.Atoi(number); !ended || err != nil {
-				break
+func matchRows(matches []paddockd.Match, mode string) (rows []string) {
+	for _, m := range matches {
+		switch mode {
+		case modeFiles:
+			rows = append(rows, string(m.Path))
+		case modeCount:
+			rows = append(rows, fmt.Sprintf("%s: %d", m.Path, m.Count))
+		default:
+			rows = append(rows, string(m.Path)+":")
+			for _, line := range m.Lines {
+				rows = append(rows, fmt.Sprintf("  %d: %s", line.Number, shorten(string(line.Text), maxMatchText)))
 			}
-			file.lines = append(file.lines, number+": "+shorten(strings.TrimSuffix(text, "\r"), maxMatchText))
-			output, limit = after, limit-1
-		}
-		if len(file.lines) > 0 {
-			matches = append(matches, file)
-		}
-	}
-	return matches, output != ""
-}
-
-func matchRows(matches []fileMatches, mode string) (rows []string) {
-	for _, file := range matches {
-		if mode == modeCount {
-			rows = append(rows, fmt.Sprintf("%s: %d", file.path, len(file.lines)))
-		} else {
-			rows = append(rows, file.path+":\n  "+strings.Join(file.lines, "\n  "))
+			if len(m.Lines) < m.Count {
+				return append(rows, cutNote)
+			}
 		}
 	}
 	return rows

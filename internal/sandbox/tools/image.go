@@ -34,25 +34,19 @@ func namesImage(name string) bool {
 }
 
 func readImage(ctx context.Context, box *sandbox.Box, name string) (reply, error) {
-	s := fileCommand{
-		noun: "File", path: name, maxBytes: maxImage, shell: needFile + fmt.Sprintf(`exec head -c %d "$1"`, maxImage+1),
+	file := fileAt(name)
+	content, err := file.read(ctx, box, maxImage,
+		fmt.Sprintf("an image can have at most %d bytes; make a smaller copy", maxImage))
+	if err != nil || content == "" {
+		return reply{text: emptyNote}, err
 	}
-	p, err := s.run(ctx, box)
-	switch {
-	case err != nil:
-		return reply{}, err
-	case p.partial:
-		return reply{}, s.fail(fmt.Sprintf("an image can have at most %d bytes; make a smaller copy", maxImage))
-	case p.out == "":
-		return reply{text: emptyNote}, nil
-	}
-	format, err := imageFormat(p.out)
+	format, err := imageFormat(content)
 	if err != nil {
-		return reply{}, s.fail("cannot be shown as an image: " + err.Error())
+		return reply{}, file.fail("cannot be shown as an image: " + err.Error())
 	}
 	return reply{
-		text:   fmt.Sprintf("The image %s (%d bytes) follows.", name, len(p.out)),
-		images: []abi.Part{{Type: abi.PartImage, MediaType: "image/" + format, Data: blob.FromString(p.out)}},
+		text:   fmt.Sprintf("The image %s (%d bytes) follows.", name, len(content)),
+		images: []abi.Part{{Type: abi.PartImage, MediaType: "image/" + format, Data: blob.FromString(content)}},
 	}, nil
 }
 

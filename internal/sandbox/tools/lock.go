@@ -52,11 +52,3 @@ func lock(ctx context.Context, box *sandbox.Box, share int64) (unlock func(), er
 	}
 	return func() { l.Release(share); leave() }, nil
 }
-
-// takeTurn is the part of a script that excludes the writes of other Paddock
-// processes, which may share a session. It is held only for a copy within the
-// sandbox, so a lock that lasts was left by a killed script, and is taken over.
-// It removes the file $t too, when the script ends.
-const takeTurn = `l=${TMPDIR:-/tmp}/.paddock-write i=0; ` +
-	`until mkdir "$l" 2>/dev/null || [ ! -w "${l%/*}" ] || [ $((i+=1)) -gt 300 ]; do sleep 0.05; done; ` +
-	`trap 'rm -rf "$l" ${t:+"$t"} 2>/dev/null' EXIT; `

@@ -6,13 +6,16 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/internal/base/blob"
 	"github.com/paddock-run/paddock/internal/sandbox"
+	"github.com/paddock-run/paddock/internal/sandbox/line"
+	"github.com/paddock-run/paddock/internal/sandbox/paddockd"
 )
 
 const (
-	maxRow     = 5000     // characters; a longer line takes several rows
-	maxCounted = 16 << 20 // the lines of a larger file are not counted
-	sniffed    = 8192     // a NUL in so many bytes of a page marks it as binary
+	maxRow  = 5000 // characters; a longer line takes several rows
+	sniffed = 8192 // a NUL in so many bytes of a page marks it as binary
 )
 
 const emptyNote = "System reminder: File exists but has empty contents"
@@ -43,12 +46,9 @@ func readFile(ctx context.Context, box *sandbox.Box, args arguments) (reply, err
 
 	// One line more than is wanted shows whether any remain.
 	offset, limit := max(args.number("offset"), 0), max(args.number("limit"), 0)
-	s := fileCommand{noun: "File", path: name, maxBytes: maxResult, search: true, shell: needFile + fmt.Sprintf(
-		`[ -n "$(find -H "$1" -size +%dc)" ] || { sed -n '$=' "$1" || exit; } >&2; `+
-			`{ tail -n +%d "$1" | head -n %d%s; } 2>/dev/null`,
-		maxCounted, offset+1, limit+1, bounded(maxResult))}
-	p, err := s.run(ctx, box)
-	total, _ := strconv.Atoi(p.aside) // zero is unknown
+	s := fileAt(name)
+	p, err := readLines(ctx, box, s, offset, limit+1)
+	total := p.total
 	switch {
 	case err != nil:
 		return reply{}, err
@@ -65,7 +65,7 @@ func readFile(ctx context.Context, box *sandbox.Box, args arguments) (reply, err
 	case limit == 0:
 		return reply{text: "System reminder: no lines were read, because limit is not positive"}, nil
 	}
-	text := page(p, offset, limit, total)
+	text := page(p, offset, limit)
 	if asked := args.number("offset"); asked < 0 {
 		text += fmt.Sprintf("\n\n[Requested offset %d is before the start of the file; read from line 1 instead.]",
 			asked)
@@ -73,8 +73,30 @@ func readFile(ctx context.Context, box *sandbox.Box, args arguments) (reply, err
 	return reply{text: text}, nil
 }
 
+// excerpt is some lines of a file.
+type excerpt struct {
+	out string
+	// total counts the file's lines, and is zero if that is unknown. Partial says that out was cut short.
+	total   int
+	partial bool
+}
+
+func readLines(ctx context.Context, box *sandbox.Box, file subject, skip, count int) (excerpt, error) {
+	var content abi.Data
+	var page paddockd.Page
+	err := box.Call(ctx, line.Call{
+		Op: paddockd.OpLines, Body: paddockd.Lines{Place: file.place(), Skip: skip, Count: count, MaxBytes: maxResult},
+		Out: &content, MaxOut: maxResult, Result: &page, Limit: searchTime,
+	})
+	if err != nil {
+		return excerpt{}, file.explain(err)
+	}
+	out, err := blob.String(content)
+	return excerpt{out, page.Total, page.Partial}, err
+}
+
 // page numbers as many whole lines as fit in a result, and says where to go on.
-func page(p printed, offset, limit, total int) string {
+func page(p excerpt, offset, limit int) string {
 	type row struct{ label, text string }
 	var rows []row
 	var note string
@@ -105,7 +127,7 @@ func page(p printed, offset, limit, total int) string {
 	for _, r := range rows {
 		fmt.Fprintf(&b, "%*s  %s\n", width, r.label, r.text)
 	}
-	switch end := offset + read; {
+	switch end, total := offset+read, p.total; {
 	case total > end:
 		note += fmt.Sprintf("\n\n[Read %s (lines %d-%d of %d total). %s remaining from offset %d.]",
 			lineCount(read), offset+1, end, total, lineCount(total-end), end)

@@ -1,12 +1,12 @@
 // Package tools is the agent tools, written once over the Environment contract.
 //
 // They have the names, arguments and results of deepagents 0.7, which models
-// know. Each is one or two commands run as the Box's user, never an upload or a
-// download, so the sandbox's own permissions decide what an agent may touch.
-// Those commands need no more than busybox has.
+// know. Each works as the Box's user, so the sandbox's own permissions decide what
+// an agent may touch. Only those that run commands need anything of the image.
 package tools
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,8 +21,10 @@ import (
 
 type tool struct {
 	name, description string
-	params            []param
-	run               func(context.Context, *sandbox.Box, arguments) (reply, error)
+	// ifKept, if set, is the description where the shell is kept.
+	ifKept string
+	params []param
+	run    func(context.Context, *sandbox.Box, arguments) (reply, error)
 }
 
 // reply is a tool's result. Its text may hold any bytes.
@@ -38,17 +40,34 @@ func (m mistake) Error() string { return string(m) }
 
 func mistakef(format string, args ...any) error { return mistake(fmt.Sprintf(format, args...)) }
 
-var all = []*tool{&executeTool, &lsTool, &readTool, &writeTool, &editTool, &grepTool, &globTool, &pythonTool}
+var (
+	basic = []*tool{&executeTool, &lsTool, &readTool, &writeTool, &editTool, &grepTool, &globTool, &pythonTool}
+	all   = append(basic[:len(basic):len(basic)], &startTool, &followTool, &typeTool, &stopTool)
+)
 
-var definitions = sync.OnceValue(func() (defs []abi.Tool) {
-	for _, t := range all {
-		defs = append(defs, abi.Tool{Name: t.name, Description: t.description, Parameters: schema(t.params)})
+func offered(keepsShell bool) []*tool {
+	if keepsShell {
+		return all
+	}
+	return basic
+}
+
+var definitions = sync.OnceValue(func() map[bool][]abi.Tool {
+	defs := map[bool][]abi.Tool{}
+	for _, keepsShell := range []bool{false, true} {
+		for _, t := range offered(keepsShell) {
+			def := abi.Tool{Name: t.name, Description: t.description, Parameters: schema(t.params)}
+			if keepsShell {
+				def.Description = cmp.Or(t.ifKept, t.description)
+			}
+			defs[keepsShell] = append(defs[keepsShell], def)
+		}
 	}
 	return defs
 })
 
-// Definitions returns every tool, as a model is told of it.
-func Definitions() []abi.Tool { return slices.Clone(definitions()) }
+// Definitions returns the tools of a Box with that KeepsShell, as a model is told of them.
+func Definitions(keepsShell bool) []abi.Tool { return slices.Clone(definitions()[keepsShell]) }
 
 // Answer carries out a tool call. The message has one tool_result part, and then
 // any images. A mistake of the model's is a result with IsError; an error means
@@ -69,7 +88,7 @@ func Answer(ctx context.Context, box *sandbox.Box, call abi.Part) (abi.Message, 
 }
 
 func carryOut(ctx context.Context, box *sandbox.Box, call abi.Part) (reply, error) {
-	for _, t := range all {
+	for _, t := range offered(box.KeepsShell) {
 		if t.name == call.Name {
 			args, err := parseArguments(t.params, call.Data)
 			if err != nil {
@@ -79,7 +98,7 @@ func carryOut(ctx context.Context, box *sandbox.Box, call abi.Part) (reply, erro
 		}
 	}
 	var names []string
-	for _, t := range all {
+	for _, t := range offered(box.KeepsShell) {
 		names = append(names, t.name)
 	}
 	return reply{}, mistakef("there is no tool %.60q; the tools are %s", call.Name, strings.Join(names, ", "))

@@ -3,7 +3,6 @@ package tools
 import (
 	"encoding/json"
 	"errors"
-	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -17,7 +16,7 @@ import (
 func TestDefinitions(t *testing.T) {
 	t.Parallel()
 	var got []string
-	for _, def := range Definitions() {
+	for _, def := range Definitions(true) {
 		s, err := jsonschema.CompileString(def.Name+".json", string(def.Parameters))
 		if err != nil {
 			t.Fatal(err)
@@ -26,7 +25,8 @@ func TestDefinitions(t *testing.T) {
 	}
 	const want = "execute(command) ls() read_file(file_path) write_file(file_path content) edit_file(file_path " +
 		"old_string new_string) " +
-		"grep(pattern) glob(pattern) execute_python(code)"
+		"grep(pattern) glob(pattern) execute_python(code) " +
+		"start_program(command) read_program(id) type_to_program(id text) stop_program(id)"
 	if strings.Join(got, " ") != want {
 		t.Errorf("got %s\nwant %s", got, want)
 	}
@@ -114,42 +114,13 @@ func FuzzArguments(f *testing.F) {
 	})
 }
 
-// A match is never lost to the directory that find starts in.
-func FuzzPattern(f *testing.F) {
-	f.Add("src/{a,b/{c,d}}/**/*.[!o]", "src/b/c/x/y.c")
-	f.Add(`{a}/\{/**`, "{a}/{/z")
-	f.Add(strings.Repeat("**/", 40)+"x", strings.Repeat("a/", 60)+"y")
-	f.Fuzz(func(t *testing.T, glob, name string) {
-		p, err := parsePattern(clip(glob, maxWord))
-		if err != nil {
-			return
-		}
-		p.find("/")
-		if p.match(name) && p.anchored {
-			if dir := p.directory(); !slices.Equal(strings.Split(name, "/")[:len(dir)], dir) {
-				t.Errorf("%q matches %q, which is not under %q", glob, name, dir)
-			}
-		}
-	})
-}
-
 func FuzzSandboxOutput(f *testing.F) {
-	f.Add("/a:1:x\n/a:2:y\r\n/a:b:3:z\n", 2)
 	f.Add("./a\n./b\x00\xff世", 1)
 	f.Fuzz(func(t *testing.T, out string, limit int) {
 		limit = max(limit, 1)
-		matches, _ := parseMatches(out, []string{"/a", "/a:b"}, limit)
-		found := 0
-		for _, file := range matches {
-			found += len(file.lines)
-		}
-		if found > limit {
-			t.Errorf("%d matches, past the limit of %d", found, limit)
-		}
-		paths, err := selectPaths(t.Context(), "/", out, "\n", nil)
-		text := asText(page(printed{out: out, partial: limit%2 == 0}, 0, limit, 0) + pathList(paths))
-		if err != nil || !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
-			t.Errorf("got %q, %v", text, err)
+		text := asText(page(excerpt{out: out, partial: limit%2 == 0}, 0, limit) + pathList([]string{out}))
+		if !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
+			t.Errorf("got %q", text)
 		}
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/base/blob"
 	"github.com/paddock-run/paddock/internal/base/secret"
+	"github.com/paddock-run/paddock/internal/sandbox/line"
 	"github.com/paddock-run/paddock/internal/session"
 )
 
@@ -21,6 +22,8 @@ type execRequest struct {
 	Stdin          string            `json:"stdin"`
 	StdinBase64    []byte            `json:"stdin_base64"`
 	TimeoutSeconds float64           `json:"timeout_seconds"`
+	Merge          bool              `json:"merge"`
+	Stream         bool              `json:"stream"`
 }
 
 type execReply struct {
@@ -61,7 +64,10 @@ func (s *server) exec(w http.ResponseWriter, r *http.Request, named *session.Ses
 	if err != nil {
 		return err
 	}
-	res, loss, err := named.Exec(r.Context(), cmd)
+	if req.Stream {
+		return streamExec(w, r, named, cmd, req.Merge)
+	}
+	res, loss, err := named.Run(r.Context(), cmd, line.Options{Merge: req.Merge})
 	tell(w, loss)
 	body := execReply{
 		ExitCode: res.ExitCode, TimedOut: res.TimedOut, StdoutOmitted: res.StdoutOmitted,
@@ -76,8 +82,13 @@ func (s *server) exec(w http.ResponseWriter, r *http.Request, named *session.Ses
 // stream returns output as text, and as bytes too if the text is not exact.
 func stream(d abi.Data) (text string, exact []byte, err error) {
 	content, err := blob.Bytes(d)
-	if content = secret.MaskBytes(content); utf8.Valid(content) {
-		return string(content), nil, err
+	text, exact = spell(secret.MaskBytes(content))
+	return text, exact, err
+}
+
+func spell(content []byte) (text string, exact []byte) {
+	if utf8.Valid(content) {
+		return string(content), nil
 	}
-	return string(bytes.ToValidUTF8(content, []byte("\uFFFD"))), content, err
+	return string(bytes.ToValidUTF8(content, []byte("\uFFFD"))), content
 }

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"sync"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -34,13 +33,13 @@ func withCaller(ctx context.Context, s *session.Session) context.Context {
 	return context.WithValue(ctx, callerKey{}, caller{s, ctx})
 }
 
-func newMCP(version string) *mcp.Server {
+func newMCP(version string, keepsShell bool) *mcp.Server {
 	server := mcp.NewServer(&mcp.Implementation{Name: "paddock", Version: version}, &mcp.ServerOptions{
 		Instructions: "These tools work in a sandbox that is kept for this conversation. " +
 			"Commands start in the workspace, and files persist between calls.",
 		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
 	})
-	for _, tool := range tools.Definitions() {
+	for _, tool := range tools.Definitions(keepsShell) {
 		server.AddTool(&mcp.Tool{Name: tool.Name, Description: tool.Description, InputSchema: tool.Parameters},
 			callTool)
 	}
@@ -56,7 +55,11 @@ func callTool(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResul
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(from.present, cancel)()
-	defer reportProgress(ctx, req)()
+	if req.Params.GetProgressToken() != nil {
+		output, stop := reportProgress(ctx, req)
+		defer stop()
+		ctx = tools.Watched(ctx, output)
+	}
 
 	call := abi.Part{Type: abi.PartToolCall, Name: req.Params.Name, Data: blob.FromBytes(req.Params.Arguments)}
 	var answer abi.Message
@@ -85,49 +88,15 @@ func callTool(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResul
 	return result, nil
 }
 
-// The first report of progress comes soon, and the rest well within any client's patience.
-const (
-	firstProgress = time.Second
-	progressEvery = 5 * time.Second
-)
-
-// reportProgress tells a client that asked how many seconds its call has taken, until stop is called.
-func reportProgress(ctx context.Context, req *mcp.CallToolRequest) (stop func()) {
-	token := req.Params.GetProgressToken()
-	if token == nil {
-		return func() {}
-	}
-	done := make(chan struct{})
-	var reporting sync.WaitGroup
-	reporting.Go(func() {
-		began := time.Now()
-		for wait := firstProgress; ; wait = progressEvery {
-			select {
-			case <-time.After(wait):
-			case <-done:
-				return
-			}
-			taken := time.Since(began).Round(time.Second)
-			// A client that has gone cannot be told.
-			_ = req.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{
-				ProgressToken: token, Progress: taken.Seconds(), Message: "running for " + taken.String(),
-			})
-		}
-	})
-	return func() {
-		close(done)
-		reporting.Wait()
-	}
-}
-
 // Stdio speaks MCP for one session until in ends or ctx is done.
 func Stdio(ctx context.Context, s *session.Session, version string, in io.ReadCloser, out io.WriteCloser) error {
-	return newMCP(version).Run(withCaller(ctx, s), &mcp.IOTransport{Reader: in, Writer: out, MaxLineLength: maxMessage})
+	return newMCP(version, s.KeepsShell()).Run(withCaller(ctx, s),
+		&mcp.IOTransport{Reader: in, Writer: out, MaxLineLength: maxMessage})
 }
 
 // mcpRoute keeps no state for a client but its calls in progress, so clients outlast a restart of the server.
-func mcpRoute(version string) route {
-	server := newMCP(version)
+func mcpRoute(version string, keepsShell bool) route {
+	server := newMCP(version, keepsShell)
 	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server },
 		&mcp.StreamableHTTPOptions{
 			Stateless: true, MaxRequestBodyBytes: maxMessage, StreamKeepAlive: 15 * time.Second,

@@ -77,7 +77,9 @@ paths:
         "200":
           description: It ran, whatever its exit status.
           headers: {Paddock-State-Lost: {$ref: "#/components/headers/Lost"}}
-          content: {application/json: {schema: {$ref: "#/components/schemas/Result"}}}
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Result"}}
+            application/x-ndjson: {schema: {$ref: "#/components/schemas/Event"}}
         default: {$ref: "#/components/responses/Error"}
   /sessions/{id}/mcp:
     parameters: [{$ref: "#/components/parameters/id"}]
@@ -269,6 +271,20 @@ components:
         stdin: {type: string}
         stdin_base64: {type: string, contentEncoding: base64, description: In place of stdin.}
         timeout_seconds: {type: number, minimum: 0, maximum: 1000000, description: Zero is no limit.}
+        merge: {type: boolean, description: Give stdout both streams in the order that they were written.}
+        stream: {type: boolean, description: Answer with an Event on each line as the output comes. None is left out.}
+    Event:
+      type: object
+      description: A piece of stdout or of stderr. The last has exit_code or error instead.
+      properties:
+        stdout: {type: string}
+        stderr: {type: string}
+        stdout_base64: {type: string, contentEncoding: base64, description: The bytes themselves if they are not UTF-8.}
+        stderr_base64: {type: string, contentEncoding: base64, description: The bytes themselves if they are not UTF-8.}
+        exit_code: {type: integer, description: 124 after a timeout.}
+        timed_out: {type: boolean}
+        state_lost: {type: boolean}
+        error: {type: object, description: As in the body of a failed request.}
     Result:
       type: object
       required: [exit_code, timed_out, stdout, stderr, stdout_omitted, stderr_omitted, state_lost]

@@ -65,7 +65,7 @@ func (s *server) routes() map[string]route {
 		"POST /sessions/{id}/inspect":      s.inspect,
 		"POST /sessions/{id}/pause":        s.pause,
 		"POST /sessions/{id}/exec":         s.exec,
-		"POST /sessions/{id}/mcp":          mcpRoute(s.Version),
+		"POST /sessions/{id}/mcp":          mcpRoute(s.Version, s.Sessions.Settings.PersistentShell),
 		"GET /sessions/{id}/files":         s.listFiles,
 		"DELETE /sessions/{id}/files":      s.remove,
 		"GET /sessions/{id}/files/content": s.download,

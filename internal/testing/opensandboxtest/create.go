@@ -152,7 +152,7 @@ func (s *Server) launch(body []byte) (*sandbox, *refusal) {
 	}
 	maps.Copy(b.Env, req.Env)
 
-	config := execd.Config{Root: b.Root, Newer: s.opts.Newer}
+	config := execd.Config{Root: b.Root, Newer: s.opts.Newer, NoBash: s.opts.NoBash}
 	for name, value := range b.Env {
 		config.Env = append(config.Env, name+"="+value)
 	}

@@ -24,6 +24,7 @@ const (
 	OpSnapshot Op = "snapshot"
 	OpPolicy   Op = "policy"
 	OpCommand  Op = "command"
+	OpSocket   Op = "socket"
 	OpUpload   Op = "upload"
 	OpDownload Op = "download"
 	OpOther    Op = "other"
@@ -73,6 +74,16 @@ func (s *Server) FailRandomly(seed uint64, rate float64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.faults.random, s.faults.rate = rand.New(rand.NewPCG(seed, 0)), rate
+}
+
+// CutSockets drops every WebSocket's connection, and returns how many there were.
+func (s *Server) CutSockets() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for conn := range s.sockets {
+		_ = conn.Close() // it may be closing anyway
+	}
+	return len(s.sockets)
 }
 
 // Requests returns how many requests of a kind have arrived.

@@ -3,6 +3,7 @@ package opensandboxtest
 import (
 	"cmp"
 	"encoding/json"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -67,6 +68,9 @@ func (s *Server) proxy(w http.ResponseWriter, r *http.Request) {
 	op := map[string]Op{
 		"command": OpCommand, "files/upload": OpUpload, "files/download": OpDownload,
 	}[r.PathValue("path")]
+	if r.Header.Get("Upgrade") != "" {
+		op = OpSocket
+	}
 	s.disturb(cmp.Or(op, OpOther), s.forward, w, r)
 }
 
@@ -108,7 +112,9 @@ func (s *Server) forward(w http.ResponseWriter, r *http.Request) {
 	out := r.Clone(r.Context())
 	out.RequestURI, out.Close = "", false
 	out.URL.Scheme, out.URL.Host, out.URL.Path = "http", "execd", "/"+r.PathValue("path")
-	out.Header.Del("Connection")
+	if out.Header.Get("Upgrade") == "" {
+		out.Header.Del("Connection")
+	}
 	if was.Policy.offline() && s.opts.Egress != EgressDNS {
 		out.Header.Set(execd.OfflineHeader, "true")
 	}
@@ -120,6 +126,10 @@ func (s *Server) forward(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer func() { _ = resp.Body.Close() }()
+	if resp.StatusCode == http.StatusSwitchingProtocols {
+		s.splice(w, resp)
+		return
+	}
 	for name, values := range resp.Header {
 		w.Header()[name] = values
 	}
@@ -133,6 +143,32 @@ func (s *Server) forward(w http.ResponseWriter, r *http.Request) {
 		}
 		_ = http.NewResponseController(w).Flush()
 	}
+}
+
+// splice passes a WebSocket on. A writer with a fault cannot be taken over, and so loses the reply.
+func (s *Server) splice(w http.ResponseWriter, resp *http.Response) {
+	client, buffered, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		return
+	}
+	s.mu.Lock()
+	s.sockets[client] = true
+	s.mu.Unlock()
+	defer func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.sockets, client)
+		_ = client.Close()
+	}()
+	backend, head := resp.Body.(io.ReadWriteCloser), *resp
+	if head.Body = nil; head.Write(client) != nil {
+		return
+	}
+	go func() {
+		_, _ = io.Copy(backend, buffered)
+		_ = backend.Close()
+	}()
+	_, _ = io.Copy(client, backend)
 }
 
 // policy is the egress sidecar, which exists only if the create had a policy.
@@ -152,6 +188,9 @@ func (s *Server) policy(w http.ResponseWriter, r *http.Request, b *sandbox) {
 		if err := json.NewDecoder(r.Body).Decode(next); err != nil {
 			http.Error(w, "invalid policy: "+err.Error(), http.StatusBadRequest)
 			return
+		}
+		if next.offline() != b.Policy.offline() {
+			b.tell(execd.RewirePath)
 		}
 		b.Policy = next
 	default:

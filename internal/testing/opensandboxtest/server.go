@@ -5,7 +5,8 @@
 //
 // Every image is the host's system directories, read-only, under a private root.
 // The only network is the host's: a policy that denies by default takes it away
-// from new commands unless it allows 127.0.0.1. Resource limits are checked and
+// from new commands unless it allows 127.0.0.1, and a change ends the WebSockets' processes. Resource limits are
+// checked and
 // recorded, not enforced. Commands can run as other users only if the test runs
 // as root.
 package opensandboxtest
@@ -14,6 +15,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -59,6 +61,8 @@ type Options struct {
 	// framed with "data:" and carry exit codes, and resource requests count.
 	Newer  bool
 	Egress Egress
+	// NoBash acts as if no image had bash, which execd's WebSockets need.
+	NoBash bool
 	// HostPaths are the directories under which host volumes are allowed.
 	HostPaths []string
 	// CreateDelay is how long a create blocks.
@@ -81,6 +85,7 @@ type Server struct {
 	creating    int
 	peakCreates int
 	faults      faults
+	sockets     map[net.Conn]bool
 }
 
 // Sandbox describes a live sandbox as the server understood it.
@@ -129,7 +134,10 @@ func Start(t testing.TB, opts Options) *Server {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := &Server{opts: opts, dir: dir, sandboxes: map[string]*sandbox{}, snapshots: map[string]*snapshot{}}
+	s := &Server{
+		opts: opts, dir: dir, sandboxes: map[string]*sandbox{}, snapshots: map[string]*snapshot{},
+		sockets: map[net.Conn]bool{},
+	}
 	s.routes()
 	front := httptest.NewServer(http.HandlerFunc(s.serve))
 	s.URL = front.URL

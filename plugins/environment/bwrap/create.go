@@ -118,7 +118,7 @@ func (b *bwrap) Create(ctx context.Context, spec abi.SandboxSpec) (abi.Sandbox, 
 		return box, err
 	}
 	if err := b.start(ctx, box.Handle, &spec, l); err != nil {
-		return box, errors.Join(err, b.Destroy(context.WithoutCancel(ctx), abi.Handle{Handle: box.Handle}))
+		return box, errors.Join(err, hostdir.Undo(ctx, box.Handle))
 	}
 	return box, nil
 }
@@ -129,8 +129,11 @@ func (b *bwrap) start(ctx context.Context, handle string, spec *abi.SandboxSpec,
 			return err
 		}
 	}
-	args := append(l.mounts, "--proc", "/proc", "--dev", "/dev", "--ro-bind",
-		path.Join(handle, controlDir), controlMount,
+	daemon, err := guest.Daemon(ctx, "")
+	if err != nil {
+		return err
+	}
+	args := append(l.mounts, "--proc", "/proc", "--dev", "/dev", "--ro-bind", daemon, controlMount+"/paddockd",
 		"--chdir", "/", "--setenv", "PATH", defaultPath, "--setenv", "HOME", home)
 	for _, v := range spec.Volumes {
 		if err := guest.WriteFiles(ctx, abi.File{Path: b.volume(v.Name), Directory: true, Mode: 0o700}); err != nil {
@@ -156,6 +159,6 @@ func (b *bwrap) start(ctx context.Context, handle string, spec *abi.SandboxSpec,
 	script := fmt.Sprintf("most=%d blocks=%d\n", b.MaxProcesses, b.MaxFileMB<<11) + limits + needBwrap + launchBegin +
 		covers + launchEnd
 	_, err = host(ctx, handle, script,
-		append([]string{handle, path.Join("/", b.Rootfs, "etc"), resolver, supervisor()}, args...)...)
+		append([]string{handle, path.Join("/", b.Rootfs, "etc"), resolver}, args...)...)
 	return err
 }

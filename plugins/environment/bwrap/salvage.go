@@ -7,7 +7,6 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/abi/guest"
-	"github.com/paddock-run/paddock/abi/script"
 	"github.com/paddock-run/paddock/plugins/internal/hostdir"
 )
 
@@ -16,6 +15,8 @@ import (
 //
 //go:embed sh/pack.sh
 var pack string
+
+const exitNotFound = 71 // of pack
 
 // Salvage reads the sandbox's files from the host, once nothing is left that could change them.
 func (b *bwrap) Salvage(ctx context.Context, d abi.Download) (abi.Data, error) {
@@ -31,7 +32,7 @@ func (b *bwrap) Salvage(ctx context.Context, d abi.Download) (abi.Data, error) {
 	case err != nil:
 	case res.Canceled:
 		err = context.Canceled
-	case res.ExitCode == script.ExitNotFound:
+	case res.ExitCode == exitNotFound:
 		err = abi.Errorf(abi.NotFound, "%s: no such directory", d.Path)
 	case res.ExitCode != 0:
 		err = abi.Errorf(abi.Internal, "%s", guest.Excerpt(ctx, res.Stderr))

@@ -6,10 +6,9 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/abi/guest"
-	"github.com/paddock-run/paddock/abi/guest/shell"
 )
 
-// The FIFOs' directory, on the host and inside. The scripts have these names too.
+// The socket's directory on the host, and the daemon's inside. The scripts have these names too.
 const (
 	controlDir   = "control"
 	controlMount = "/.paddock"
@@ -32,17 +31,17 @@ PATH=$PATH:/usr/bin:/bin bwrap ` + confine + ` "$@" --proc /proc --dev /dev sets
 }
 bwrap --version`
 
-// limits sets $limits to the statements that bound a command, given $most
-// processes and $blocks of 512 bytes for a file. Before Linux 5.14, the limit on
-// processes counted all the user's and not the sandbox's. Shells differ in its option.
+// limits bounds a file to $blocks of 512 bytes, and sets $bound to a line that runs a command with $most
+// processes, so that the daemon can still end them. It is empty for root, whom that would not bind, and
+// before Linux 5.14, when the limit counted all the user's. Shells differ in its option.
 // When memory runs out, the kernel is to kill in a sandbox and spare the host.
 //
 //go:embed sh/limits.sh
 var limits string
 
-// launchBegin and launchEnd start the supervisor $4 in the sandbox in directory $1, with the
-// remaining arguments for bwrap, and end when that is ready. If $3 is set, the
-// file that a linked resolv.conf leads to is brought in.
+// launchBegin and launchEnd start the daemon in the sandbox in directory $1, with the arguments after
+// $3 for bwrap, and end when that is ready and its socket is out of any command's reach. If $3 is set,
+// the file that a linked resolv.conf leads to is brought in.
 //
 // Even with no capabilities, root has an owner's rights. So all that others cannot
 // read in $2, the sandbox's /etc, is covered, and the modes of the host's devices
@@ -54,41 +53,10 @@ var limits string
 //go:embed sh/launch.sh
 var launchBegin string
 
-const launchEnd = `setsid setsid bwrap ` + confine + ` "$@" /bin/sh -c "$supervisor" sh "$limits" 9<>alive 2>&1 |
-	{ IFS= read -r line; [ "$line" = ready ] || { printf '%s\n' "$line"; cat; exit 1; } >&2; }`
-
-// supervisor is the sandbox's first process, which nothing inside can signal to
-// death. For each request, it starts a shell on the three FIFOs of that name, under
-// the limits in $1. Those do not bind the supervisor itself.
-//
-// The trap on CHLD wakes it to reap orphans. A fork that fails ends a shell, so
-// it then starts itself anew, with the request that is pending as $2. It keeps its
-// tag throughout, since that is how it is found and destroyed.
-func supervisor() string {
-	request := `exec <"$1.0" >"$1.1" 2>"$1.2"; eval "$2" 2>/dev/null; shift 2; unset PADDOCK_TAG; ` + shell.Reader()[2]
-	return "serve=" + abi.Quote("request="+abi.Quote(request)+"\n"+serve) + "\n" + supervise
-}
-
-var (
-	//go:embed sh/serve.sh
-	serve string
-	//go:embed sh/supervise.sh
-	supervise string
-)
-
-// How a client says that it sent nothing.
-const (
-	exitClientFailed = 70
-	unanswered       = "the supervisor did not take the request"
-)
-
-// client relays its three streams to a new shell in the sandbox in directory $1,
-// through FIFOs named after $2. It ends when they close or the supervisor dies.
-// Whichever of the watchdog and the relay removes the first FIFO decides whether
-// the command is sent.
-//
-//go:embed sh/client.sh
-var client string
+const launchEnd = `setsid setsid bwrap ` + confine +
+	` "$@" /.paddock/paddockd init /run/socket ${bound:+/bin/sh -c "$bound" sh} 2>&1 |
+	{ IFS= read -r line; [ "$line" = 'paddockd: ready' ] || { printf '%s\n' "$line"; cat; exit 1; } >&2; } &&
+	mv root/run/socket control/`
 
 // host runs a script on the host. Any exit but 0 is an error.
 func host(ctx context.Context, tag, script string, args ...string) (abi.ExecResult, error) {

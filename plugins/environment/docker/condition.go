@@ -74,7 +74,7 @@ func (d *docker) Inspect(ctx context.Context, h abi.Handle) (abi.Condition, erro
 	// The daemon forgets its events when it restarts, and after some hundreds more.
 	witnessed := slices.Contains(events, "die") || slices.Contains(events, "died")
 	// Where idle is the first process, nothing inside can end it.
-	underEntrypoint := !slices.Equal(c.Args, []string{"-c", idle})
+	underEntrypoint := !slices.Equal(c.Args, []string{"-c", idle}) && !slices.Equal(c.Args, []string{"idle"})
 	signaled := c.State.ExitCode > 128 && c.State.ExitCode < 255
 	return abi.Condition{
 		OutOfMemory:  c.State.OOMKilled && c.HostConfig.Memory > 0,

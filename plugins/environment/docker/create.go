@@ -47,6 +47,10 @@ func (d *docker) Create(ctx context.Context, spec abi.SandboxSpec) (abi.Sandbox,
 		start.Argv = slices.DeleteFunc(start.Argv, func(arg string) bool { return strings.HasPrefix(arg, "--cpus=") })
 		_, err = d.run(cleanup, start)
 	}
+	if lacksShell(err) && d.Destroy(cleanup, abi.Handle{Handle: box.Handle}) == nil {
+		box.Handle += bareSuffix
+		err = d.startBare(cleanup, box.Handle, cmp.Or(spec.Snapshot, spec.Image), start)
+	}
 	if err == nil {
 		err = d.complete(ctx, &box, &spec)
 	}

@@ -12,16 +12,19 @@ import (
 	"github.com/paddock-run/paddock/abi/guest/shell"
 )
 
+// client returns the program that runs argv in a container.
+func (d *docker) client(handle, user string, argv []string) abi.Process {
+	// The image's own directory may since have been removed.
+	args := []string{d.Program, "exec", "--interactive", "--workdir=/"}
+	if user != "" {
+		args = append(args, "--user="+user)
+	}
+	return abi.Process{Argv: append(append(args, "--", handle), argv...)}
+}
+
 func (d *docker) shell(handle string) shell.Sandbox {
 	return shell.Sandbox{
-		Client: func(user string, argv []string) abi.Process {
-			// The image's own directory may since have been removed.
-			args := []string{d.Program, "exec", "--interactive", "--workdir=/"}
-			if user != "" {
-				args = append(args, "--user="+user)
-			}
-			return abi.Process{Argv: append(append(args, "--", handle), argv...)}
-		},
+		Client:   func(user string, argv []string) abi.Process { return d.client(handle, user, argv) },
 		Diagnose: func(ctx context.Context, client abi.ExecResult) error { return d.diagnose(ctx, handle, client) },
 		Refused: func(client abi.ExecResult) bool {
 			line, _ := client.Stderr.Inline()
@@ -37,20 +40,24 @@ func (d *docker) Exec(ctx context.Context, e abi.Exec) (abi.ExecResult, error) {
 	return d.shell(e.Handle).Exec(ctx, e.Command)
 }
 
-func (d *docker) Upload(ctx context.Context, u abi.Upload) error {
-	return shell.Upload(ctx, d.shell(u.Handle).Exec, u.Files)
-}
-
-func (d *docker) Download(ctx context.Context, req abi.Download) (abi.Data, error) {
-	return shell.Download(ctx, d.shell(req.Handle).Exec, req)
+func (d *docker) Stream(ctx context.Context, e abi.Exec) (abi.ExecResult, error) {
+	if isBare(e.Handle) {
+		return d.streamBare(ctx, e)
+	}
+	e.Command.Env = d.variables(e.Command.Env)
+	return d.shell(e.Handle).Stream(ctx, e.Command)
 }
 
 // diagnose says why "docker exec" ended as it did.
 func (d *docker) diagnose(ctx context.Context, handle string, client abi.ExecResult) error {
 	// The daemon takes a moment to notice that a container has died, and until
 	// then calls it running. Only a command that works shows that it is.
+	trivial := []string{"/bin/sh", "-c", ":"}
+	if isBare(handle) {
+		trivial = []string{bareDaemon, "serve"}
+	}
 	for pause := 50 * time.Millisecond; ; pause *= 2 {
-		_, broken := d.do(ctx, "exec", "--workdir=/", "--", handle, "/bin/sh", "-c", ":")
+		_, broken := d.do(ctx, append([]string{"exec", "--workdir=/", "--", handle}, trivial...)...)
 		if broken == nil {
 			break
 		}

@@ -36,35 +36,12 @@ func (l *local) Create(ctx context.Context, spec abi.SandboxSpec) (abi.Sandbox, 
 	}, err
 }
 
-func (l *local) Exec(ctx context.Context, e abi.Exec) (abi.ExecResult, error) {
-	cmd := &e.Command
+// Stream has the daemon's code run inside the host, so that a sandbox at rest costs no process.
+func (l *local) Stream(ctx context.Context, e abi.Exec) (abi.ExecResult, error) {
 	home := path.Join(e.Handle, "home")
-	p := abi.Process{
-		Argv: cmd.Args(), Dir: cmd.Cwd, Env: map[string]string{"HOME": home, "TMPDIR": home}, Tag: e.Handle,
-		Anchor: e.Handle, Stdin: cmd.Stdin, TimeoutMS: cmd.TimeoutMS, MaxOutput: cmd.MaxOutput,
-		LeaderOnly: cmd.LeaderOnly,
-	}
+	p := abi.Process{Env: map[string]string{"HOME": home, "TMPDIR": home}, Tag: e.Handle, Anchor: e.Handle}
 	maps.Copy(p.Env, l.EnvVariables)
-	maps.Copy(p.Env, cmd.Env)
-	if p.Argv[0] != "/bin/sh" {
-		// The shell looks the program up on the command's own PATH, and says 127 if it is not there.
-		p.Argv = append([]string{"/bin/sh", "-c", `exec "$@"`, "sh"}, p.Argv...)
-	}
-	return guest.Forward[abi.ExecResult](ctx, guest.Last{Method: abi.RequestExecRun, Body: p})
-}
-
-func (l *local) Upload(ctx context.Context, u abi.Upload) error {
-	if err := hostdir.Check(ctx, u.Handle); err != nil {
-		return err
-	}
-	return guest.WriteFiles(ctx, u.Files...)
-}
-
-func (l *local) Download(ctx context.Context, d abi.Download) (abi.Data, error) {
-	if err := hostdir.Check(ctx, d.Handle); err != nil {
-		return abi.Data{}, err
-	}
-	return guest.ReadFile(ctx, d.Path, d.MaxBytes)
+	return guest.Forward[abi.ExecResult](ctx, guest.Last{Method: abi.RequestExecServe, Body: p})
 }
 
 func (l *local) Destroy(ctx context.Context, h abi.Handle) error {

@@ -42,9 +42,8 @@ type box struct {
 	id, token string
 	execd     endpoint
 
-	resolvers []netip.Addr        // nil until they have been read
-	accounts  map[string]account  // by Command.User
-	leftovers map[string][]string // what past commands left, by the user who can remove it
+	resolvers []netip.Addr // nil until they have been read
+	leftovers []string     // the files that past scripts left
 }
 
 // maxBoxes bounds the cache, which is not told of sandboxes that expire.
@@ -77,7 +76,7 @@ func (s *server) box(ctx context.Context, id string) (*box, error) {
 }
 
 func (s *server) connect(ctx context.Context, id, token string) (*box, error) {
-	b := &box{server: s, id: id, token: token, accounts: map[string]account{}, leftovers: map[string][]string{}}
+	b := &box{server: s, id: id, token: token}
 	var err error
 	if b.execd, err = b.endpoint(ctx, execdPort); err != nil {
 		return nil, err

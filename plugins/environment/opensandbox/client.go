@@ -97,7 +97,7 @@ func (s *server) send(ctx context.Context, req abi.HTTPRequest) (abi.HTTPRespons
 		}
 	case err != nil:
 		return res, err
-	case res.Status/100 == 2:
+	case res.Status/100 == 2, res.Status == 101:
 		return res, nil
 	}
 	body, _ := guest.Read(ctx, res.Body.Slice(0, 64<<10)) // the status alone will do

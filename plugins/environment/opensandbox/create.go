@@ -209,7 +209,7 @@ func (s *server) prepare(ctx context.Context, spec *abi.SandboxSpec, req *create
 	created.State, created.Workspace = abi.StateRunning, s.workspace(spec)
 	if created.Workspace == "" {
 		// Execd runs where the image says.
-		created.Workspace, err = b.ask(ctx, account{}, `printf 'paddock %s\n' "$PWD"`, nil)
+		created.Workspace, err = b.ask(ctx, `printf 'paddock %s\n' "$PWD"`, nil)
 		created.WorkspaceMade = true
 	}
 	return err

@@ -12,11 +12,13 @@ import (
 	"github.com/paddock-run/paddock/abi/guest"
 )
 
+// commandRequest is a script for execd. That drops line ends, mangles bytes and has no stdin, so a script
+// takes its arguments as variables, and answers in one line that starts with "paddock".
 type commandRequest struct {
-	Command string            `json:"command"`
-	UID     *uint32           `json:"uid,omitempty"`
-	GID     *uint32           `json:"gid,omitempty"`
-	Envs    map[string]string `json:"envs"`
+	Command    string            `json:"command"`
+	TimeoutMS  int64             `json:"timeout,omitempty"`
+	Background bool              `json:"background,omitempty"`
+	Envs       map[string]string `json:"envs"`
 }
 
 // events is what execd has said of one script.
@@ -80,12 +82,10 @@ const drainMS = 5000
 
 // run has execd run a script, with stdin as the variable _stdin, and follows it
 // to its last event. A stream that ends before that is an error that says Started.
-func (b *box) run(
-	ctx context.Context, as account, script string, variables map[string]string, stdin abi.Data,
-) (e events, err error) {
-	variables = merge(variables, map[string]string{tokenVariable: ""})
-	req := b.execd.request("POST", "/command",
-		commandRequest{Command: script, UID: as.uid, GID: as.gid, Envs: variables})
+func (b *box) run(ctx context.Context, script commandRequest, stdin abi.Data) (e events, err error) {
+	script.Command = b.tidying() + script.Command
+	script.Envs = merge(script.Envs, map[string]string{tokenVariable: ""})
+	req := b.execd.request("POST", "/command", script)
 	if stdin.Len() > 0 {
 		// The host encodes it, into the object that ends the body.
 		req.Body = abi.Join(abi.Text(strings.TrimSuffix(req.Body.Text, "}}")+`,"_stdin":"`), abi.Base64(stdin),
@@ -117,38 +117,68 @@ func (b *box) run(
 		}
 		e.add(ctx, line)
 	}
-	if isLabel(e.id) {
-		b.discard("", "/tmp/"+e.id+".stdout", "/tmp/"+e.id+".stderr") // execd never removes them
+	if !isLabel(e.id) {
+		e.id = ""
+	} else if !script.Background {
+		b.discard("/tmp/"+e.id+".stdout", "/tmp/"+e.id+".stderr") // execd never removes them
 	}
 	return e, nil
 }
 
-// status asks execd about a script whose stream was lost.
-func (b *box) status(ctx context.Context, id string) (events, error) {
-	var reply struct {
-		Running  bool   `json:"running"`
-		ExitCode *int   `json:"exit_code"`
-		Error    string `json:"error"`
+// maxLeftovers bounds the paths that wait to be removed. Any more are left where they are.
+const maxLeftovers = 1000
+
+// discard has the next script remove some files, which saves a request.
+func (b *box) discard(paths ...string) {
+	b.server.mu.Lock()
+	defer b.server.mu.Unlock()
+	if len(b.leftovers) < maxLeftovers {
+		b.leftovers = append(b.leftovers, paths...)
 	}
-	err := persist(ctx, func() error {
-		res, err := b.send(ctx, b.execd.request("GET", "/command/status/"+escape(id), nil))
-		if err != nil {
-			return err
+}
+
+// tidying returns the statement that does so.
+func (b *box) tidying() string {
+	b.server.mu.Lock()
+	defer b.server.mu.Unlock()
+	paths := b.leftovers
+	if b.leftovers = nil; paths == nil {
+		return ""
+	}
+	return "PATH=/usr/bin:/bin:$PATH rm -rf " + strings.Join(paths, " ") + " 2>/dev/null; "
+}
+
+// await follows a script that was started in the background, and returns its answer.
+func (b *box) await(ctx context.Context, id string) (answer string, err error) {
+	for pauses, running := (backoff{}), true; running; {
+		var status struct {
+			Running bool `json:"running"`
 		}
-		return guest.ReadJSON(ctx, res.Body, &reply)
-	})
-	if err != nil || reply.Running || reply.ExitCode == nil {
-		return events{id: id}, err
+		if err := pauses.wait(ctx); err != nil {
+			return "", err
+		}
+		res, err := b.send(ctx, b.execd.request("GET", "/command/status/"+escape(id), nil))
+		if err == nil {
+			err = guest.ReadJSON(ctx, res.Body, &status)
+		}
+		if running = status.Running; err != nil {
+			return "", err
+		}
 	}
-	return events{id: id, ended: true, status: *reply.ExitCode, cause: brief(reply.Error)}, nil
+	b.discard("/tmp/"+id+".output", "/tmp/"+id+".stdout")
+	res, err := b.send(ctx, b.execd.request("GET", "/command/"+escape(id)+"/logs", nil))
+	if err != nil {
+		return "", err
+	}
+	log, err := guest.Read(ctx, res.Body.Slice(0, maxEvent))
+	_, answer, _ = strings.Cut("\n"+log, "\npaddock ")
+	return strings.TrimSpace(answer), err
 }
 
 // ask runs a script that is safe to repeat until it has answered.
-func (b *box) ask(
-	ctx context.Context, as account, script string, variables map[string]string,
-) (answer string, err error) {
+func (b *box) ask(ctx context.Context, script string, variables map[string]string) (answer string, err error) {
 	err = persist(ctx, func() error {
-		e, err := b.run(ctx, as, script, variables, abi.Data{})
+		e, err := b.run(ctx, commandRequest{Command: script, Envs: variables}, abi.Data{})
 		if answer = e.answer; err == nil && answer == "" {
 			return &abi.Error{
 				Code: abi.Unreachable, Retry: true,

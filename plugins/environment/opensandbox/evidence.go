@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	_ "embed"
 	"errors"
 	"slices"
 	"strings"
@@ -46,6 +47,9 @@ func entrypointOutput(log string) string {
 	return brief(strings.Join(lines[max(len(lines)-maxLines, 0):], " | "))
 }
 
+//go:embed sh/memory.sh
+var memoryScript string
+
 // Inspect takes no stopped sandbox for one that was killed inside: the server
 // says the same of one that was stopped from outside.
 func (s *server) Inspect(ctx context.Context, h abi.Handle) (c abi.Condition, err error) {
@@ -64,7 +68,7 @@ func (s *server) Inspect(ctx context.Context, h abi.Handle) (c abi.Condition, er
 		}
 		if c.KilledInside = b.lostExecd(ctx); !c.KilledInside {
 			// Or else the server may know.
-			if e, _ := b.run(ctx, account{}, memoryScript(), nil, abi.Data{}); e.answer != "" {
+			if e, _ := b.run(ctx, commandRequest{Command: memoryScript}, abi.Data{}); e.answer != "" {
 				return abi.Condition{OutOfMemory: e.answer == "exceeded"}, nil
 			}
 		}

@@ -1,7 +1,7 @@
 // Opensandbox is the Environment of sandboxes on an OpenSandbox server.
 //
 // A handle is the server's id for a sandbox. The lifecycle service creates and
-// destroys it; commands and files go to execd, a daemon inside it.
+// destroys it; execd, which the server puts inside it, carries the line to the host's daemon.
 package main
 
 import (
@@ -36,7 +36,7 @@ type server struct {
 
 	mu      sync.Mutex // guards the rest, and what can change in a box
 	boxes   map[string]*box
-	streams int // commands that hold a connection through the proxy
+	streams int // execs that hold a connection through the proxy
 	// declined holds the names of the options that the server has refused.
 	declined map[string]bool
 	// keyless says whether the proxy does without the API key, once that is known.

@@ -63,7 +63,7 @@ func (b *box) findResolvers(ctx context.Context) ([]netip.Addr, error) {
 	if resolvers != nil {
 		return resolvers, nil
 	}
-	answer, err := b.ask(ctx, account{}, resolversScript, nil)
+	answer, err := b.ask(ctx, resolversScript, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -4,8 +4,6 @@ import (
 	"context"
 	"strings"
 	"testing"
-
-	"github.com/paddock-run/paddock/abi"
 )
 
 func TestQuantity(t *testing.T) {
@@ -56,69 +54,6 @@ func TestRegistryOf(t *testing.T) {
 	}
 }
 
-// FuzzPieces cuts a stream into segments as run.sh would, and expects from them what Cut gives of the whole.
-func FuzzPieces(f *testing.F) {
-	f.Add(uint8(10), []byte{}, uint8(7))
-	f.Add(uint8(10), []byte{}, uint8(30))
-	f.Add(uint8(10), []byte{0}, uint8(0))
-	f.Add(uint8(11), []byte{3}, uint8(2))
-	f.Add(uint8(11), []byte{0, 4, 1}, uint8(2))
-	f.Add(uint8(1), []byte{0, 4, 1}, uint8(9))
-	f.Fuzz(func(t *testing.T, limit uint8, overshoots []byte, latest uint8) {
-		cmd := abi.Command{MaxOutput: int64(limit) + 1}
-		s := spool{last: int64(len(overshoots)), latest: int64(latest)}
-		var whole []byte
-		var segments []string
-		grow := func(size int64) {
-			for range size {
-				whole = append(whole, byte(len(whole)%251))
-			}
-			segments = append(segments, string(whole[s.total:]))
-			s.total += size
-		}
-		for _, extra := range overshoots {
-			s.previous = cmd.MaxOutput + int64(extra)
-			grow(s.previous)
-		}
-		grow(s.latest)
-
-		var got, want string
-		for _, p := range s.pieces(cmd.MaxOutput) {
-			if p.from < p.to {
-				got += segments[p.segment][p.from:p.to]
-			}
-		}
-		kept, _ := cmd.Cut(abi.Data{Bytes: whole})
-		for _, part := range append(kept.Parts, kept) {
-			text, _ := part.Inline()
-			want += text
-		}
-		if got != want {
-			t.Errorf("got %q, want %q", got, want)
-		}
-	})
-}
-
-// A command can write its own report. No report may make the host fetch more than the cap.
-func FuzzReport(f *testing.F) {
-	f.Add("exit 3,0 0 0 3 aGkK,0 0 0 0")
-	f.Add("exit 0,7 2000 9000 1,0 0 0 5000")
-	f.Add("exit 0,1 0 0 1152921504606846975,1 0 1152921504606846975 0")
-	f.Fuzz(func(t *testing.T, answer string) {
-		const limit = 1000
-		r, ok := parseReport(answer)
-		for _, s := range r.streams {
-			var sum int64
-			for _, p := range s.pieces(limit) {
-				sum += p.to - p.from
-			}
-			if ok && (sum < 0 || sum > limit || sum > s.total) {
-				t.Errorf("%q asks for %d bytes", answer, sum)
-			}
-		}
-	})
-}
-
 func TestEvents(t *testing.T) {
 	for stream, want := range map[string]events{
 		`{"type":"init","text":"a1"}` + "\n\n" +
@@ -160,7 +95,7 @@ func TestRefusalLeavesOutTheRequest(t *testing.T) {
 func FuzzReplies(f *testing.F) {
 	f.Add(`data: {"type":"error","error":{"evalue":"-1","traceback":["signal: killed"]}}`)
 	f.Add(`{"detail":[{"msg":1},2]}`)
-	f.Add("0:0:65534:65534:/nonexistent")
+	f.Add("3,2,aGkK,aG k=")
 	f.Fuzz(func(t *testing.T, text string) {
 		var e events
 		e.add(context.Background(), text)
@@ -168,8 +103,8 @@ func FuzzReplies(f *testing.F) {
 		if len(says) > 2000 || strings.Contains(says, "\n") {
 			t.Errorf("unfit for a message: %q", says)
 		}
-		if as, _, err := parseAccount(text, "someone", ""); err == nil && (as.uid == nil) != (as.gid == nil) {
-			t.Errorf("%q gives only one of uid and gid", text)
+		if res, size, ok := parseAnswer(text); ok && (size < 0 || res.ExitCode < 0 || res.ExitCode > 255) {
+			t.Errorf("%q gives the status %d and the size %d", text, res.ExitCode, size)
 		}
 	})
 }

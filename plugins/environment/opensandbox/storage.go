@@ -11,7 +11,6 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/abi/guest"
-	"github.com/paddock-run/paddock/abi/guest/shell"
 )
 
 type snapshotInfo struct {
@@ -84,12 +83,22 @@ func (s *server) DeleteVolume(ctx context.Context, v abi.Volume) error {
 	}
 	b, err := s.box(ctx, created.Handle)
 	if err == nil {
-		err = b.script(ctx, `cd "$1" && { chmod -R u+rwX . 2>/dev/null; rm -rf ./* ./.[!.]* ./..?*; }`, v.Path)
+		err = b.empty(ctx, v.Path)
 	}
 	cleanup := context.WithoutCancel(ctx)
 	return errors.Join(err, persist(cleanup, func() error {
 		return s.Destroy(cleanup, abi.Handle{Handle: created.Handle})
 	}))
+}
+
+func (b *box) empty(ctx context.Context, dir string) error {
+	const script = `_said=$(cd "$_p" 2>&1 && { chmod -R u+rwX . 2>/dev/null; rm -rf ./* ./.[!.]* ./..?* 2>&1; }); ` +
+		`echo paddock $? $_said | head -c 1000`
+	answer, err := b.ask(ctx, script, map[string]string{"_p": dir})
+	if status, said, _ := strings.Cut(answer, " "); err == nil && status != "0" {
+		return abi.Errorf(abi.Internal, "empty the volume: %s", brief(said))
+	}
+	return err
 }
 
 const checkSharing = "check that host_path and env_path are the same content, mounted before Paddock starts, and " +
@@ -98,7 +107,7 @@ const checkSharing = "check that host_path and env_path are the same content, mo
 // checkShared sees that a new sandbox has the shared storage.
 func (b *box) checkShared(ctx context.Context) error {
 	for i, m := range b.server.SharedStorage {
-		answer, err := b.ask(ctx, account{}, `[ -d "$_p" ] && [ -r "$_p" ] && [ -x "$_p" ]; echo paddock $?`,
+		answer, err := b.ask(ctx, `[ -d "$_p" ] && [ -r "$_p" ] && [ -x "$_p" ]; echo paddock $?`,
 			map[string]string{"_p": m.EnvPath})
 		if err != nil {
 			return err
@@ -121,44 +130,7 @@ func (s *server) CopyShared(ctx context.Context, c abi.CopyShared) (abi.Copied, 
 		if err != nil || info.Type == abi.TypeOther {
 			break // a link that leads out of the storage, or a mistake that the upload will report
 		}
-		b, err := s.box(ctx, c.Handle)
-		if err != nil {
-			return abi.Copied{}, err
-		}
-		source := path.Join(m.EnvPath, rest)
-		err = b.copyWithin(ctx, source, c.Path, info)
-		if errors.Is(err, abi.Internal) {
-			err = fmt.Errorf("copy %s from shared_storage: %w; %s", source, err, checkSharing)
-		}
-		return abi.Copied{Copied: err == nil}, err
+		return abi.Copied{From: path.Join(m.EnvPath, rest)}, nil
 	}
 	return abi.Copied{}, nil
-}
-
-// copyWithin copies a file, or a directory's content, as the host would upload it.
-func (b *box) copyWithin(ctx context.Context, source, dest string, info abi.FileInfo) error {
-	run := func(ctx context.Context, cmd abi.Command) (abi.ExecResult, error) {
-		cmd.Shell = "[ ! " + abi.Quote(source, "-ef", dest) + " ] || exit 0; " + cmd.Shell
-		return b.exec(ctx, cmd)
-	}
-	if info.Type != abi.TypeDirectory {
-		return shell.Replace(ctx, run, dest, info.Mode, "cat "+abi.Quote(source)+` >"$new"`)
-	}
-	return shell.Merge(ctx, run, dest, "cp -RPp "+abi.Quote(source+"/.")+
-		` . && chmod u+rwx . && { chown -hR "$(id -u):$(id -g)" . || :; }`, abi.Data{})
-}
-
-// script runs a shell line with args as $1 and so on. Any exit but 0 is an error.
-func (b *box) script(ctx context.Context, line string, args ...string) error {
-	res, err := b.exec(ctx,
-		abi.Command{Argv: append([]string{"/bin/sh", "-c", line, "sh"}, args...), Cwd: "/", MaxOutput: 4096})
-	switch {
-	case err != nil:
-		return err
-	case res.Canceled:
-		return context.Canceled
-	case res.ExitCode != 0:
-		return abi.Errorf(abi.Internal, "%s", guest.Excerpt(ctx, res.Stderr))
-	}
-	return nil
 }

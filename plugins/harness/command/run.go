@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"strconv"
 	"strings"
 	"time"
 
@@ -106,7 +107,7 @@ func (h *harness) command(s step, start launch, key abi.Secret) (abi.Command, ma
 	if key.IsSet() {
 		secrets[start.key] = key
 	}
-	line := announce
+	line := ""
 	if s.programDir != "" {
 		env["AGENT_DIR"], line = s.programDir, line+setPath
 	}
@@ -115,8 +116,23 @@ func (h *harness) command(s step, start launch, key abi.Secret) (abi.Command, ma
 	}
 	line += "exec " + start.words + ` "$@" <"$AGENT_STATE/prompt.md"`
 	return abi.Command{
-		Argv: append([]string{"/bin/sh", "-c", line, "sh"}, h.Args...), Env: env, LeaderOnly: true, MaxOutput: maxLog,
+		Argv: append([]string{"/bin/sh", "-c", line, "sh"}, h.Args...), Env: env, SpareServices: true,
+		MaxOutput: maxLog,
 	}, secrets
+}
+
+// supervise runs the program until it exits or, once ctx is done, has been stopped.
+func (s *step) supervise(ctx context.Context, cmd abi.Command, secrets map[string]abi.Secret) (abi.ExecResult, error) {
+	res, err := guest.Main.ExecSecret(ctx, cmd, secrets)
+	if err != nil || !res.Canceled {
+		return res, err
+	}
+	ctx = context.WithoutCancel(ctx)
+	clock, err := guest.Main.Exec(ctx, abi.Command{Argv: []string{"date", "+%s"}, Cwd: "/", TimeoutMS: 10_000})
+	if seconds, err := strconv.ParseInt(guest.Excerpt(ctx, clock.Stdout), 10, 64); err == nil {
+		s.stopped = time.Unix(seconds, 0)
+	}
+	return res, err
 }
 
 func (s step) save(ctx context.Context, name string, content abi.Data) error {

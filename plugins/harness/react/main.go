@@ -12,8 +12,9 @@ import (
 )
 
 type react struct {
-	SystemPrompt string   `json:"system_prompt"`
-	Tools        []string `json:"tools"`
+	SystemPrompt    string   `json:"system_prompt"`
+	Tools           []string `json:"tools"`
+	PersistentShell bool     `json:"persistent_shell"`
 }
 
 // A reply that ran out of tokens before any tool call is no answer. The model
@@ -23,9 +24,22 @@ const (
 	nudge     = "Your reply was cut off by the limit on output tokens. Go on, more briefly."
 )
 
+// offered leaves the tools for programs out if the model may run no command.
+func (r *react) offered() []string {
+	if r.PersistentShell && slices.Contains(r.Tools, "execute") {
+		return slices.Concat(r.Tools, []string{"start_program", "read_program", "type_to_program", "stop_program"})
+	}
+	return r.Tools
+}
+
 func (r *react) Run(ctx context.Context, task abi.Assignment) (answer abi.Answer, err error) {
 	var send abi.ModelSend
-	for _, name := range r.Tools {
+	if r.PersistentShell {
+		if err := guest.KeepShell(ctx); err != nil {
+			return answer, err
+		}
+	}
+	for _, name := range r.offered() {
 		send.Tools = append(send.Tools, abi.Tool{Name: name})
 	}
 	if r.SystemPrompt != "" {
@@ -84,8 +98,8 @@ func (r *react) call(ctx context.Context, call abi.Part, cut bool) (abi.Message,
 			"Make a shorter one, or do the work in several."
 	case call.IsError:
 		why = "the tool call could not be parsed, and was not run. Its arguments must be one valid JSON object."
-	case !slices.Contains(r.Tools, call.Name):
-		why = "there is no such tool. The tools are " + strings.Join(r.Tools, ", ") + "."
+	case !slices.Contains(r.offered(), call.Name):
+		why = "there is no such tool. The tools are " + strings.Join(r.offered(), ", ") + "."
 	default:
 		return guest.CallTool(ctx, call)
 	}

@@ -81,6 +81,13 @@ func (r Root) Destroy(ctx context.Context, handle, first string) error {
 	return err
 }
 
+// Undo is Destroy for a sandbox that could not be created, whose call has an error of its own to end with.
+func Undo(ctx context.Context, handle string) error {
+	ctx = context.WithoutCancel(ctx)
+	_, err := guest.Signal(ctx, handle, "KILL")
+	return errors.Join(err, guest.Remove(ctx, handle, handle+recordSuffix))
+}
+
 // List returns the sandboxes that match, with no Workspace.
 func (r Root) List(ctx context.Context, s abi.Selector) (found abi.Sandboxes, err error) {
 	entries, err := guest.ReadDir(ctx, string(r))

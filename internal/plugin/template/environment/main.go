@@ -1,7 +1,7 @@
 // PLUGIN_ID is a Paddock Environment.
 //
 // As generated, a sandbox is a directory on this machine. To adapt a provider,
-// rewrite Create, Destroy, List and runner. File transfer is built on runner.
+// rewrite Create, Destroy, List and Stream. The host's daemon does all the rest.
 package main
 
 import (
@@ -72,48 +72,29 @@ func (e *environment) List(ctx context.Context, selector abi.Selector) (found ab
 	return found, err
 }
 
-// runner runs commands in one sandbox. A provider's client, such as "docker exec",
-// seldom gives exact exit codes and timeouts by itself; [shell.Sandbox] adds them.
-func (e *environment) runner(handle string) shell.Runner {
-	return func(ctx context.Context, cmd abi.Command) (abi.ExecResult, error) {
-		if err := exists(ctx, handle); err != nil {
-			return abi.ExecResult{}, err
-		}
-		env := map[string]string{"HOME": dir(handle)}
-		maps.Copy(env, e.EnvVariables)
-		maps.Copy(env, cmd.Env)
-		res, err := guest.Run(ctx, abi.Process{
-			Argv: append([]string{"/bin/sh", "-c", `exec "$@"`, "sh"}, cmd.Args()...),
-			Dir:  cmd.Cwd, Env: env, Stdin: cmd.Stdin, Tag: handle,
-			TimeoutMS: cmd.TimeoutMS, MaxOutput: cmd.MaxOutput, LeaderOnly: cmd.LeaderOnly,
-		})
-		if err != nil || res.ExitCode == 128+9 { // it may have been destroyed meanwhile
-			if lost := abi.AsError(exists(context.WithoutCancel(ctx), handle)); lost != nil {
-				lost.Started = err == nil // a command that has started is never sent again
-				return abi.ExecResult{}, lost
-			}
-		}
-		return res.ExecResult, err
+// Stream starts a command, which is how the host starts its daemon, and hands the host its stdin and stdout.
+// For a provider that is reached over HTTP, see [guest.AttachHTTP].
+func (e *environment) Stream(ctx context.Context, req abi.Exec) (abi.ExecResult, error) {
+	if err := exists(ctx, req.Handle); err != nil {
+		return abi.ExecResult{}, err
 	}
+	req.Command.Env = map[string]string{"HOME": dir(req.Handle)}
+	maps.Copy(req.Command.Env, e.EnvVariables)
+	return shell.Sandbox{
+		// This would be a provider's own client, such as "docker exec -i". The daemon hides its tag, so it
+		// runs under a shell that Destroy can find.
+		Client: func(_ string, argv []string) abi.Process {
+			return abi.Process{Argv: append([]string{"/bin/sh", "-c", `"$@"; exit`, "sh"}, argv...), Tag: req.Handle}
+		},
+		Diagnose: func(ctx context.Context, _ abi.ExecResult) error { return exists(ctx, req.Handle) },
+	}.Stream(ctx, req.Command)
 }
 
-// exists tells a sandbox that is lost, whose trial is tried again, from a command that failed.
+// exists tells a sandbox that is lost, whose trial is tried again, from a daemon that was killed.
 func exists(ctx context.Context, handle string) error {
 	_, err := guest.Stat(ctx, dir(handle))
 	if errors.Is(err, abi.NotFound) {
 		return abi.Errorf(abi.Gone, "the sandbox %s no longer exists", handle)
 	}
 	return err
-}
-
-func (e *environment) Exec(ctx context.Context, req abi.Exec) (abi.ExecResult, error) {
-	return e.runner(req.Handle)(ctx, req.Command)
-}
-
-func (e *environment) Upload(ctx context.Context, req abi.Upload) error {
-	return shell.Upload(ctx, e.runner(req.Handle), req.Files)
-}
-
-func (e *environment) Download(ctx context.Context, req abi.Download) (abi.Data, error) {
-	return shell.Download(ctx, e.runner(req.Handle), req)
 }

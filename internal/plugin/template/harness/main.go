@@ -23,7 +23,7 @@ func main() {}
 // command is ended; what it returns then is still graded.
 func (h *harness) Run(ctx context.Context, a abi.Assignment) (abi.Answer, error) {
 	// The prompt and the output are handles: their bytes stay in the host.
-	res, err := guest.Main.Exec(ctx, abi.Command{Shell: h.Command, Stdin: a.Prompt, LeaderOnly: true})
+	res, err := guest.Main.Exec(ctx, abi.Command{Shell: h.Command, Stdin: a.Prompt, SpareServices: true})
 	answer := abi.Answer{Answer: res.Stdout}
 	if res.ExitCode != 0 && !res.Canceled {
 		answer.Flags = []string{abi.FlagAgentFailed}

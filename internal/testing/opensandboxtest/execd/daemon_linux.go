@@ -20,13 +20,14 @@ import (
 // daemon serves one sandbox, as its first process.
 type daemon struct {
 	http.ServeMux
-	newer bool
-	token string        // demanded of every request, if set
-	tail  time.Duration // how long a response stays open after its last event
+	newer, noBash bool
+	token         string        // demanded of every request, if set
+	tail          time.Duration // how long a response stays open after its last event
 
 	mu       sync.Mutex
 	children map[int]chan<- syscall.WaitStatus
 	commands map[string]*command
+	sessions map[string]*session
 }
 
 func newDaemon(c Config) *daemon {
@@ -38,9 +39,11 @@ func newDaemon(c Config) *daemon {
 	}
 	d := &daemon{
 		newer:    c.Newer,
+		noBash:   c.NoBash,
 		token:    os.Getenv("EXECD_ACCESS_TOKEN"),
 		children: map[int]chan<- syscall.WaitStatus{},
 		commands: map[string]*command{},
+		sessions: map[string]*session{},
 	}
 	d.tail, _ = time.ParseDuration(cmp.Or(os.Getenv("EXECD_API_GRACE_SHUTDOWN"), "1s"))
 
@@ -48,6 +51,9 @@ func newDaemon(c Config) *daemon {
 	d.HandleFunc("POST /command", d.run)
 	d.HandleFunc("DELETE /command", d.interrupt)
 	d.HandleFunc("GET /command/{first}/{second}", d.inspect)
+	d.HandleFunc("POST /pty", d.createSession)
+	d.HandleFunc("GET /pty/{id}/ws", d.attach)
+	d.HandleFunc("DELETE /pty/{id}", d.deleteSession)
 	d.HandleFunc("POST /files/upload", upload)
 	d.HandleFunc("GET /files/download", d.download)
 	d.HandleFunc("GET /files/info", info)
@@ -68,6 +74,8 @@ func (d *daemon) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		_ = syscall.Kill(-1, syscall.SIGSTOP) // fails when there is no other process
 	case r.URL.Path == ThawPath:
 		_ = syscall.Kill(-1, syscall.SIGCONT)
+	case r.URL.Path == RewirePath:
+		d.endSessions()
 	case d.token != "" && r.Header.Get("X-EXECD-ACCESS-TOKEN") != d.token:
 		reply(w, http.StatusUnauthorized,
 			map[string]string{"error": "Unauthorized: invalid or missing header X-EXECD-ACCESS-TOKEN"})
@@ -105,25 +113,42 @@ func (d *daemon) spawn(
 		return 0, nil, err
 	}
 	exit = make(chan syscall.WaitStatus, 1)
-	var starting sync.WaitGroup
-	starting.Go(func() {
-		if offline {
-			runtime.LockOSThread() // never unlocked: the thread ends with the goroutine
-			if err = leaveNetwork(); err != nil {
-				return
-			}
-		}
+	start := func() error {
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		if pid, err = syscall.ForkExec(path, argv, attr); err != nil {
-			err = fmt.Errorf("fork/exec %s: %w", path, err)
-			return
+			return fmt.Errorf("fork/exec %s: %w", path, err)
 		}
 		d.children[pid] = exit
-	})
-	starting.Wait()
+		return nil
+	}
+	if offline {
+		err = whileOffline()(start)
+	} else {
+		err = start()
+	}
 	return pid, exit, err
 }
+
+// whileOffline returns what calls a function on the one thread that has left the network.
+var whileOffline = sync.OnceValue(func() func(func() error) error {
+	work, done := make(chan func() error), make(chan error)
+	go func() {
+		runtime.LockOSThread()
+		err := leaveNetwork()
+		for f := range work {
+			if err != nil {
+				done <- err
+			} else {
+				done <- f()
+			}
+		}
+	}()
+	return func(f func() error) error {
+		work <- f
+		return <-done
+	}
+})
 
 // leaveNetwork moves the calling thread to a network with only loopback.
 func leaveNetwork() error {

@@ -13,14 +13,16 @@ import (
 	"os/exec"
 )
 
-// OfflineHeader, on a request to run a command, gives the command a network
-// with nothing but a loopback interface of its own.
+// OfflineHeader, on a request to run a command, gives the command the sandbox's other
+// network, which has nothing but a loopback interface.
 const OfflineHeader = "X-Test-Offline"
 
 // Routes that stand in for the container runtime. They take a POST.
 const (
 	FreezePath = "/runtime/freeze"
 	ThawPath   = "/runtime/thaw"
+	// RewirePath ends the terminal sessions, whose processes would stay on the network that they began on.
+	RewirePath = "/runtime/rewire"
 )
 
 // Config describes a sandbox.
@@ -33,6 +35,8 @@ type Config struct {
 	Entrypoint []string // nil keeps the sandbox alive with no process
 	// Newer selects the event format that the Go SDK v1.2.1 describes.
 	Newer bool
+	// NoBash has terminal sessions fail as they do in an image with none.
+	NoBash bool
 }
 
 // Mount shows a host directory in the sandbox.

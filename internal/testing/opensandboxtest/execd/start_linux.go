@@ -135,7 +135,7 @@ func enter(c Config) error {
 	}
 	for dir, mode := range map[string]fs.FileMode{
 		"tmp": 0o777 | fs.ModeSticky, "var/tmp": 0o777 | fs.ModeSticky,
-		"root": 0o700, "home": 0o755, "proc": 0o755, "dev": 0o755,
+		"root": 0o700, "home": 0o755, "proc": 0o755, "dev/pts": 0o755,
 	} {
 		if err := errors.Join(os.MkdirAll(dir, 0o755), os.Chmod(dir, mode)); err != nil {
 			return err
@@ -143,6 +143,7 @@ func enter(c Config) error {
 	}
 	links := map[string]string{
 		"dev/fd": "/proc/self/fd", "dev/stdin": "fd/0", "dev/stdout": "fd/1", "dev/stderr": "fd/2",
+		"dev/ptmx": "pts/ptmx",
 	}
 	var mounts []Mount
 	for _, dir := range []string{"/usr", "/etc", "/bin", "/sbin", "/lib", "/lib64"} {
@@ -167,6 +168,9 @@ func enter(c Config) error {
 	}
 	if err := unix.Mount("proc", "proc", "proc", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, ""); err != nil {
 		return fmt.Errorf("mount /proc: %w", err)
+	}
+	if err := unix.Mount("devpts", "dev/pts", "devpts", 0, "newinstance,ptmxmode=0666"); err != nil {
+		return fmt.Errorf("mount /dev/pts: %w", err)
 	}
 	// Stacking the old root on the new one needs no directory to park it in.
 	if err := unix.PivotRoot(".", "."); err != nil {

@@ -1,6 +1,5 @@
-# shellcheck disable=SC2034 # launchEnd uses $supervisor
-cd "$1" && mkfifo alive control/requests || exit
-etc=$2 resolver=$3 supervisor=$4; shift 4
+cd "$1" || exit
+etc=$2 resolver=$3; shift 3
 if [ -O "$etc" ]; then
 	set -f; IFS='
 '

@@ -1,0 +1,259 @@
+// Package paddockd is the program that the host keeps in each sandbox. It runs commands, moves files
+// and trees, and searches, as the host asks by package mux. Where sandboxes are the host's own processes,
+// the same [Server] runs inside the host.
+//
+// It is built from this source for each sandbox's platform, so it imports only the standard library,
+// abi and the packages in base.Source. A daemon can outlive the release that started it, so these
+// messages only ever grow.
+package paddockd
+
+import (
+	"strconv"
+
+	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/internal/base/child"
+)
+
+// The operations. The host sends a [Request], and for some then bytes and an empty value. The daemon sends
+// any bytes, and then the result.
+const (
+	OpRun     = "run"     // Run, and stdin → Started, the output, and Exit
+	OpEnd     = "end"     // End, for a command that another daemon started
+	OpResize  = "resize"  // Resize
+	OpDial    = "dial"    // Dial, and bytes → bytes
+	OpStat    = "stat"    // Place → Entry, following links
+	OpList    = "list"    // Place → Listing
+	OpRead    = "read"    // Read → bytes, and Taken
+	OpLines   = "lines"   // Lines → bytes, and Page
+	OpSearch  = "search"  // Search → Found
+	OpSurvey  = "survey"  // Place → Survey
+	OpWrite   = "write"   // []Write, and their contents end to end
+	OpUnpack  = "unpack"  // Unpack, and a tar archive
+	OpCopy    = "copy"    // Move, which stays
+	OpMakeDir = "makedir" // MakeDir
+	OpRename  = "rename"  // Move
+	OpRemove  = "remove"  // Remove
+)
+
+// The codes of errors, besides those of package abi.
+const (
+	// Exists is for a name that is taken, or a directory that is not empty.
+	Exists abi.Code = "exists"
+	// Unmet is for a file that is not as the request required.
+	Unmet abi.Code = "precondition_failed"
+)
+
+// An error about a file says its path, a colon and a reason. These tell two that are [abi.Invalid] apart.
+const (
+	NotRegular   = "it is not a regular file"
+	NotDirectory = "a file is where a directory is wanted"
+)
+
+// Request is the first value of every call.
+type Request[Body any] struct {
+	// User is whose rights it has, as for [abi.Command]. If the daemon cannot take them, the error is
+	// [abi.Unsupported], and nothing has been done.
+	User string `json:",omitempty"`
+	Body Body
+}
+
+// Raw is text that need not be UTF-8, such as a file's name.
+type Raw string
+
+// MarshalText escapes what JSON would replace.
+func (r Raw) MarshalText() ([]byte, error) {
+	quoted := strconv.AppendQuote(nil, string(r))
+	return quoted[1 : len(quoted)-1], nil
+}
+
+// UnmarshalText undoes MarshalText.
+func (r *Raw) UnmarshalText(text []byte) error {
+	plain, err := strconv.Unquote(`"` + string(text) + `"`)
+	*r = Raw(plain)
+	return err
+}
+
+// Run is a command, with the meaning of [abi.Command]. An interrupt ends its Scope, and so does a hang-up.
+type Run struct {
+	Argv []string
+	// Or are tried in turn if Argv's program is missing.
+	Or    [][]string `json:",omitempty"`
+	Dir   string
+	Env   map[string]string
+	Scope child.Scope `json:",omitempty"`
+	// Stdin says that bytes follow. Merge gives both streams one pipe, which keeps them in order.
+	Stdin, Merge bool `json:",omitempty"`
+	// Terminal gives it one for all three. If the sandbox has none, the error is [abi.Invalid].
+	Terminal *Size `json:",omitempty"`
+}
+
+// Size is a terminal's.
+type Size struct{ Rows, Columns uint16 }
+
+// Started has no Pid if the program could not be run.
+type Started struct{ Pid int }
+
+// Exit is how a command ended. Stopped says that an interrupt ended it.
+type Exit struct {
+	Code    int
+	Stopped bool `json:",omitempty"`
+}
+
+// End ends a command.
+type End struct {
+	Pid   int
+	Scope child.Scope
+}
+
+// Resize is for the terminal of a command.
+type Resize struct {
+	Pid int
+	Size
+}
+
+// Dial connects to a TCP port on the sandbox's loopback.
+type Dial struct{ Port uint16 }
+
+// Place is a path. It is absolute, or else starts at Root and may not lead out of that, even by a link.
+type Place struct {
+	Path Raw
+	Root Raw `json:",omitempty"`
+}
+
+// Entry describes a file.
+type Entry struct {
+	Name Raw `json:",omitempty"`
+	// Kind is "file", "directory", "link" or "other".
+	Kind           string
+	Mode           uint32
+	Size, Modified int64 // the time is in seconds
+}
+
+// Listing is a directory's entries, in no order.
+type Listing struct {
+	Entries   []Entry
+	Truncated bool
+}
+
+// Read asks for a regular file, following links. Past MaxBytes it is [abi.TooLarge].
+type Read struct {
+	Place
+	MaxBytes int64
+	// Tree takes a directory too, as a tar archive of its content, less what the tar patterns in Exclude match.
+	Tree    bool
+	Exclude []string
+	// Packed takes a file as an archive of it alone, and a link to a file for no file.
+	Packed bool
+}
+
+// Taken describes what was read.
+type Taken struct {
+	Entry
+	// Sockets are the first of those that an archive had to leave out.
+	Sockets []Raw
+}
+
+// Lines asks for at most Count lines and MaxBytes of a file, after the first Skip.
+type Lines struct {
+	Place
+	Skip, Count, MaxBytes int
+}
+
+// Page describes those lines.
+type Page struct {
+	// Total counts the file's lines. It is 0 for one that is too large to count.
+	Total int
+	// Partial says that MaxBytes or an interrupt cut them short.
+	Partial bool
+}
+
+// Search finds the files under a directory that match Glob, if that is set, and hold Text, if that is. With
+// Text, Path may also be one file. An interrupt gives what has been found.
+type Search struct {
+	Place
+	Glob, Text string
+	// Limit bounds the files or, with Lines, the lines that have Text.
+	Limit int
+	Lines bool
+}
+
+// Found is the files that match, in order of path.
+type Found struct {
+	Matches []Match
+	Partial bool
+}
+
+// Match is a file, with how many of its lines match and as many of them as a reply has room for.
+type Match struct {
+	Path  Raw
+	Count int    `json:",omitempty"`
+	Lines []Line `json:",omitempty"`
+}
+
+// Line has the start of a line's text, without its end. Number counts from 1.
+type Line struct {
+	Number int
+	Text   Raw
+}
+
+// Survey is a directory's size, and a Digest that changes when anything in it does.
+type Survey struct {
+	Bytes  int64
+	Digest string
+}
+
+// Write is a file to write, as [abi.Upload] describes.
+type Write struct {
+	Place
+	Size int64
+	// A Mode of 0 is the old file's, or else what the umask gives. A Modified of 0 is now.
+	Mode     uint32 `json:",omitempty"`
+	Modified int64  `json:",omitempty"`
+	How      How    `json:",omitempty"`
+	// Version, if set, is [Unmet] unless it is the old file's [Version].
+	Version string `json:",omitempty"`
+}
+
+// How says what becomes of what has a written file's name.
+type How string
+
+// The ways.
+const (
+	// Through follows links, and replaces a regular file.
+	Through How = ""
+	// InPlace follows links, and overwrites a regular file once the content has all come.
+	InPlace How = "in place"
+	// Over replaces whatever it is.
+	Over How = "over"
+	// Fresh is [Unmet] if there is anything.
+	Fresh How = "fresh"
+)
+
+// Unpack puts an archive's content into a directory, which it makes. Only once it has all come does each
+// entry take the place of any file or link of its name. Owners keeps those too, where that is allowed.
+type Unpack struct {
+	Place
+	Owners bool
+}
+
+// MakeDir makes a directory and its parents, unless it exists. With Claim, a daemon that can makes it
+// for a user who cannot.
+type MakeDir struct {
+	Place
+	Claim bool
+}
+
+// Remove deletes a file, a link or an empty directory, or with Recursive any directory.
+type Remove struct {
+	Place
+	// Kind, if set, is what it must be. Spare is a directory that it must not be, or hold.
+	Kind      string
+	Spare     Raw
+	Recursive bool
+}
+
+// Move takes From to a name that is free, or copies a file or a directory's content over whatever is there.
+type Move struct {
+	From Remove
+	To   Place
+}
