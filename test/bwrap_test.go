@@ -60,7 +60,7 @@ func TestBwrap(t *testing.T) {
 			"5\nNoNewPrivs:\t1",
 		},
 		[2]string{
-			`for d in /usr /etc /bin /.paddock /proc/sys/kernel/hostname ` + abi.Quote(h.Dir) +
+			`for d in /usr /etc /bin /.paddockd /proc/sys/kernel/hostname ` + abi.Quote(h.Dir) +
 				`; do env test -w $d && echo $d; done`, "",
 		},
 		[2]string{`cat /etc/shadow /etc/shadow- /etc/gshadow /etc/ssh/*_key`, ""},
@@ -88,7 +88,7 @@ func TestBwrap(t *testing.T) {
 			t.Errorf("got %v", err)
 		}
 	})
-	t.Run("supervisor dies", func(t *testing.T) {
+	t.Run("daemon dies", func(t *testing.T) {
 		box := pt.Box(t, p)
 		for _, pid := range taggedProcesses(t, box.Handle) {
 			_ = syscall.Kill(pid, syscall.SIGKILL) // it may have gone with another
@@ -164,13 +164,21 @@ func TestBwrapUnprivileged(t *testing.T) {
 	const nobody = 65534
 	h := pt.NewHome(t)
 	h.Use("bwrap")
-	// The user gets a plugin that is already built, and needs no Go.
+	// The user gets a plugin and a daemon that are already built, and needs no Go.
+	pt.Box(t, h.Provider(pt.Choose("bwrap", nil)))
+	daemons, err := filepath.Glob(filepath.Join(h.Env["XDG_CACHE_HOME"], "paddock", "builtin", "paddockd-*"))
+	pt.Must(t, err)
 	plugin := pluginCopy(t, h, "bwrap")
 	binary, err := os.ReadFile(pt.Binary(t))
 	pt.Must(t, err)
 	program, base := h.Write("paddock", string(binary)), filepath.Dir(h.Dir)
 	h.Env["XDG_CACHE_HOME"], h.Env["HOME"], h.Env["TMPDIR"] = filepath.Join(base, "cache"), base, h.Dir
 	pt.Must(t, os.Chmod(program, 0o755))
+	for _, name := range daemons {
+		if content, err := os.ReadFile(name); err == nil {
+			h.Write(filepath.Join(base, "cache", "paddock", "builtin", filepath.Base(name)), string(content))
+		}
+	}
 	pt.Must(t, filepath.WalkDir(base, func(name string, _ fs.DirEntry, err error) error {
 		return errors.Join(err, os.Lchown(name, nobody, nobody))
 	}))

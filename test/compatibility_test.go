@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/results"
 	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
@@ -140,4 +142,28 @@ func TestTheFirstReleasesStateStillOpens(t *testing.T) {
 	if left, _ := filepath.Glob(filepath.Join(state, "scratch", "*", "box-*")); left != nil {
 		t.Errorf("%v are left", left)
 	}
+}
+
+// A session's sandbox may have been running since before an upgrade.
+func TestTheFirstReleasesBwrapSandboxStillRunsCommands(t *testing.T) {
+	t.Parallel()
+	h := pt.NewHome(t)
+	env := h.Use("bwrap")
+	env.Params["root"] = h.Dir
+	handle := filepath.Join(h.Dir, "box-first")
+	first, err := fs.ReadFile(firstRelease("bwrap"), "first-process")
+	pt.Must(t, err)
+	h.Write("box-first/root/workspace/notes", "kept")
+	launch := exec.Command("/bin/sh", "-c", `mkdir control root/tmp && mkfifo alive control/requests
+for d in usr bin lib lib64; do set -- "$@" --ro-bind-try /$d /$d; done
+setsid setsid bwrap --unshare-all --cap-drop ALL --as-pid-1 --bind root / "$@" --proc /proc --dev /dev \
+	--ro-bind control /.paddock /bin/sh -c "$0" 9<>alive | { read -r line; [ "$line" = ready ]; }`, string(first))
+	launch.Dir, launch.Env = handle, []string{"PATH=" + os.Getenv("PATH"), "PADDOCK_TAG=environment-bwrap/" + handle}
+	pt.Must(t, launch.Run())
+
+	box := h.Provider(env.Choice()).Attach(abi.Sandbox{Handle: handle, Workspace: "/workspace"})
+	expectOutputs(t, box, [2]string{"cat notes", "kept"})
+	pt.Must(t, box.Destroy(t.Context()))
+	_, err = box.Exec(t.Context(), abi.Command{Shell: "true"})
+	wantCode(t, err, abi.Gone)
 }

@@ -90,7 +90,7 @@ func TestPluginCheckEnv(t *testing.T) {
 	failed := h.Exec(1, "plugin", "check", "env", "local", "--only", "streams/many-lines", "--env-params",
 		`{"env_variables":{"PATH":"/nowhere"}}`)
 	pt.Contains(t, failed.Stdout, "FAIL  streams/many-lines", "0 passed, 1 failed")
-	pt.Contains(t, h.Exec(2, "plugin", "check", "env", "local", "--only", "stream").Stderr, `"stream"`)
+	pt.Contains(t, h.Exec(2, "plugin", "check", "env", "local", "--only", "strea").Stderr, `"strea"`)
 	pt.Contains(t, h.Exec(2, "plugin", "check", "env", "docker").Stderr, "image is required")
 }
 

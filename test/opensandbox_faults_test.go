@@ -20,16 +20,17 @@ var osbFaults = map[string]opensandboxtest.Fault{
 	"lost reply": opensandboxtest.LostReply, "late 500": opensandboxtest.LateError, "cut": opensandboxtest.Cut,
 }
 
+// With no bash, every exchange with the daemon is a request that can fail.
 func TestOpenSandboxFaults(t *testing.T) {
 	t.Parallel()
-	o := startOSB(t, opensandboxtest.Options{}, nil)
+	o := startOSB(t, opensandboxtest.Options{NoBash: true}, nil)
 	p := o.provider()
 	box := paddocktest.Box(t, p)
-	long := strings.Repeat("0123456789", 500)
+	long := strings.Repeat("0123456789", 7000) // which goes up and comes down as a file
 
 	for name, fault := range osbFaults {
 		t.Run("a command runs once through a "+name, func(t *testing.T) {
-			// The second fault falls on the look at what became of it.
+			// The second fault falls on the try that follows.
 			o.FailNext(opensandboxtest.OpCommand, fault, fault)
 			o.FailNext(opensandboxtest.OpDownload, fault)
 			res, err := box.Exec(t.Context(),
@@ -173,28 +174,39 @@ func TestOpenSandboxCreates(t *testing.T) {
 	})
 }
 
-// More commands than the proxy has connections for: the later ones are polled.
+// More sandboxes with a command than the proxy has connections for.
 func TestOpenSandboxManyCommands(t *testing.T) {
 	t.Parallel()
 	paddocktest.Long(t)
-	for _, id := range []string{"opensandbox", "opensandbox-real"} {
-		t.Run(id, func(t *testing.T) {
-			const n = 110
-			h := paddocktest.NewHome(t)
-			box := paddocktest.Box(t, h.Provider(h.Use(id).Choice()))
-			var commands sync.WaitGroup
-			for i := range n {
-				commands.Go(func() {
-					// None ends until all have started.
-					res, err := box.Exec(t.Context(), abi.Command{TimeoutMS: 300_000, Shell: fmt.Sprintf(
-						`: >%d; until set -- *; [ $# = %d ]; do sleep 2; done; echo %[1]d; exit %[1]d`, i, n)})
-					if text, _ := res.Stdout.Inline(); err != nil || res.ExitCode != i || text != fmt.Sprintln(i) {
-						t.Errorf("command %d: %+v, %v", i, res, err)
-					}
-				})
+	const n = 68
+	shared := t.TempDir()
+	o := startOSB(t, opensandboxtest.Options{NoBash: true, HostPaths: []string{shared}},
+		paddocktest.Params{"volumes": []paddocktest.Params{{"path": "/all", "host_path": shared}}})
+	p := o.provider()
+	var commands sync.WaitGroup
+	for i := range n {
+		box := paddocktest.Box(t, p)
+		commands.Go(func() {
+			// None ends until all have started.
+			res, err := box.Exec(t.Context(), abi.Command{TimeoutMS: 600_000, Cwd: "/all", Shell: fmt.Sprintf(
+				`: >%d; until set -- *; [ $# = %d ]; do sleep 2; done; echo %[1]d; exit %[1]d`, i, n)})
+			if text, _ := res.Stdout.Inline(); err != nil || res.ExitCode != i || text != fmt.Sprintln(i) {
+				t.Errorf("command %d: %+v, %v", i, res, err)
 			}
-			commands.Wait()
 		})
+	}
+	commands.Wait()
+}
+
+func TestOpenSandboxSocketFaults(t *testing.T) {
+	t.Parallel()
+	o := startOSB(t, opensandboxtest.Options{}, nil)
+	p := o.provider()
+	for name, fault := range osbFaults {
+		o.FailNext(opensandboxtest.OpSocket, fault)
+		if got := osbShell(t, paddocktest.Box(t, p), "echo well"); got != "well\n" {
+			t.Errorf("after a %s: got %q", name, got)
+		}
 	}
 }
 
@@ -202,7 +214,7 @@ func TestOpenSandboxRandomFaults(t *testing.T) {
 	t.Parallel()
 	paddocktest.Long(t)
 	for _, newer := range []bool{false, true} {
-		o := startOSB(t, opensandboxtest.Options{Newer: newer}, nil)
+		o := startOSB(t, opensandboxtest.Options{Newer: newer, NoBash: true}, nil)
 		box := paddocktest.Box(t, o.provider())
 		o.FailRandomly(1, 0.2)
 		const workers, each = 4, 40

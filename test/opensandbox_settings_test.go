@@ -1,6 +1,7 @@
 package test
 
 import (
+	"context"
 	"encoding/json"
 	"io/fs"
 	"net/http"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/sandbox"
+	"github.com/paddock-run/paddock/internal/sandbox/line"
 	"github.com/paddock-run/paddock/internal/testing/opensandboxtest"
 	"github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
@@ -201,6 +203,10 @@ func TestOpenSandboxParameters(t *testing.T) {
 	}
 
 	t.Run("shared storage", func(t *testing.T) {
+		var sent uploadCounter
+		daemon := box.Provider().Daemon
+		box.Provider().Daemon = func(s abi.Sandbox) sandbox.Daemon { sent.Daemon = daemon(s); return &sent }
+		defer func() { box.Provider().Daemon = daemon }()
 		for i, c := range []struct {
 			source, dest string
 			uploads      int
@@ -208,8 +214,8 @@ func TestOpenSandboxParameters(t *testing.T) {
 			source, err := sandbox.HostPath(shared + c.source)
 			paddocktest.Must(t, err)
 			paddocktest.Must(t, box.CopyIn(t.Context(), source, c.dest))
-			if o.Requests(opensandboxtest.OpUpload) != c.uploads {
-				t.Errorf("copy %d made %d uploads", i, o.Requests(opensandboxtest.OpUpload))
+			if sent.uploads != c.uploads {
+				t.Errorf("copy %d made %d uploads", i, sent.uploads)
 			}
 		}
 		got := osbShell(t, box, "cd /srv/job; cat copy/tool bin/tool; head -n 1 linked; stat -c %a copy/tool bin/tool")
@@ -365,4 +371,16 @@ func TestOpenSandboxKeepsSecrets(t *testing.T) {
 			}
 		}
 	}
+}
+
+type uploadCounter struct {
+	sandbox.Daemon
+	uploads int
+}
+
+func (u *uploadCounter) Call(ctx context.Context, c line.Call) error {
+	if c.In.Len() > 0 {
+		u.uploads++
+	}
+	return u.Daemon.Call(ctx, c)
 }

@@ -3,7 +3,6 @@ package test
 import (
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"maps"
 	"os"
 	"path"
@@ -78,17 +77,12 @@ func osbWantError(t *testing.T, err error, code abi.Code, parts ...string) {
 	paddocktest.Contains(t, err.Error(), parts...)
 }
 
-// osbEachServer runs a test on the test server and on the real one, with both its images.
+// osbEachServer runs a test on the test server and on the real one, with bash and without.
 func osbEachServer(t *testing.T, test func(*testing.T, *sandbox.Box)) {
-	for _, name := range []string{"opensandbox", "opensandbox-real", "opensandbox-real/busybox"} {
-		t.Run(name, func(t *testing.T) {
+	for _, id := range []string{"opensandbox", "opensandbox-busybox", "opensandbox-real", "opensandbox-real-busybox"} {
+		t.Run(id, func(t *testing.T) {
 			h := paddocktest.NewHome(t)
-			id, busybox := strings.CutSuffix(name, "/busybox")
-			env := h.Use(id)
-			if busybox {
-				env.Params["image"] = paddocktest.BusyboxImage(t)
-			}
-			test(t, paddocktest.Box(t, h.Provider(env.Choice())))
+			test(t, paddocktest.Box(t, h.Provider(h.Use(id).Choice())))
 		})
 	}
 }
@@ -124,12 +118,12 @@ func TestOpenSandboxCopyOut(t *testing.T) {
 	})
 }
 
-// The conformance suite covers the contract. These are the corners of this adapter's own scripts.
+// The conformance suite covers the contract. These are the corners of execd.
 func TestOpenSandboxScripts(t *testing.T) {
 	t.Parallel()
 	osbEachServer(t, func(t *testing.T, box *sandbox.Box) {
 		t.Run("either side of each inline limit", func(t *testing.T) {
-			for _, size := range []int{0, 1024, 1025, 65000, 66000} {
+			for _, size := range []int{0, 4000, 4100, 65000, 66000} {
 				input := make([]byte, size)
 				_, _ = rand.Read(input)
 				res, err := box.Exec(t.Context(),
@@ -140,24 +134,6 @@ func TestOpenSandboxScripts(t *testing.T) {
 					t.Errorf("%d bytes: exit %d, %d and %d bytes back",
 						size, res.ExitCode, res.Stdout.Len(), res.Stderr.Len())
 				}
-			}
-		})
-		t.Run("a flood is counted, and not kept on disk", func(t *testing.T) {
-			const flood, limit = 100_000_000, 3000
-			res, err := box.Exec(t.Context(), abi.Command{MaxOutput: limit, Shell: fmt.Sprintf(
-				`printf start; head -c %d /dev/zero; du -sk /tmp >&2; printf end`, flood)})
-			paddocktest.Must(t, err)
-			want := "start" + strings.Repeat("\x00", limit-8) + "end"
-			if osbText(t, res.Stdout) != want || res.StdoutOmitted != flood+8-limit {
-				t.Errorf("kept %d bytes and omitted %d", res.Stdout.Len(), res.StdoutOmitted)
-			}
-			var during, after int
-			_, err = fmt.Sscan(osbText(t, res.Stderr), &during)
-			paddocktest.Must(t, err)
-			_, err = fmt.Sscan(osbShell(t, box, "du -sk /tmp"), &after)
-			paddocktest.Must(t, err)
-			if during > 70<<10 || after > 1<<10 {
-				t.Errorf("/tmp held %d KiB during the command and %d KiB after it", during, after)
 			}
 		})
 		t.Run("a command sees nothing of the wrapper", func(t *testing.T) {
@@ -174,7 +150,9 @@ func TestOpenSandboxScripts(t *testing.T) {
 			}
 		})
 		t.Run("a command that kills its group or its parent", func(t *testing.T) {
-			for _, line := range []string{"echo last; kill -KILL 0", "echo last; sleep 0.3; kill -KILL $PPID"} {
+			for _, line := range []string{
+				"echo last; kill -KILL 0", "echo last; sleep 0.5; kill -KILL $PPID; sleep 60",
+			} {
 				res, err := box.Exec(t.Context(), abi.Command{Shell: line})
 				paddocktest.Must(t, err)
 				if res.ExitCode != 137 || osbText(t, res.Stdout) != "last\n" {
@@ -182,36 +160,10 @@ func TestOpenSandboxScripts(t *testing.T) {
 				}
 			}
 		})
-		t.Run("another user cannot have root's file sent as its output", func(t *testing.T) {
-			if os.Geteuid() != 0 {
-				t.Skip("needs root")
-			}
-			osbShell(t, box, "umask 77; head -c 5000 /dev/zero >/tmp/private")
-			res, err := box.Exec(t.Context(),
-				abi.Command{User: "nobody", Cwd: "/", Stdin: abi.Text(strings.Repeat("x", 100_000)), Shell: "cat"})
-			paddocktest.Must(t, err)
-			if res.Stdout.Len() != 100_000 {
-				t.Errorf("got %d bytes of the user's own output", res.Stdout.Len())
-			}
-			_, err = box.Exec(t.Context(), abi.Command{User: "nobody", Cwd: "/",
-				Shell: `d=$(readlink /proc/$$/fd/1); d=${d%/*}; ` +
-					`echo; until [ -s $d/out.0 ]; do sleep 0.05; done; ln -sf /tmp/private $d/out.0; ` +
-					`head -c 5000 /dev/zero >$d/out.1; echo 1 5000 5000 >$d/out.state`})
-			osbWantError(t, err, abi.Internal, "output was removed")
-		})
 		t.Run("a command that clears /tmp", func(t *testing.T) {
-			if got := osbShell(t, box, "echo before; rm -rf /tmp/*; echo after"); got != "before\nafter\n" {
+			got := osbShell(t, box, "echo x >>/ran; echo before; sleep 0.1; rm -rf /tmp/* /tmp/.p*; cat /ran")
+			if got != "before\nx\n" {
 				t.Errorf("output = %q", got)
-			}
-			res, err := box.Exec(t.Context(),
-				abi.Command{Shell: "echo x >>ran; sleep 0.1; rm -rf /tmp/* /tmp/.p*; exit 5"})
-			paddocktest.Must(t, err)
-			if res.ExitCode != 5 {
-				t.Errorf("exit code = %d", res.ExitCode)
-			}
-			paddocktest.Contains(t, osbText(t, res.Stderr), "output is lost")
-			if got := osbShell(t, box, "cat /workspace/ran"); got != "x\n" {
-				t.Errorf("it ran %d times", len(got)/2)
 			}
 		})
 	})

@@ -256,3 +256,21 @@ func TestHowAnAgentEnds(t *testing.T) {
 		t.Errorf("during the fourth turn, the file had the steps %s", got)
 	}
 }
+
+func TestReactKeepsItsShellOnlyIfAsked(t *testing.T) {
+	t.Parallel()
+	for kept, want := range map[bool]float64{true: 1, false: 0} {
+		h := pt.NewHome(t)
+		srv := modeltest.Start(t, modeltest.Options{Script: modeltest.Turns(
+			modeltest.Use("execute", pt.Params{"command": "mkdir sub; cd sub; export V=kept"}),
+			modeltest.Use("start_program", pt.Params{"command": `read -r word; echo $V $word >out`, "wait": 0}),
+			modeltest.Use("type_to_program", pt.Params{"id": 1, "text": "typed\n", "wait": 600}),
+			modeltest.Reply{Text: "Done."})})
+		req := modelRun(h, srv, abi.ProtocolOpenAI, pt.Choose("react", pt.Params{"persistent_shell": kept}),
+			pt.Params{"id": "a", "prompt": "p", "verify": "grep -x 'kept typed' sub/out"})
+		req.Environment = pt.Choose("local", nil)
+		if trial := h.Run(req).Trial("a"); trial.Score == nil || *trial.Score != want {
+			t.Errorf("with persistent_shell %t, got %s", kept, pt.JSON(trial))
+		}
+	}
+}

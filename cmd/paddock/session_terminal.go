@@ -31,7 +31,8 @@ func (k *keyboard) Read(p []byte) (int, error) {
 }
 
 func (k *keyboard) restore() {
-	if k.once.Do(func() {}); k.cooked != nil {
+	k.once.Do(func() {})
+	if k.cooked != nil {
 		_ = term.Restore(unix.Stdin, k.cooked) // one that has hung up needs none
 	}
 }

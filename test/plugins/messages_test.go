@@ -123,7 +123,7 @@ func TestRealMessagesFitTheSchema(t *testing.T) {
 
 	remote := h.Use("opensandbox")
 	trace := run(remote, "oracle")
-	checkTrace(t, trace).saw(t, "exec", "http.do", "http.next")
+	checkTrace(t, trace).saw(t, "http.do", "http.attach")
 	lacks(t, trace, remote.Params["api_key"].(string))
 
 	model := modeltest.Start(t, modeltest.Options{Script: modeltest.Turns(

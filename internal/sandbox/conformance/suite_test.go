@@ -27,32 +27,23 @@ func report(t *testing.T, r *conformance.Report, atLeast int) {
 func TestSuite(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {
-		name, id      string
-		busybox, long bool
-		atLeast       int
+		id      string
+		atLeast int
 	}{
-		{name: "local", id: "local", atLeast: 85},
-		{name: "bwrap", id: "bwrap", atLeast: 93},
-		{name: "docker", id: "docker", long: true, atLeast: 106},
-		{name: "docker-busybox", id: "docker", busybox: true, long: true, atLeast: 106},
-		{name: "opensandbox", id: "opensandbox", long: true, atLeast: 95},
-		{name: "opensandbox-real", id: "opensandbox-real", long: true, atLeast: 100},
-		{name: "opensandbox-real-busybox", id: "opensandbox-real", busybox: true, long: true, atLeast: 100},
+		{"local", 88}, {"bwrap", 96}, {"docker", 110}, {"docker-busybox", 110}, {"opensandbox", 98},
+		{"opensandbox-real", 103}, {"opensandbox-real-busybox", 103},
 	} {
 		for transport, overExec := range map[string]bool{"stream": false, "exec": true} {
-			t.Run(c.name+"/"+transport, func(t *testing.T) {
+			t.Run(c.id+"/"+transport, func(t *testing.T) {
 				t.Parallel()
-				if c.long || overExec && c.id != "local" {
+				if c.id != "local" && (c.id != "bwrap" || overExec) {
 					paddocktest.Long(t)
 				}
-				if c.busybox && overExec {
+				if c.id == "docker-busybox" && overExec {
 					paddocktest.Slow(t)
 				}
 				h := paddocktest.NewHome(t)
 				env := h.Use(c.id)
-				if c.busybox {
-					env.Params["image"] = paddocktest.BusyboxImage(t)
-				}
 				r, err := conformance.Check(t.Context(), h.App().Providers, env.Choice(),
 					conformance.Options{OverExec: overExec})
 				paddocktest.Must(t, err)

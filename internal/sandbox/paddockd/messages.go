@@ -144,6 +144,8 @@ type Read struct {
 	Exclude []string
 	// Packed takes a file as an archive of it alone, and a link to a file for no file.
 	Packed bool
+	// InTurn waits for any write in place that is under way.
+	InTurn bool
 }
 
 // Taken describes what was read.

@@ -35,6 +35,10 @@ func (l *limited) Write(p []byte) (int, error) {
 }
 
 func (j job) read(req Read) (taken Taken, err error) {
+	if req.InTurn {
+		name, _ := req.resolve() // find says what is wrong
+		defer lock(filepath.Dir(name), syscall.LOCK_SH)()
+	}
 	name, info, err := req.find()
 	if err != nil {
 		return taken, explain(req.Path, err)

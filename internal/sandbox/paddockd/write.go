@@ -145,7 +145,7 @@ func (w *Write) destination() (name string, old fs.FileInfo, err error) {
 // commit gives a draft that is whole its place.
 func (w *Write) commit(draft *os.File, name string, old fs.FileInfo) error {
 	if w.How == InPlace {
-		defer takeTurn(filepath.Dir(name))()
+		defer lock(filepath.Dir(name), syscall.LOCK_EX)() // several hosts may share a session
 	}
 	if w.Version != "" && w.Version != versionOf(name) {
 		return abi.Errorf(Unmet, "it has changed")
@@ -211,9 +211,6 @@ func versionOf(name string) string {
 	version, _ := Version(f)
 	return version
 }
-
-// takeTurn excludes the writes of other daemons, since several hosts may share a session.
-func takeTurn(dir string) (done func()) { return lock(dir, syscall.LOCK_EX) }
 
 // awaitClose waits until the locked descriptor that wrote a file has no copies. Each child that was forked
 // meanwhile has one until it starts its program, and until then the file is "busy" and cannot be run.

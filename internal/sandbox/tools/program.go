@@ -127,7 +127,8 @@ func (p *program) forget() {
 	programs.Lock()
 	defer programs.Unlock()
 	if f := programs.of[p.handle]; f != nil && f.members[p.id] == p {
-		if delete(f.members, p.id); len(f.members) == 0 {
+		delete(f.members, p.id)
+		if len(f.members) == 0 {
 			delete(programs.of, p.handle)
 		}
 	}

@@ -50,7 +50,7 @@ func (s subject) explain(err error) error {
 
 // read returns a whole file. TooLarge is the reason to give for one of over maxBytes.
 func (s subject) read(ctx context.Context, box *sandbox.Box, maxBytes int64, tooLarge string) (string, error) {
-	got, err := box.Read(ctx, paddockd.Read{Place: s.place(), MaxBytes: maxBytes})
+	got, err := box.Read(ctx, paddockd.Read{Place: s.place(), MaxBytes: maxBytes, InTurn: true})
 	switch {
 	case errors.Is(err, abi.TooLarge):
 		return "", s.fail(tooLarge)

@@ -139,4 +139,5 @@ var cases = []struct {
 	{"parallel", testParallelEdits}, {"ls", testLs}, {"grep", testGrep}, {"glob", testGlob}, {"quoting", testQuoting},
 	{"execute", testExecute}, {"bash", testBash}, {"service", testService}, {"output", testLongOutput},
 	{"python", testPython}, {"cancel", testCancel}, {"user", testUser}, {"large", testLargeFiles},
+	{"kept", testKeptShell}, {"programs", testPrograms},
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/base/blob"
+	"github.com/paddock-run/paddock/internal/sandbox"
 )
 
 func TestDefinitions(t *testing.T) {
@@ -56,7 +57,7 @@ func TestBadCallsGoBackToTheModel(t *testing.T) {
 		{"grep", `{"pattern": "a", "max_count": 0}`, "at least 1"},
 		{"glob", `{"pattern": "/"}`, "names no file"},
 	} {
-		m, err := Answer(t.Context(), nil, abi.Part{Name: c.name, Data: abi.Text(c.arguments)})
+		m, err := Answer(t.Context(), new(sandbox.Box), abi.Part{Name: c.name, Data: abi.Text(c.arguments)})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -154,6 +154,7 @@ func TestServer(t *testing.T) {
 	s.run("guards", testGuards)
 	s.run("refusals", testQuickRefusals)
 	s.run("commands", testCommands)
+	s.run("live", testLiveOutput)
 	s.run("files", testFiles)
 	s.run("mcp", testMCP)
 }

@@ -2,6 +2,7 @@ package paddocktest
 
 import (
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/paddock-run/paddock/internal/config"
@@ -40,16 +41,18 @@ func needVariable(t testing.TB, name string) string {
 
 // Use returns an Environment that works here, or skips the test and says why.
 // "opensandbox" is the test server, and "opensandbox-real" the server that
-// PADDOCK_TEST_OPENSANDBOX names.
+// PADDOCK_TEST_OPENSANDBOX names. An id may end in "-busybox", for an image with no bash.
 func (h *Home) Use(id string) Environment {
 	h.t.Helper()
+	id, busybox := strings.CutSuffix(id, "-busybox")
 	env := Environment{id, Params{}}
 	switch id {
 	case "opensandbox":
 		const key = "test-server-key-6c1f"
 		env.Params = Params{
-			"domain": opensandboxtest.Start(h.t, opensandboxtest.Options{APIKey: key}).URL, "api_key": key,
-			"image": "any:1",
+			"domain":  opensandboxtest.Start(h.t, opensandboxtest.Options{APIKey: key, NoBash: busybox}).URL,
+			"api_key": key,
+			"image":   "any:1",
 		}
 	case "opensandbox-real":
 		h.Env["OPEN_SANDBOX_API_KEY"] = os.Getenv("OPEN_SANDBOX_API_KEY")
@@ -62,6 +65,9 @@ func (h *Home) Use(id string) Environment {
 		if _, err := h.Provider(env.Choice()).Probe(h.t.Context()); err != nil {
 			h.t.Skipf("bwrap does not work here: %v", err)
 		}
+	}
+	if busybox && id != "opensandbox" {
+		env.Params["image"] = BusyboxImage(h.t)
 	}
 	return env
 }

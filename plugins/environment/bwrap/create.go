@@ -79,7 +79,7 @@ func (b *bwrap) arrange(ctx context.Context, root string, writable []string) (l 
 		covered = append(covered, dir.Name)
 	}
 	for _, dir := range writable {
-		if slices.Contains([]string{"dev", "proc", "sys", controlMount[1:]}, top(dir)) ||
+		if slices.Contains([]string{"dev", "proc", "sys", daemonMount[1:]}, top(dir)) ||
 			slices.Contains(covered, top(dir)) && slices.Contains(hostDirs, top(dir)) {
 			return l, abi.Errorf(abi.StartFailed,
 				"bwrap cannot make %s writable, since /%s is the system's; use docker", dir, top(dir))
@@ -133,7 +133,7 @@ func (b *bwrap) start(ctx context.Context, handle string, spec *abi.SandboxSpec,
 	if err != nil {
 		return err
 	}
-	args := append(l.mounts, "--proc", "/proc", "--dev", "/dev", "--ro-bind", daemon, controlMount+"/paddockd",
+	args := append(l.mounts, "--proc", "/proc", "--dev", "/dev", "--ro-bind", daemon, daemonMount,
 		"--chdir", "/", "--setenv", "PATH", defaultPath, "--setenv", "HOME", home)
 	for _, v := range spec.Volumes {
 		if err := guest.WriteFiles(ctx, abi.File{Path: b.volume(v.Name), Directory: true, Mode: 0o700}); err != nil {

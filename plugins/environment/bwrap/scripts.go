@@ -8,10 +8,10 @@ import (
 	"github.com/paddock-run/paddock/abi/guest"
 )
 
-// The socket's directory on the host, and the daemon's inside. The scripts have these names too.
+// The socket's directory on the host, and the daemon's file inside. The scripts have these names too.
 const (
-	controlDir   = "control"
-	controlMount = "/.paddock"
+	controlDir  = "control"
+	daemonMount = "/.paddockd"
 )
 
 // confine are the options of bwrap that isolate.
@@ -54,7 +54,7 @@ var limits string
 var launchBegin string
 
 const launchEnd = `setsid setsid bwrap ` + confine +
-	` "$@" /.paddock/paddockd init /run/socket ${bound:+/bin/sh -c "$bound" sh} 2>&1 |
+	` "$@" /.paddockd init /run/socket ${bound:+/bin/sh -c "$bound" sh} 2>&1 |
 	{ IFS= read -r line; [ "$line" = 'paddockd: ready' ] || { printf '%s\n' "$line"; cat; exit 1; } >&2; } &&
 	mv root/run/socket control/`
 
