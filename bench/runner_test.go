@@ -33,10 +33,15 @@ func trivialTasks(h *pt.Home, n int) {
 	h.Write("tasks.jsonl", lines.String())
 }
 
-// runAll runs on local, and expects every trial to pass.
 func runAll(b *testing.B, h *pt.Home, args ...string) cost {
 	b.Helper()
-	c := paddock(b, h, append([]string{"run", "--env", "local", "--json"}, args...)...)
+	return runOn(b, h, "local", args...)
+}
+
+// runOn expects every trial to pass.
+func runOn(b *testing.B, h *pt.Home, env string, args ...string) cost {
+	b.Helper()
+	c := paddock(b, h, append([]string{"run", "--env", env, "--json"}, args...)...)
 	var summary struct{ Planned, Passed int }
 	if err := json.Unmarshal([]byte(c.stdout), &summary); err != nil || summary.Passed != summary.Planned {
 		b.Fatalf("%v: %s", err, c.stdout)

@@ -173,8 +173,8 @@ func TestTheDaemonRunsInAnyContainer(t *testing.T) {
 		"a read-only root": {
 			pt.Params{"user": "1234", "run_options": []string{"--read-only", "--tmpfs=/tmp"}}, "1234",
 		},
-		"only /tmp": {pt.Params{"run_options": []string{"--read-only", "--tmpfs=/dev", "--tmpfs=/tmp:exec"}}, "0"},
-		"nowhere":   {pt.Params{"run_options": []string{"--read-only", "--tmpfs=/dev", "--tmpfs=/tmp"}}, ""},
+		"only /tmp": {pt.Params{"run_options": []string{"--read-only", "--tmpfs=/dev:dev", "--tmpfs=/tmp:exec"}}, "0"},
+		"nowhere":   {pt.Params{"run_options": []string{"--read-only", "--tmpfs=/dev:dev", "--tmpfs=/tmp"}}, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			h := pt.NewHome(t)

@@ -27,7 +27,7 @@ func (b *Box) InShell(text string) (abi.Command, line.Options) {
 		if b.provider.Has(abi.FeaturePrivateRoot) {
 			dir = "/tmp"
 		}
-		name := fmt.Sprintf(".paddock-shell-%.8x", sha256.Sum256([]byte(b.Handle+" "+b.User)))
+		name := fmt.Sprintf(".paddock-shell-%.8x", sha256.Sum256(fmt.Appendln(nil, b.Handle, b.User, b.Workspace)))
 		args = []string{"-c", `eval "$1"; set --; eval "$_pk_line"; _pk_end`, "shell", keepScript, dir, name, text}
 	}
 	// Without --norc, bash reads .bashrc if it seems to be run by sshd.
