@@ -134,7 +134,8 @@ func (s *site) wantSandboxes(want int) {
 // destroy ends a session's sandbox behind its back.
 func (s *site) destroy(name string) {
 	s.Helper()
-	must(s, s.Provider.Attach(abi.Sandbox{Handle: s.info(name).Handle}).Destroy(s.Context()))
+	// The host is not told, as when someone else removes it.
+	must(s, s.Provider.Invoke(s.Context(), abi.CallDestroy, abi.Handle{Handle: s.info(name).Handle}, nil))
 }
 
 func (s *site) close(name string) {

@@ -405,7 +405,13 @@ func bwrapFaults() []fault {
 		}), "volumes/outlive volumes/read-only", nil},
 		{"volumes never deleted", ignore(abi.CallDeleteVolume), "volumes/delete", nil},
 		{"image ignored", nil, "images/bad-image", []abi.Feature{abi.FeatureImages}},
-		{"users ignored", nil, "users/uid-and-gid users/no-privilege users/unknown", []abi.Feature{abi.FeatureUsers}},
+		{"users ignored", nil, "users/uid-and-gid users/no-privilege", []abi.Feature{abi.FeatureUsers}},
+		{"any name is a user",
+			on(runs,
+				func(ctx context.Context, e abi.Exec, _ *any, call func(context.Context, abi.Exec) error) error {
+					e.Command.User = ""
+					return call(ctx, e)
+				}), "users/unknown", []abi.Feature{abi.FeatureUsers}},
 		{"only uids understood",
 			on(runs,
 				func(ctx context.Context, e abi.Exec, _ *any, call func(context.Context, abi.Exec) error) error {
