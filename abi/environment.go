@@ -112,6 +112,9 @@ type SandboxSpec struct {
 	// fails with BadSettings: it never falls back to an open network.
 	Network       Network   `json:"network,omitzero"`
 	LaterNetworks []Network `json:"later_networks,omitempty"`
+	// Proxied says that the host will carry the sandbox's HTTP. So it must not share the host's loopback, even if
+	// that leaves it with no network.
+	Proxied bool `json:"proxied,omitempty"`
 	// Hidden are absolute host paths, with no links in them, that an Environment
 	// which shows any of the host's files must leave out.
 	Hidden []string `json:"hidden,omitempty"`

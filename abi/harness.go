@@ -2,8 +2,9 @@ package abi
 
 // Calls that a Harness answers.
 const (
-	CallPlan  = "plan"  // PlanQuery → Plan; before the run, with FeaturePlan
-	CallSetup = "setup" // Empty → Empty; once a trial, with FeatureSetup
+	CallPlan    = "plan"    // PlanQuery → Plan; before the run, with FeaturePlan
+	CallSetup   = "setup"   // Empty → Empty; once a trial, with FeatureSetup
+	CallProgram = "program" // Empty → Program; before the run, with FeatureProgram
 	// CallRun works on one step. When its time is up it is canceled, and must
 	// stop its agent; whatever Answer it still returns is graded.
 	CallRun = "run" // Assignment → Answer

@@ -116,6 +116,7 @@ const (
 	FeatureNoNetwork     Feature = "no_network"     // NetworkNone
 	FeatureAllowlist     Feature = "allowlist"      // NetworkAllowlist
 	FeatureSetNetwork    Feature = "set_network"    // CallSetNetwork
+	FeatureHostNetwork   Feature = "host_network"   // its public network is the host's own; SandboxSpec.Proxied
 	FeatureRenew         Feature = "renew"          // CallRenew; sandboxes expire
 	FeaturePause         Feature = "pause"          // CallPause and CallResume
 	FeatureSnapshots     Feature = "snapshots"      // CallSnapshot, CallDeleteSnapshot and SandboxSpec.Snapshot
@@ -126,6 +127,7 @@ const (
 
 // Features of a Harness.
 const (
-	FeaturePlan  Feature = "plan"  // CallPlan
-	FeatureSetup Feature = "setup" // CallSetup
+	FeaturePlan    Feature = "plan"    // CallPlan
+	FeatureSetup   Feature = "setup"   // CallSetup
+	FeatureProgram Feature = "program" // CallProgram
 )

@@ -15,6 +15,7 @@ const (
 	RequestModelSend     = "model.send"     // ModelSend → ModelReply
 	RequestModelEndpoint = "model.endpoint" // ModelRole → ModelEndpoint
 	RequestModelReport   = "model.report"   // ModelReport → Empty
+	RequestModelRelayed  = "model.relayed"  // Empty → Relayed
 )
 
 // ModelSend adds messages to a conversation and asks the model for the next.
@@ -26,6 +27,9 @@ type ModelSend struct {
 	Messages     []Message `json:"messages,omitempty"`
 	// Tools are read from a conversation's first send only.
 	Tools []Tool `json:"tools,omitempty"`
+	// Replaces, in a first send, names a conversation of which this one is the shortened form. The host drops
+	// that one, and the trajectory says so.
+	Replaces *string `json:"replaces,omitempty"`
 }
 
 // Tool is something that a model may ask for. One with only a Name is one of the
@@ -92,6 +96,8 @@ type ModelReply struct {
 	Cut bool `json:"cut,omitempty"`
 	// Refused says that the model declined to answer, or that its vendor's filter ended the reply.
 	Refused bool `json:"refused,omitempty"`
+	// Tokens is the conversation's length with this reply, by the server's count if it gave one.
+	Tokens int64 `json:"tokens,omitempty"`
 }
 
 // Flags of a trial in which a reply to the agent ended early. It is still graded.
@@ -112,23 +118,40 @@ const (
 	ProtocolAnthropic = "anthropic-messages"
 )
 
-// ModelEndpoint is what an agent program needs to call the model itself.
+// Program is what a Harness's agent program needs of the relay.
+type Program struct {
+	// Protocols are those that it speaks, the best first. With none, it is told to speak the model's own.
+	Protocols []string `json:"protocols,omitempty"`
+	// WebSearch lets its requests have the vendor search or fetch from the web.
+	WebSearch bool `json:"web_search,omitempty"`
+}
+
+// Relayed is what the relay has carried so far in this call.
+type Relayed struct {
+	Replies int `json:"replies,omitempty"`
+	// Last is the text of the latest reply that has any.
+	Last Data `json:"last,omitzero"`
+}
+
+// ModelEndpoint is the relay, at which a program in the agent's sandbox can call the model during [CallRun].
+// The host records those calls, holds them to the trial's limits, and judges their failures.
 type ModelEndpoint struct {
 	Model string `json:"model"`
-	// Protocol is ProtocolResponses only if the user chose that. At OpenAI's own
-	// address, which speaks both, it is otherwise ProtocolOpenAI.
+	// Protocol is one of the [Program]'s. With none, it is ProtocolResponses only if the user chose that.
 	Protocol string `json:"protocol"`
 	// BaseURL ends where the vendor's own clients expect: without "/v1" for
 	// ProtocolAnthropic, and with it for the others.
 	BaseURL string `json:"base_url"`
-	// Key is unset if the server needs none.
+	// Key is the trial's token, and never the model's own key. Without [CapReveal] it is unset, and the token is
+	// in BaseURL.
 	Key Secret `json:"key,omitzero"`
-	// The trial's limits, for a program that can enforce them. Zero is none.
+	// What is left of the trial's limits. Zero is none.
 	MaxTurns   int     `json:"max_turns,omitempty"`
 	MaxCostUSD float64 `json:"max_cost_usd,omitempty"`
 }
 
-// ModelReport adds what an agent program did to the trial's trajectory and usage.
+// ModelReport adds what an agent program did to the trial's trajectory and usage. Of a program that has
+// used the relay, only Agent and Version are read.
 type ModelReport struct {
 	// Agent and Version name the program, if they are given.
 	Agent   string `json:"agent,omitempty"`

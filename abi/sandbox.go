@@ -20,6 +20,26 @@ const (
 // directory and variables from one "execute" to the next.
 const RequestSandboxKeepShell = "sandbox.keep_shell" // Empty → Empty
 
+// Requests of [CapSandbox] for a command that is talked to as it runs. One that still runs when its call ends is
+// canceled.
+const (
+	RequestSandboxStart  = "sandbox.start"  // SandboxExec → Running; the command's own Stdin is not used
+	RequestSandboxFeed   = "sandbox.feed"   // Feed → Empty, once the command has taken it, or has ended
+	RequestSandboxFollow = "sandbox.follow" // Running → Data, more of its stdout; empty once it has ended
+	RequestSandboxStop   = "sandbox.stop"   // Running → ExecResult, with no stdout; it cancels one that still runs
+)
+
+// Running is a command that has been started.
+type Running struct {
+	ID int `json:"id"`
+}
+
+// Feed is more of its stdin.
+type Feed struct {
+	ID   int  `json:"id"`
+	Data Data `json:"data"`
+}
+
 // SandboxName names one of the trial's sandboxes.
 type SandboxName struct {
 	Sandbox string `json:"sandbox,omitempty"`

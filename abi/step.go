@@ -30,6 +30,8 @@ type Setup struct {
 	// Scratch is a host directory that only this plugin is granted. It is
 	// shared by all its instances and outlives the process.
 	Scratch string `json:"scratch"`
+	// Cache is another, which may not exist yet, for what can be made again. The user may delete it.
+	Cache string `json:"cache,omitempty"`
 }
 
 // The types of [Event].

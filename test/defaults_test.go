@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/paddock-run/paddock/abi"
@@ -70,20 +69,6 @@ func TestAProgramIsNotLeftToChooseAnotherServer(t *testing.T) {
 	r := h.Exec(2, "run", "tasks", "command", "--env", "local", "--harness-params", `{"preset": "pi"}`,
 		"--model-base-url", address, "--dry-run")
 	pt.Contains(t, r.Stderr, "a model has settings but no name")
-}
-
-func TestParamsThatAProgramIgnoresAreNamed(t *testing.T) {
-	t.Parallel()
-	h := pt.NewHome(t)
-	run := []string{
-		"run", "tasks", "command", "m", "--env", "local", "--harness-params", `{"preset": "pi"}`, "--dry-run",
-	}
-	run = append(run, modeltest.Start(t, modeltest.Options{}).Flags(abi.ProtocolOpenAI)...)
-	const warning = "params and headers are not used"
-	if r := h.Exec(0, run...); strings.Contains(r.Stderr, warning) {
-		t.Errorf("a warning with no params: %s", r.Stderr)
-	}
-	pt.Contains(t, h.Exec(0, append(run, "--model-params", `{"temperature": 0}`)...).Stderr, warning)
 }
 
 func TestALaunchSendsNoPromptToAServerThatItDoesNotName(t *testing.T) {

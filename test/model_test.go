@@ -198,7 +198,7 @@ func TestModelRequestsOfAnyHarness(t *testing.T) {
 		agentTask("swallows", probeStep{abi.RequestModelSend, abi.ModelSend{Messages: hello}}),
 		agentTask("judges", probeStep{abi.RequestModelSend, abi.ModelSend{Role: abi.RoleJudge, Messages: hello}}),
 		agentTask("pries", probeStep{abi.RequestModelEndpoint, abi.ModelRole{}},
-			probeStep{abi.RequestSecretStat, abi.Secret{Name: "model:agent"}}),
+			probeStep{abi.RequestSecretStat, abi.Secret{Name: "lent:guess"}}),
 		agentTask("reports",
 			probeStep{
 				abi.RequestModelReport, abi.ModelReport{

@@ -274,3 +274,38 @@ func TestReactKeepsItsShellOnlyIfAsked(t *testing.T) {
 		}
 	}
 }
+
+func TestReactShortensALongConversation(t *testing.T) {
+	t.Parallel()
+	const window = 20_000 // bytes
+	srv := modeltest.Start(t, modeltest.Options{Script: func(r *modeltest.Request) modeltest.Reply {
+		switch last := r.Last(); {
+		case len(r.Body) > window:
+			return modeltest.Reply{Fault: modeltest.Overflow}
+		case strings.Contains(last.Text, "about to be cleared") && !strings.Contains(last.Results[0].Text, "not run"):
+			return modeltest.Use("execute", map[string]any{"command": "touch unasked"})
+		case strings.Contains(last.Text, "about to be cleared"):
+			return modeltest.Reply{Text: "I have been counting."}
+		case len(last.Results) > 0 && strings.HasPrefix(last.Results[0].Text, "20\n"):
+			return modeltest.Reply{Text: "Done."}
+		}
+		return modeltest.Use("execute", map[string]any{"command": "echo >>count; grep -c '' count; seq 500"})
+	}})
+	task := pt.Params{"id": "t", "prompt": "Count to 20.", "verify": "[ $(wc -l <count) -ge 20 ] && [ ! -e unasked ]"}
+	h := pt.NewHome(t)
+	runWith := func(params pt.Params) pt.Outcome {
+		params["tools"], params["max_turns"] = []string{"execute"}, 60
+		req := modelRun(h, srv, abi.ProtocolOpenAI, pt.Choose("react", params), task)
+		req.Environment = h.Use("local").Choice()
+		return h.Run(req)
+	}
+	pt.Contains(t, pt.JSON(runWith(pt.Params{}).Trial("t").Flags), abi.FlagContextOverflow)
+
+	run := runWith(pt.Params{"compact_at_tokens": 4000})
+	if run.Passed != 1 || len(run.Trial("t").Flags) > 0 {
+		t.Fatalf("got %s", pt.JSON(run.Trials))
+	}
+	requests := srv.Requests()
+	pt.Contains(t, requests[len(requests)-1].Prompt(), "Count to 20.", "I have been counting.")
+	pt.Contains(t, pt.JSON(trajectoryOf(t, run, "t").Steps), `"compacted":true,"conversation":"2"`)
+}

@@ -22,6 +22,11 @@ func Endpoint(ctx context.Context) (abi.ModelEndpoint, error) {
 	return Request[abi.ModelEndpoint](ctx, abi.RequestModelEndpoint, abi.ModelRole{})
 }
 
+// Relayed says what the relay has carried in this call.
+func Relayed(ctx context.Context) (abi.Relayed, error) {
+	return Request[abi.Relayed](ctx, abi.RequestModelRelayed, abi.Empty{})
+}
+
 // Report records what an agent program did.
 func Report(ctx context.Context, report abi.ModelReport) error {
 	return do(ctx, abi.RequestModelReport, report)

@@ -185,12 +185,20 @@ type Installer interface {
 	Setup(context.Context) error
 }
 
+// Launcher gives [abi.FeatureProgram].
+type Launcher interface {
+	Needs() abi.Program
+}
+
 // RegisterHarness makes h, a pointer, the plugin.
 func RegisterHarness(h Harness) {
 	register(h)
 	handle(abi.CallRun, h.Run)
 	if p, ok := h.(Planner); ok {
 		handle(abi.CallPlan, p.Plan)
+	}
+	if l, ok := h.(Launcher); ok {
+		handle(abi.CallProgram, func(context.Context, abi.Empty) (abi.Program, error) { return l.Needs(), nil })
 	}
 	if i, ok := h.(Installer); ok {
 		handle(abi.CallSetup, noResult(func(ctx context.Context, _ abi.Empty) error { return i.Setup(ctx) }))
@@ -204,6 +212,9 @@ type Validator interface {
 
 // Scratch returns the plugin's private directory on the host.
 func Scratch() string { return instance.scratch }
+
+// Cache is Scratch for what can be made again.
+func Cache() string { return instance.cache }
 
 func register(plugin any) {
 	instance.plugin = plugin

@@ -28,6 +28,31 @@ func (s Sandbox) ExecSecret(ctx context.Context, cmd abi.Command, env map[string
 		abi.SandboxExec{Sandbox: string(s), Command: cmd, SecretEnv: env})
 }
 
+// Live is a command that is talked to as it runs.
+type Live abi.Running
+
+// Start is ExecSecret that does not wait.
+func (s Sandbox) Start(ctx context.Context, cmd abi.Command, env map[string]abi.Secret) (Live, error) {
+	return Request[Live](ctx, abi.RequestSandboxStart, abi.SandboxExec{
+		Sandbox: string(s), Command: cmd, SecretEnv: env,
+	})
+}
+
+// Feed adds to its stdin.
+func (l Live) Feed(ctx context.Context, d abi.Data) error {
+	return do(ctx, abi.RequestSandboxFeed, abi.Feed{ID: l.ID, Data: d})
+}
+
+// Follow waits for more of its stdout, which is empty once it has ended.
+func (l Live) Follow(ctx context.Context) (abi.Data, error) {
+	return Request[abi.Data](ctx, abi.RequestSandboxFollow, l)
+}
+
+// Stop cancels it if it still runs, and returns how it ended.
+func (l Live) Stop(ctx context.Context) (abi.ExecResult, error) {
+	return Request[abi.ExecResult](ctx, abi.RequestSandboxStop, l)
+}
+
 // Upload writes files.
 func (s Sandbox) Upload(ctx context.Context, files ...abi.File) error {
 	return do(ctx, abi.RequestSandboxUpload, abi.SandboxUpload{Sandbox: string(s), Files: files})

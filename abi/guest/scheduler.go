@@ -25,6 +25,7 @@ type scheduler struct {
 	plugin   any
 	handlers map[string]handler
 	scratch  string
+	cache    string
 	setupErr error
 	input    abi.Input
 
@@ -83,7 +84,7 @@ func (s *scheduler) step(input, out []byte) []byte {
 		panic(err)
 	}
 	if in.Setup != nil {
-		s.scratch = in.Setup.Scratch
+		s.scratch, s.cache = in.Setup.Scratch, in.Setup.Cache
 		s.setupErr = decode(in.Setup.Params, s.plugin)
 	}
 	s.mu.Lock()

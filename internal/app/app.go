@@ -117,7 +117,8 @@ func New(o Options) *App {
 		return a.host.Load(), err
 	})
 	a.Providers = &sandbox.Providers{
-		Plugins: a.Plugins, Daemons: &sandbox.Daemons{Catalog: a.Catalog}, Home: a.Home, Log: o.Log,
+		Transport: a.Transport,
+		Plugins:   a.Plugins, Daemons: &sandbox.Daemons{Catalog: a.Catalog}, Home: a.Home, Log: o.Log,
 		Defaults: o.Defaults,
 	}
 	models := &model.Clients{Config: a.Config, Transport: a.Transport, Getenv: getenv, Log: o.Log}

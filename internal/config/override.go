@@ -116,7 +116,7 @@ func (s Schema) Completions(typed string) (words []string) {
 		switch {
 		case slices.Contains(path, "[]"), slices.Contains(path, "*"), part.Properties() != nil:
 		case hasKey && key == typedKey:
-			values := slices.Concat(part.Texts("enum"), part.Items().Texts("enum"))
+			values := slices.Concat(part.Texts("enum"), part.Items().Texts("enum"), part.Texts("examples"))
 			if part.allows("boolean") {
 				values = append(values, "true", "false")
 			}

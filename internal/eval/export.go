@@ -3,6 +3,7 @@ package eval
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/config"
@@ -25,7 +26,8 @@ func (l Launch) Export(e *Evaluator, exporter *config.Exporter) ([]byte, error) 
 		}
 		requests = append(requests, exportedRequest{
 			r.Name, x.plugin(abi.Benchmark, r.Benchmark), x.plugin(abi.Harness, r.Harness),
-			x.plugin(abi.Environment, r.Environment), x.model(r.Model), x.judge(e.judgeOf(r.Request)), r.Attempts,
+			x.plugin(abi.Environment, r.Environment), x.model(r.Model), x.judge(e.beside(r.Request, r.Judge)),
+			r.Attempts,
 			r.Concurrency,
 		})
 		r.Err = errors.Join(x.err, c.CheckInheritance(r.listed))
@@ -78,6 +80,12 @@ func (x *export) plugin(kind abi.Kind, choice config.Choice) map[string]any {
 		x.evaluator.Log.Warn().Msgf("the %s is not built in, so it needs a grant wherever it runs", p)
 	}
 	settings, err := x.Plugin(x.config, &p.Manifest, choice.Layers)
+	others, _ := settings["other_models"].([]any)
+	for _, name := range others {
+		if x.config.Layers("models", fmt.Sprint(name)) != nil {
+			err = abi.Errorf(abi.BadSettings, "other_models: a launch cannot carry the settings under models.%s", name)
+		}
+	}
 	return x.block(id, settings, err)
 }
 

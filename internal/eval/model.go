@@ -17,8 +17,7 @@ import (
 	"github.com/paddock-run/paddock/internal/sandbox/tools"
 )
 
-// configureModels validates a run's models, adds them to its description, and
-// lends its plugins the keys that they are granted. It contacts nothing.
+// configureModels validates a run's models, and adds them to its description. It contacts nothing.
 func (e *Evaluator) configureModels(
 	req Request, benchmark, harness *plugin.Configured, run *results.Run,
 ) (m runner.Models, err error) {
@@ -43,15 +42,15 @@ func (e *Evaluator) configureModels(
 	}
 	switch {
 	case req.Judge.Ref != "" && granted(abi.RoleJudge):
-		m.Judge, judgeErr = e.modelClient(abi.RoleJudge, e.judgeOf(req), run)
+		m.Judge, judgeErr = e.modelClient(abi.RoleJudge, e.beside(req, req.Judge), run)
 	case req.Judge.Ref != "":
 		e.Log.Warn().Msgf("the %s calls no judge, so %s is not used", benchmark, req.Judge.Ref)
 	}
 	if err := errors.Join(agentErr, judgeErr); err != nil {
 		return m, err
 	}
-	if m.ForProgram && m.Agent != nil {
-		e.lendKey(m, harness)
+	if m.Others, err = e.otherModels(req, harness, m, run); err != nil {
+		return m, err
 	}
 	if req.MaxTokens > 0 || req.MaxCostUSD > 0 {
 		m.Budget = &runner.Budget{Limits: runner.Limits{Tokens: req.MaxTokens, CostUSD: req.MaxCostUSD}}
@@ -71,15 +70,14 @@ func modelGrant(p *plugin.Configured) (*capability.Grant, error) {
 	return capability.Resolve(&p.Manifest, params)
 }
 
-// judgeOf gives a judge that has no way to a server of its own the agent's.
-func (e *Evaluator) judgeOf(req Request) config.Choice {
-	judge := req.Judge
+// beside gives a model that has no way to a server of its own the agent's.
+func (e *Evaluator) beside(req Request, other config.Choice) config.Choice {
 	hasWay := func(l config.Layer) bool {
 		return cmp.Or(l.Node.Get("base_url"), l.Node.Get("api_protocol"), l.Node.Get("api_key")) != nil
 	}
 	c, err := e.Plugins.Config()
-	if err != nil || slices.ContainsFunc(append(c.Layers("models", judge.Ref), judge.Layers...), hasWay) {
-		return judge
+	if err != nil || slices.ContainsFunc(append(c.Layers("models", other.Ref), other.Layers...), hasWay) {
+		return other
 	}
 	var inherited []config.Layer
 	for _, l := range req.Model.Layers {
@@ -88,8 +86,8 @@ func (e *Evaluator) judgeOf(req Request) config.Choice {
 			inherited = append(inherited, l)
 		}
 	}
-	judge.Layers = append(inherited, judge.Layers...)
-	return judge
+	other.Layers = append(inherited, other.Layers...)
+	return other
 }
 
 // ExamineModel tries a model with the agent tools. Its error is about the settings, or is that of ctx.
@@ -112,7 +110,11 @@ func (e *Evaluator) modelClient(role string, choice config.Choice, run *results.
 		run.Models = map[string]string{}
 	}
 	run.Models[role] = choice.Ref
-	prefix := map[string]string{abi.RoleAgent: "model", abi.RoleJudge: "judge_model"}[role]
+	identifyModel(run, map[string]string{abi.RoleAgent: "model", abi.RoleJudge: "judge_model"}[role], client)
+	return client, nil
+}
+
+func identifyModel(run *results.Run, prefix string, client *model.Client) {
 	run.Identity[prefix], _ = json.Marshal(client.Model) // a string always has an encoding
 	if client.Revision != "" {
 		run.Identity[prefix+".revision"], _ = json.Marshal(client.Revision)
@@ -122,18 +124,45 @@ func (e *Evaluator) modelClient(role string, choice config.Choice, run *results.
 			run.Identity[prefix+".params."+name] = value
 		}
 	}
-	return client, nil
 }
 
-// lendKey lets a Harness hand the key to its program.
-func (e *Evaluator) lendKey(m runner.Models, harness *plugin.Configured) {
-	if m.Agent.APIKey != "" {
-		harness.Secrets = map[string]string{runner.ModelKey.Name: m.Agent.APIKey}
+// otherModels opens those that an agent program may call besides the agent's.
+func (e *Evaluator) otherModels(
+	req Request, harness *plugin.Configured, m runner.Models, run *results.Run,
+) (others []*model.Client, err error) {
+	var settings struct {
+		Names []string `json:"other_models"`
 	}
-	if m.Agent.Withheld != "" {
-		e.Log.Warn().Msgf("%s goes to %s only if you name it, with --model-api-key-env or api_key",
-			m.Agent.Withheld, m.Agent.Host())
+	if err := harness.Settings.Decode(&settings); err != nil {
+		return nil, err
 	}
+	if len(settings.Names) > 0 && (m.Agent == nil || !m.ForProgram) {
+		return nil, abi.Errorf(abi.BadSettings, "%s: other_models is only for an agent program that has a model",
+			harness)
+	}
+	for _, name := range settings.Names {
+		client, err := e.Models.Open(e.beside(req, config.Choice{Ref: name}))
+		if err = cmp.Or(err, needPrices(client, name, max(req.MaxCostUSD, m.Limits.CostUSD))); err != nil {
+			return nil, err
+		}
+		identifyModel(run, "other_models."+name, client)
+		others = append(others, client)
+	}
+	return others, nil
+}
+
+// meetProgram asks the Harness what its agent program needs, and sees that the model's server has it.
+func (p *Prepared) meetProgram(ctx context.Context) error {
+	m := &p.job.Models
+	if m.Agent == nil || !p.job.Harness.Has(abi.FeatureProgram) {
+		return nil
+	}
+	if err := p.job.Harness.Call(ctx, abi.CallProgram, abi.Empty{}, &m.Program, nil); err != nil {
+		return err
+	}
+	protocol, err := m.Agent.ChooseProtocol(ctx, m.Program.Protocols)
+	m.Program.Protocols = []string{protocol}
+	return err
 }
 
 func needPrices(client *model.Client, name string, limit float64) error {

@@ -126,11 +126,6 @@ func (p *Prepared) checkUnused() error {
 			"to override theirs, set the Benchmark's image_template", image, p.Plan.OwnImages,
 			text.Count(len(p.Plan.Tasks), "task"))
 	}
-	if m := p.job.Models; m.ForProgram && m.Agent != nil && len(m.Agent.Params)+len(m.Agent.Headers) > 0 {
-		p.job.Log.Warn().Msgf(
-			"the program of the %s makes its own requests, so the model's params and headers are not used; "+
-				"set them in the program's own settings", p.job.Harness)
-	}
 	agent := p.Model
 	if p.job.Models.ForProgram && agent.Ref == "" && agent.Layers != nil && p.Judge.Ref == "" {
 		return abi.Errorf(abi.BadSettings,

@@ -50,6 +50,9 @@ func (p *Prepared) Preview() (Preview, error) {
 // Run carries out the trials that are due. There is a summary
 // whenever there is a run directory, even with an error that stopped the run.
 func (p *Prepared) Run(ctx context.Context) (*stats.Summary, error) {
+	if err := p.meetProgram(ctx); err != nil {
+		return nil, err
+	}
 	if p.Out == "" {
 		var err error
 		if p.Out, err = NewRunDir(p.Description.Benchmark.ID + "-" + p.Description.Harness.ID); err != nil {

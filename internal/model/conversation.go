@@ -198,7 +198,7 @@ func (v *Conversation) Ask(ctx context.Context, clock *stopwatch.Watch) (Reply, 
 	if d.timed {
 		v.client.adviseOnSampling()
 	}
-	if err := v.inspect(ctx, clock, d, &reply); err != nil {
+	if err := v.inspect(ctx, clock, d, &reply, v.padded); err != nil {
 		return reply, err
 	}
 	v.add(message{abi.FromAssistant, d.parts})

@@ -44,6 +44,7 @@ func (c *Client) exchange(ctx context.Context, request body, now circumstances, 
 		began := time.Now()
 		d, err := c.attempt(ctx, request, clock)
 		f := c.judge(&d, err, now)
+		c.outlet.note(err)
 		d.account(request, err == nil, spent)
 		if f == nil {
 			clock.Heard()
@@ -58,6 +59,12 @@ func (c *Client) exchange(ctx context.Context, request body, now circumstances, 
 			return d, cmp.Or(ctx.Err(), err)
 		}
 		spent = draft{usage: d.usage, estimated: d.estimated}
+		if c.outlet.hasBegun() { // so only the program can try again
+			c.gate.leave()
+			clock.Pause(time.Since(began))()
+			d.model = ""
+			return d, c.explain(*f, sent)
+		}
 
 		if f.limited {
 			c.gate.refused()
@@ -135,6 +142,7 @@ func (d *draft) account(request body, complete bool, spent draft) {
 	if (d.usage.OutputTokens == 0 || !complete) && d.usage.OutputTokens < (size+3)/4 {
 		d.usage.OutputTokens, d.estimated = (size+3)/4, true
 	}
+	d.length = d.usage.InputTokens + d.usage.OutputTokens
 	d.usage = Add(d.usage, spent.usage)
 }
 
@@ -164,7 +172,7 @@ func (c *Client) attempt(ctx context.Context, request body, clock *stopwatch.Wat
 		return draft{}, err
 	}
 	defer func() { _ = res.Body.Close() }()
-	content := watchdog.Reader(res.Body)
+	content := io.Reader(watchdog.Reader(res.Body))
 	if res.StatusCode != http.StatusOK {
 		text, _ := io.ReadAll(io.LimitReader(content, maxError)) // the status says enough
 		return draft{}, refusalOf(res, text)
@@ -179,6 +187,9 @@ func (c *Client) attempt(ctx context.Context, request body, clock *stopwatch.Wat
 		return nil
 	}
 	streamed := strings.HasPrefix(res.Header.Get("Content-Type"), "text/event-stream")
+	if c.outlet != nil {
+		content = c.outlet.tap(content, streamed)
+	}
 	d, err := decode(pieceCounter{c.protocol.newDecoder(), added}, content, streamed)
 	if err == nil {
 		// A connection is used again only if it was read to its end.

@@ -57,6 +57,9 @@ func (c *Client) classify(err error, now circumstances) failure {
 	} else {
 		now |= unproven
 	}
+	if c.outlet != nil && c.outlet.untold {
+		now |= untold
+	}
 	applies := slices.IndexFunc(rules, func(u rule) bool { return u.applies(r, now) })
 	f.meaning, f.retryAfter, f.refusal = rules[applies].means, r.retryAfter, r
 	if f.advise != nil && c.url != nil {
@@ -125,12 +128,12 @@ func (c *Client) silent(silence time.Duration) error {
 		silence.Round(time.Second))
 }
 
-// Failed sorts the failure of an agent program's request as that of the client's
+// Failed sorts the failure of a request that did not pass the relay as that of the client's
 // own. A vendor's filter, and a call that the server could not parse, are no error.
 // The client is nil for a program that has a model of its own.
 func (c *Client) Failed(told abi.ModelFailure, isFirst bool) (refused bool, err error) {
 	if c == nil {
-		c = &Client{Settings: Settings{Model: "of the program"}}
+		c = &Client{Settings: Settings{Model: "of the program"}, memory: &memory{}}
 		c.proven.Store(!isFirst)
 	}
 	r := parseRefusal([]byte(told.Message))

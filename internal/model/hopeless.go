@@ -94,12 +94,16 @@ type inspection struct {
 	// counted is the server's count of the input, and timed as in [draft].
 	counted int64
 	timed   bool
+	// padded returns the request again, capped, with a message ahead of the user's first.
+	padded func(pad string) body
 }
 
 // inspect returns an error if a reply, and a control, show that no trial has a
 // chance. It adds what controls use to the reply's usage, and keeps them off the clock.
-func (v *Conversation) inspect(ctx context.Context, clock *stopwatch.Watch, d draft, reply *Reply) error {
-	i, seen := inspection{v, reply, d.counted, d.timed}, &v.client.seen
+func (v *Conversation) inspect(
+	ctx context.Context, clock *stopwatch.Watch, d draft, reply *Reply, padded func(pad string) body,
+) error {
+	i, seen := inspection{v, reply, d.counted, d.timed, padded}, &v.client.seen
 	if slices.ContainsFunc(d.parts, func(p part) bool { return p.kind == abi.PartToolCall }) {
 		seen.called.Store(true)
 	}
@@ -197,11 +201,8 @@ func (i inspection) seemsCut() bool {
 
 // checkWindow sends the conversation again, behind a long message. A server that keeps to the newest drops that.
 func (i inspection) checkWindow(ctx context.Context) error {
-	padded := *i.Conversation
-	padded.messages = slices.Clone(padded.messages)
 	pad := i.client.protocol.encode(message{abi.FromUser, []part{{kind: abi.PartText, text: padding}}})
-	padded.messages = slices.Insert(padded.messages, i.head, ","+encode(pad[0]))
-	d, settled := i.send(ctx, i.client.capped(padded.request()))
+	d, settled := i.send(ctx, i.padded(encode(pad[0])))
 	if d.counted > 0 && d.counted < i.counted+padTokens/4 {
 		return i.client.errorf(abi.BadSettings,
 			"the server drops what does not fit its window, and does not say so: it counted %d tokens of input "+
@@ -213,6 +214,12 @@ func (i inspection) checkWindow(ctx context.Context) error {
 		i.client.seen.uncut = i.meter.text + i.meter.text/4
 	}
 	return nil
+}
+
+func (v *Conversation) padded(pad string) body {
+	longer := *v
+	longer.messages = slices.Insert(slices.Clone(v.messages), v.head, ","+pad)
+	return v.client.capped(longer.request())
 }
 
 // meter sets a conversation's size beside the server's counts of it.

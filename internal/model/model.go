@@ -92,7 +92,7 @@ type Client struct {
 	Settings
 	// Withheld names a vendor's key variable that is set, and is not sent to this address.
 	Withheld string
-	// ProgramProtocol is the protocol that an agent program is told to speak.
+	// ProgramProtocol is the protocol that an agent program is told to speak, if it can.
 	ProgramProtocol string
 
 	options  Options
@@ -104,6 +104,13 @@ type Client struct {
 	gate    *gate
 	// maxPieces, unless it is zero, is how many pieces of a reply are waited for.
 	maxPieces int
+	// outlet is set in the copy that passes one request of a program's on.
+	outlet *outlet
+	*memory
+}
+
+// memory is what a client's copies share.
+type memory struct {
 	// proven is set once the server has accepted a request. Until then, a refusal
 	// is taken to be about the settings.
 	proven atomic.Bool
@@ -149,7 +156,7 @@ const (
 // contacts nothing. Clients of the same model, address and key share one limit
 // on their requests at once.
 func (s *Service) Client(settings Settings, o Options) (*Client, []abi.Problem) {
-	c := &Client{Settings: settings, options: o, seen: history{checking: semaphore.NewWeighted(1)}}
+	c := &Client{Settings: settings, options: o, memory: &memory{seen: history{checking: semaphore.NewWeighted(1)}}}
 	var problems []abi.Problem
 	c.Params, problems = unfold(c.Params)
 	if c.Protocol == "" {
@@ -252,27 +259,31 @@ func (c *Client) authorize(v vendor) (problems []abi.Problem) {
 		problems = append(problems, abi.Problem{Field: "api_key", Message: "has a character that a header cannot hold"})
 	}
 
-	c.header = http.Header{"Content-Type": {"application/json"}, "User-Agent": {"paddock"}}
-	if c.APIKey != "" {
-		c.header.Set("Authorization", "Bearer "+c.APIKey)
-	}
-	if c.Protocol == abi.ProtocolAnthropic {
-		c.header.Set("Anthropic-Version", "2023-06-01")
-		// Anthropic wants a key in its own header alone. Other servers read one or the other.
-		if c.APIKey != "" && source != anthropicToken {
-			c.header.Set("X-Api-Key", c.APIKey)
-			if atVendor {
-				c.header.Del("Authorization")
-			}
-		}
-	}
+	c.setHeaders(c.Protocol == abi.ProtocolAnthropic && source != anthropicToken)
 	for name, value := range c.Headers {
-		c.header.Set(name, value)
 		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
 			problems = append(problems, abi.Problem{Field: "headers/" + name, Message: "is not a valid header"})
 		}
 	}
 	return problems
+}
+
+// setHeaders sends the key as a bearer's token, and with ownHeader as Anthropic takes it.
+func (c *Client) setHeaders(ownHeader bool) {
+	c.header = http.Header{"Content-Type": {"application/json"}, "User-Agent": {"paddock"}}
+	if c.Protocol == abi.ProtocolAnthropic {
+		c.header.Set("Anthropic-Version", "2023-06-01")
+	}
+	if c.APIKey != "" && ownHeader {
+		c.header.Set("X-Api-Key", c.APIKey)
+	}
+	// Anthropic wants a key in its own header alone. Other servers read one or the other.
+	if c.APIKey != "" && (!ownHeader || !sameOrigin(c.BaseURL, vendorOf(abi.ProtocolAnthropic).baseURL)) {
+		c.header.Set("Authorization", "Bearer "+c.APIKey)
+	}
+	for name, value := range c.Headers {
+		c.header.Set(name, value)
+	}
 }
 
 func sameOrigin(a, b string) bool {

@@ -45,7 +45,9 @@ type draft struct {
 
 	// These are the exchange's to set. counted is the server's count of this request's
 	// input, and estimated says that usage is partly a guess.
-	counted   int64
+	counted int64
+	// length is that of the conversation with this reply.
+	length    int64
 	estimated bool
 }
 

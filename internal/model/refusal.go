@@ -22,6 +22,8 @@ type refusal struct {
 	// written is the model's output, if the error is that the server could not parse it.
 	written    string
 	retryAfter time.Duration
+	// body is what came with a status.
+	body []byte
 }
 
 func (r *refusal) Error() string {
@@ -83,7 +85,7 @@ func isSet(value json.RawMessage) bool { return len(value) > 0 && string(value) 
 
 func refusalOf(res *http.Response, text []byte) *refusal {
 	r := parseRefusal(text)
-	r.status = res.StatusCode
+	r.status, r.body = res.StatusCode, text
 	r.message = cmp.Or(r.message, http.StatusText(res.StatusCode))
 	r.retryAfter = retryAfter(res.Header)
 	if to := res.Header.Get("Location"); to != "" && r.status/100 == 3 {

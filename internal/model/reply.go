@@ -74,7 +74,7 @@ func (v *Conversation) publish(d draft) Reply {
 		}
 	}
 	reply := Reply{
-		ModelReply: abi.ModelReply{Message: Separate(said), Cut: d.cut, Refused: d.refused},
+		ModelReply: abi.ModelReply{Message: Separate(said), Cut: d.cut, Refused: d.refused, Tokens: d.length},
 		Model:      d.model, Usage: d.usage, Estimated: d.estimated, Tokens: d.tokens,
 	}
 	hasCall := slices.ContainsFunc(d.parts, func(p part) bool { return p.kind == abi.PartToolCall })

@@ -19,7 +19,13 @@ const (
 	itemReasoning = "reasoning"
 	itemCall      = "function_call"
 	itemResult    = "function_call_output"
+	// itemFreeCall is a call whose input is any text. Only agent programs offer such tools.
+	itemFreeCall = "custom_tool_call"
 )
+
+func freeArguments(input json.RawMessage) string {
+	return encode(map[string]string{"input": stringOf(input)})
+}
 
 func (responses) preamble(_ string, tools []abi.Tool) (fields string, tookSystem bool) {
 	type functionTool struct {

@@ -56,7 +56,7 @@ func (d *responseDecoder) event(data []byte) (last bool, err error) {
 	case "output_item.added", "output_item.done":
 		err = d.add(e.Item, name == "output_item.done")
 	case "output_text.delta", "refusal.delta", "function_call_arguments.delta",
-		"reasoning_text.delta", "reasoning_summary_text.delta":
+		"reasoning_text.delta", "reasoning_summary_text.delta", "custom_tool_call_input.delta":
 		if item := d.unfinished(e.ItemID); item != nil {
 			d.write(&item.added, stringOf(e.Delta))
 		}
@@ -218,6 +218,9 @@ func parseItem(text json.RawMessage, whole bool) (*outputItem, error) {
 			item.text = string(fields["arguments"])
 		}
 		delete(fields, "arguments")
+	case itemFreeCall:
+		item.kind, item.id, item.name = abi.PartToolCall, stringOf(fields["call_id"]), stringOf(fields["name"])
+		item.text = freeArguments(fields["input"])
 	default:
 		item.kind = partOpaque
 	}

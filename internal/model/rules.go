@@ -9,6 +9,8 @@ import (
 
 // rules say what a server's error means. The first that applies decides.
 var rules = []rule{
+	// The server need not have that route, and the program may go on to another.
+	{status: []int{401, 403, 404, 405, 501}, when: untold, means: rejected},
 	{status: []int{401}, means: badKey},
 	{status: []int{402}, means: noCredit},
 	// This comes before the other signs, for its words quote the model's.
@@ -29,7 +31,8 @@ var rules = []rule{
 	{sign: filterSign, means: filtered},
 	{when: unproven, sign: noToolsSign, means: noTools},
 	{when: unproven, sign: words("use /v1/responses", "only supported in v1/responses"), means: needsResponses},
-	{when: unproven, sign: words("model…does not exist"), means: badSettings}, // as a program tells it, with no status
+	// As a program tells it, with no status.
+	{when: unproven, sign: words("model…does not exist"), means: badSettings},
 	// The same params have been accepted with fewer messages, so it is the messages' tokens.
 	{
 		status: []int{400, 422}, when: later, sign: words("token…exceed", "exceed…token", "token…too long",
@@ -158,6 +161,7 @@ const (
 	begun                                // part of the reply had come
 	littleRoom                           // max_tokens takes over three quarters of the window that the error names
 	noRoom                               // it takes all
+	untold                               // a program has sent it in another protocol than it was told to
 )
 
 // A sign is any of some kinds of error, or else any of some phrases. In those, "…" stands for anything.

@@ -41,13 +41,17 @@ func (l listing) window(names ...string) int64 {
 	return 0
 }
 
+// api returns the path under which the server's routes lie, which usually ends in /v1.
+func (c *Client) api() string { return strings.TrimSuffix(c.url.Path, routeOf(c.Protocol)) }
+
+func routeOf(protocol string) string { return strings.TrimPrefix(vendorOf(protocol).path, "/v1") }
+
 // window asks the server for the context window of the model, which may have
 // answered under another name. It returns zero if the server does not say.
 func (c *Client) window(ctx context.Context, answeredBy string) int64 {
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
-	path := vendorOf(c.Protocol).path
-	api := strings.TrimSuffix(c.url.Path, strings.TrimPrefix(path, "/v1"))
+	api := c.api()
 	ollama := strings.TrimSuffix(api, "/v1") + "/api/ps"
 	for _, path := range []string{api + "/models", api + "/models/" + cmp.Or(answeredBy, c.Model), ollama} {
 		if tokens := c.list(ctx, path).window(answeredBy, c.Model); tokens > 0 {

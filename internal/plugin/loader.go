@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"path/filepath"
 	"sync"
 
@@ -28,8 +27,6 @@ type Limits struct {
 type Configured struct {
 	*Plugin
 	Settings *config.Settings
-	// Secrets are those that the host lends it besides its parameters', by name.
-	Secrets map[string]string
 }
 
 // Guest is a plugin's code. [wasm.Module] says what its methods do.
@@ -97,17 +94,22 @@ func (l *Loader) Start(ctx context.Context, p Configured) (*Running, error) {
 		return nil, err
 	}
 	params, secrets := p.Settings.Params()
-	maps.Copy(secrets, p.Secrets)
 	grant, err := capability.Resolve(&p.Manifest, params)
+	if err != nil {
+		return nil, err
+	}
+	cache, err := l.Catalog.Home.Cache()
 	if err != nil {
 		return nil, err
 	}
 	log := l.Catalog.Log.With().Str("plugin", p.ID).Logger()
 	server := &capability.Server{Name: p.stateName(), Grant: grant, Secrets: secrets, Log: log}
+	server.Cache = filepath.Join(cache, "plugins", server.Name)
 	setup := wasm.Config{
 		Trusted: p.IsBuiltin(), MaxCalls: p.MaxCalls, Log: log, MemoryMiB: limits.MemoryMiB,
 		StepLimit: wait.Seconds(limits.StepSeconds), Grace: wait.Seconds(limits.GraceSeconds),
 	}
+	setup.Setup.Cache = server.Cache
 	if setup.Setup.Params, err = json.Marshal(params); err != nil {
 		return nil, err
 	}
@@ -115,10 +117,6 @@ func (l *Loader) Start(ctx context.Context, p Configured) (*Running, error) {
 		return nil, err
 	}
 	module, key, err := l.Catalog.Module(ctx, p.Plugin)
-	if err != nil {
-		return nil, err
-	}
-	cache, err := l.Catalog.Home.Cache()
 	if err != nil {
 		return nil, err
 	}

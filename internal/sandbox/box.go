@@ -61,10 +61,10 @@ func (b *Box) Exec(ctx context.Context, cmd abi.Command) (abi.ExecResult, error)
 	return b.Run(ctx, cmd, line.Options{})
 }
 
-// ExecSecret is Exec with more variables. No variable of a command enters an argument list, or a plugin.
-func (b *Box) ExecSecret(ctx context.Context, cmd abi.Command, secrets map[string]string) (abi.ExecResult, error) {
+// WithSecrets adds to a command's variables. None of those enters an argument list, or a plugin.
+func WithSecrets(cmd abi.Command, secrets map[string]string) abi.Command {
 	cmd.Env = merged(cmd.Env, secrets)
-	return b.Exec(ctx, cmd)
+	return cmd
 }
 
 func merged(layers ...map[string]string) map[string]string {

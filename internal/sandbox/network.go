@@ -17,6 +17,32 @@ func (p *Provider) Network(mode string) abi.Network {
 		abi.Network{Mode: cmp.Or(mode, p.Settings.NetworkPolicy), Hosts: p.Settings.AllowedHosts})
 }
 
+// Enforcement is how a trial's sandbox is held to a policy.
+type Enforcement struct {
+	Policy abi.Network
+	// Own is the policy that the Environment applies, and Proxied says that a [Proxy] gives the rest.
+	Own     abi.Network
+	Proxied bool
+}
+
+// Enforce returns how to apply each of the policies that one sandbox has in turn. A [Proxy] stands in for
+// whatever the Environment cannot do itself, if that can at least cut the sandbox off.
+func (p *Provider) Enforce(policies []abi.Network) []Enforcement {
+	changes := slices.ContainsFunc(policies, func(n abi.Network) bool { return !SameNetwork(n, policies[0]) })
+	all := make([]Enforcement, len(policies))
+	for i, n := range policies {
+		all[i] = Enforcement{Policy: n, Own: n}
+		switch {
+		case !p.Has(abi.FeatureNoNetwork):
+		case changes && !p.Has(abi.FeatureSetNetwork), n.Mode == abi.NetworkAllowlist && !p.Has(abi.FeatureAllowlist):
+			all[i].Own, all[i].Proxied = abi.Network{Mode: abi.NetworkNone}, n.Mode != abi.NetworkNone
+		default:
+			all[i].Proxied = n.IsPublic() && p.Has(abi.FeatureHostNetwork)
+		}
+	}
+	return all
+}
+
 func (p *Provider) checkNetworks() (problems []abi.Problem) {
 	listed := false
 	for field, mode := range map[string]string{
@@ -24,14 +50,19 @@ func (p *Provider) checkNetworks() (problems []abi.Problem) {
 		"verifier_network_policy": p.Settings.VerifierNetworkPolicy,
 	} {
 		listed = listed || mode == abi.NetworkAllowlist
-		if err := p.Require(Needs(&abi.SandboxSpec{Network: abi.Network{Mode: mode}})...); err != nil {
+		if err := p.Require(
+			Needs(&abi.SandboxSpec{Network: p.Enforce([]abi.Network{{Mode: mode}})[0].Own})...); err != nil {
 			problems = append(problems,
 				abi.Problem{Field: field, Message: fmt.Sprintf("%s cannot be enforced: %v", mode, err)})
 		}
 	}
-	for i, host := range p.Settings.AllowedHosts {
-		if err := CheckHost(host); err != nil {
-			problems = append(problems, abi.Problem{Field: "allowed_hosts/" + strconv.Itoa(i), Message: err.Error()})
+	for field, hosts := range map[string][]string{
+		"allowed_hosts/": p.Settings.AllowedHosts, "private_hosts/": p.Settings.PrivateHosts,
+	} {
+		for i, host := range hosts {
+			if err := CheckHost(host); err != nil {
+				problems = append(problems, abi.Problem{Field: field + strconv.Itoa(i), Message: err.Error()})
+			}
 		}
 	}
 	if len(p.Settings.AllowedHosts) > 0 && !listed {

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"net/http"
 	"path"
 	"runtime"
 	"slices"
@@ -45,6 +46,7 @@ type Settings struct {
 	RunNetworkPolicy      string   `json:"run_network_policy"`
 	VerifierNetworkPolicy string   `json:"verifier_network_policy"`
 	AllowedHosts          []string `json:"allowed_hosts"`
+	PrivateHosts          []string `json:"private_hosts"`
 	MaxCreates            int      `json:"max_creates"`
 	MaxSandboxes          int      `json:"max_sandboxes"`
 }
@@ -64,6 +66,8 @@ type Provider struct {
 	Lines  *line.Pool
 	// Daemons has the programs to put in sandboxes.
 	Daemons *Daemons
+	// Transport says how the host itself reaches the network, for a [Proxy].
+	Transport func() (*http.Transport, error)
 
 	installation string
 	log          zerolog.Logger
@@ -77,6 +81,7 @@ type Daemon interface {
 	Run(context.Context, abi.Command, line.Options) (abi.ExecResult, error)
 	Call(context.Context, line.Call) error
 	Dial(ctx context.Context, port uint16, conn io.ReadWriter) error
+	Listen(ctx context.Context, port uint16) (*line.Listener, error)
 }
 
 // NewProvider wraps an Environment. Its sandboxes are labelled with installation,

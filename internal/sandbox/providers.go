@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -18,10 +19,11 @@ import (
 
 // Providers starts one user's Environments. It is safe for concurrent use.
 type Providers struct {
-	Plugins *plugin.Loader
-	Daemons *Daemons
-	Home    *home.Home
-	Log     zerolog.Logger
+	Plugins   *plugin.Loader
+	Daemons   *Daemons
+	Home      *home.Home
+	Transport func() (*http.Transport, error)
+	Log       zerolog.Logger
 	// Defaults returns the ids to try, in order, when none is named for a Harness's trials or,
 	// with no Harness, for a session.
 	Defaults func(harness string) []string
@@ -72,7 +74,7 @@ func (ps *Providers) start(ctx context.Context, p plugin.Configured) (*Provider,
 		ps.Plugins.Stop(env)
 		return nil, err
 	}
-	provider.Hidden, provider.Daemons = RealPaths(ps.hidden()...), ps.Daemons
+	provider.Hidden, provider.Daemons, provider.Transport = RealPaths(ps.hidden()...), ps.Daemons, ps.Transport
 	ps.opened.Store(provider, true)
 	return provider, nil
 }

@@ -224,8 +224,8 @@ func testSecretsStayOutOfMessages(t *testing.T, local *sandbox.Provider) {
 		*out.(*abi.ExecResult), err = box.Exec(ctx, cmd)
 		return err
 	}
-	res, err := p.Attach(box.Sandbox).ExecSecret(t.Context(),
-		abi.Command{Shell: "echo $KEY"}, map[string]string{"KEY": value})
+	res, err := p.Attach(box.Sandbox).Exec(t.Context(),
+		sandbox.WithSecrets(abi.Command{Shell: "echo $KEY"}, map[string]string{"KEY": value}))
 	if said := blob.Excerpt(res.Stdout); err != nil || said != value || messages.Load() == 0 {
 		t.Errorf("got %q, %v, after %d messages", said, err, messages.Load())
 	}

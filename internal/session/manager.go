@@ -98,6 +98,8 @@ func NewManager(
 		}
 	}
 	need(settings.OnIdle == onIdlePause, "on_idle is pause", abi.FeaturePause)
+	// A session outlives the process that could proxy for it.
+	need(p.Network("").Mode == abi.NetworkAllowlist, "network_policy is allowlist", abi.FeatureAllowlist)
 	need(settings.PersistentWorkspace, "persistent_workspace", abi.FeatureVolumes)
 	if settings.PersistentWorkspace && settings.Warm > 0 {
 		errs = append(errs, abi.Errorf(abi.BadSettings,

@@ -106,13 +106,13 @@ func TestTimeoutStopsTheAgentAndSparesItsServices(t *testing.T) {
 
 func TestCommandWithAModel(t *testing.T) {
 	t.Parallel()
-	r := run{protocol: abi.ProtocolAnthropic, baseURL: "http://model.invalid", harness: pt.Params{
+	r := run{protocol: abi.ProtocolAnthropic, harness: pt.Params{
 		"command": obey, "use_model": true, "instructions": "New rule.", "instructions_file": "AGENTS.md",
 	}, tasks: []task{
 		{
 			"id":     "told",
-			"prompt": `echo "$MODEL $ANTHROPIC_BASE_URL ${#ANTHROPIC_API_KEY}"; echo "$ANTHROPIC_API_KEY" >&2`,
-			"target": "m http://model.invalid 20",
+			"prompt": `echo "$MODEL ${ANTHROPIC_BASE_URL%:*} ${ANTHROPIC_API_KEY%-*}"`,
+			"target": "m http://127.0.0.1 paddock",
 		},
 		{
 			"id": "appended", "setup": "echo Old rule. >AGENTS.md", "prompt": "echo $(cat AGENTS.md)",
@@ -143,6 +143,8 @@ func TestSetup(t *testing.T) {
 	old := h.Write("path/pi", "echo 0.1.0")
 	pt.Must(t, exec.Command("chmod", "+x", npm, old).Run())
 	path := pt.Params{"PATH": filepath.Dir(npm) + ":/usr/bin:/bin"}
+	pt.Must(t, os.Chmod(h.Write("host/micromamba", "exit 1"), 0o755)) // so nothing can be packed
+	h.Env["PATH"] = filepath.Join(h.Dir, "host") + ":/usr/bin:/bin"
 
 	for name, c := range map[string]struct {
 		harness       pt.Params
@@ -205,15 +207,13 @@ func TestBadSettings(t *testing.T) {
 		{run{}, []string{"or set command"}},
 		{run{
 			harness: pt.Params{
-				"preset": "pi", "command": "x", "web_search": true, "instructions_file": "../x",
+				"preset": "pj", "command": "x", "pi_model": pt.Params{}, "instructions_file": "../x",
 				"secret_variables": []string{"PADDOCK_UNSET"},
 			}, protocol: abi.ProtocolOpenAI,
 		},
-			[]string{"cannot be set with preset", "web_search", "within the workspace", "PADDOCK_UNSET is not set"}},
-		{
-			run{harness: pt.Params{"preset": "claude-code"}, protocol: abi.ProtocolOpenAI},
-			[]string{"the protocol anthropic-messages (--model-api-protocol"},
-		},
+			[]string{"cannot be set with preset", "pi_model", "opencode, pi", "within the workspace",
+				"PADDOCK_UNSET is not set"}},
+		{run{harness: pt.Params{"command": "x", "other_models": []string{"a"}}}, []string{"other_models is only for"}},
 		{run{harness: pt.Params{"preset": "codex"}}, []string{"needs a model"}},
 	} {
 		c.tasks = tasks
@@ -240,43 +240,6 @@ func TestBundleIsKnownByItsContent(t *testing.T) {
 		pt.Must(t, resume("here", "echo one"))
 		pt.Must(t, resume("moved", "echo one"))
 		contains(t, "the error", fmt.Sprint(resume("here", "echo two")), `harness.params.bundle was "sha256:`)
-	}
-}
-
-func TestProgramThatCannotReachItsModelIsRefused(t *testing.T) {
-	t.Parallel()
-	h := pt.NewHome(t)
-	env := h.Use("opensandbox")
-	for id, internet := range map[string]bool{"closed": false, "open": true} {
-		h.Write("set/"+id+"/task.toml",
-			fmt.Sprintf("[environment]\ndocker_image = \"any:1\"\nallow_internet = %t\n", internet))
-		h.Write("set/"+id+"/instruction.md", "-")
-		h.Write("set/"+id+"/tests/test.sh", "true")
-	}
-	for _, c := range []struct {
-		policy, agentPolicy string
-		useModel, skip      bool
-		want                string
-	}{
-		{"no-network", "no-network", true, true, "set run_network_policy to public"},
-		{"public", "public", true, false, "task closed: it allows the agent no network"},
-		{"no-network", "allowlist", true, true, "1 to run"},
-		{"no-network", "no-network", false, false, "2 to run"},
-	} {
-		env.Params["network_policy"], env.Params["run_network_policy"] = c.policy, c.agentPolicy
-		p, err := h.App().Eval.Prepare(t.Context(), eval.Request{
-			Benchmark: pt.Choose("harbor", pt.Params{
-				"dataset": filepath.Join(h.Dir, "set"), "skip_unsupported": c.skip,
-			}), Environment: env.Choice(),
-			Harness: pt.Choose("command", pt.Params{"command": "true", "use_model": c.useModel}),
-			Model:   pt.Choose("m", pt.Params{"base_url": "http://model.invalid/v1"}),
-		})
-		got := fmt.Sprint(err)
-		if err == nil {
-			got = fmt.Sprint(len(p.Plan.Tasks), " to run")
-			p.Close()
-		}
-		contains(t, fmt.Sprint(c), got, c.want)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -29,6 +30,9 @@ type run struct {
 	out     string // a new directory by default
 	// protocol, if set, gives it a model.
 	protocol, model, baseURL, key string
+	// settings are more of the model's, and change is the last word on the request.
+	settings pt.Params
+	change   func(*eval.Request)
 }
 
 type outcome struct {
@@ -51,10 +55,15 @@ func (r run) try(t *testing.T) (outcome, error) {
 		Out: cmp.Or(r.out, filepath.Join(t.TempDir(), "run")),
 	}
 	if r.protocol != "" {
-		req.Model = pt.Choose(cmp.Or(r.model, "m"), pt.Params{
-			"api_protocol": r.protocol, "base_url": cmp.Or(r.baseURL, "http://model.invalid/v1"),
-			"api_key": cmp.Or(r.key, modelKey),
-		})
+		if r.baseURL == "" {
+			r.baseURL = modeltest.Start(t, modeltest.Options{}).BaseURL(r.protocol)
+		}
+		settings := pt.Params{"api_protocol": r.protocol, "base_url": r.baseURL, "api_key": cmp.Or(r.key, modelKey)}
+		maps.Copy(settings, r.settings)
+		req.Model = pt.Choose(cmp.Or(r.model, "m"), settings)
+	}
+	if r.change != nil {
+		r.change(&req)
 	}
 	o, err := r.home.TryRun(t.Context(), req)
 	return outcome{o, t, req.Out}, err
@@ -128,7 +137,7 @@ func (o outcome) used(id string, calls int, want abi.Usage) {
 // story returns a trajectory in short: its agent, and then a line for each step after the prompt.
 func (o outcome) story(id string) string {
 	o.t.Helper()
-	trajectory := modeltest.ReadTrajectory(o.t, filepath.Join(o.dir, o.Trial(id).Dir, results.FileTrajectory))
+	trajectory := o.trajectory(id, results.FileTrajectory)
 	story := *trajectory.Agent.Name + " " + *trajectory.Agent.Version
 	for _, step := range trajectory.Steps[1:] {
 		story += fmt.Sprintf("\n(%s) %s", *cmp.Or(step.Reasoning, new("")), step.Message.Text)
@@ -137,6 +146,9 @@ func (o outcome) story(id string) string {
 		}
 		for _, result := range step.Observation.Results {
 			story += " -> " + result.Content.Text
+			for _, ref := range result.Refs {
+				story += ref.Path
+			}
 		}
 	}
 	return story
@@ -149,4 +161,27 @@ func contains(t *testing.T, what, got string, wants ...string) {
 			t.Errorf("%s lacks %q:\n%.3000s", what, want, got)
 		}
 	}
+}
+
+func (o outcome) trajectory(id, name string) modeltest.Trajectory {
+	o.t.Helper()
+	return modeltest.ReadTrajectory(o.t, filepath.Join(o.dir, o.Trial(id).Dir, name))
+}
+
+// usage is that of so many scripted replies.
+func usage(calls int64) abi.Usage {
+	return abi.Usage{InputTokens: 100 * calls, CachedTokens: 30 * calls, OutputTokens: 7 * calls}
+}
+
+func need(t *testing.T, program string) {
+	t.Helper()
+	if _, err := os.Stat("/usr/bin/" + program); err != nil {
+		t.Skipf("it needs %s: %v", program, err)
+	}
+}
+
+// under returns the run with another Harness.
+func (r run) under(id string) run {
+	r.change = func(req *eval.Request) { req.Harness = pt.Choose(id, r.harness) }
+	return r
 }

@@ -174,3 +174,29 @@ func TestOverloadCostsNoScore(t *testing.T) {
 		})
 	}
 }
+
+// The program is written on OpenAI's SDK, and asks for no usage.
+func TestAProgramReachesTheModelThroughTheRelay(t *testing.T) {
+	const program = `import os, openai
+client, model = openai.OpenAI(), os.environ["MODEL"]
+messages = [{"role": "user", "content": "What is the capital of France?"}]
+said = "".join(c.choices[0].delta.content or "" for c in client.chat.completions.create(model=model, messages=messages,
+	stream=True))
+messages += [{"role": "assistant", "content": said}, {"role": "user", "content": "And of Italy?"}]
+print(said, client.responses.create(model=model, input=messages).output_text)`
+	s, h := serve(t, "--parallel", "1", "--ctx-size", "2048"), pt.NewHome(t)
+	trial := s.run(t, h, eval.Request{
+		Benchmark: pt.Choose("tasks", pt.Params{
+			"dataset": h.Write("tasks.json", pt.JSON([]pt.Params{
+				{"id": "t", "prompt": program, "verify": "grep Paris"},
+			})),
+		}),
+		Harness: pt.Choose("command", pt.Params{
+			"command": installed(t, "python/bin/python") + " -", "use_model": true,
+		}),
+		Environment: h.Use("local").Choice(), Model: s.model(abi.ProtocolOpenAI, pt.Params{"max_tokens": 20}),
+	}).Trial("t")
+	if graded(t, trial) != 1 || trial.Usage[results.PhaseAgent].Calls != 2 {
+		t.Errorf("got %s", pt.JSON(trial))
+	}
+}

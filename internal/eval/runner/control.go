@@ -90,6 +90,7 @@ func (q *inquiry) Control(ctx context.Context) (blame.Control, error) {
 		c.transcript = newTranscript(c)
 		defer c.close()
 		result, err := c.runControl(q.stage)
+		c.refusals.seal()
 		if c.files.used.Load() {
 			y.files.used.Store(true)
 		}

@@ -39,6 +39,8 @@ type Execution struct {
 	// turns holds warm trials back. It is nil if there are none.
 	turns   sandbox.Limiter
 	errored atomic.Int64
+	// toldOfPrivate says that the operator has heard that the proxy refused a private address.
+	toldOfPrivate atomic.Bool
 
 	mu     sync.Mutex
 	leaked []string

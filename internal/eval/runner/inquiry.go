@@ -63,7 +63,7 @@ func (y *try) forfeit(s stage) {
 // attemptStage carries out a stage once.
 func (y *try) attemptStage(s stage) blame.Outcome {
 	y.takeSigns()
-	err := y.switchNetworks(s)
+	err := y.switchNetworks()
 	if err == nil {
 		err = y.runStage(s)
 	}

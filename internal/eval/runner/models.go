@@ -7,23 +7,30 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/model"
-	"github.com/paddock-run/paddock/internal/results"
 )
 
 // Models are a run's models. The zero Models has none.
 type Models struct {
 	Agent, Judge *model.Client
-	// ForProgram says that the Harness may have a program in the sandbox call the
-	// agent's model, and has been lent the key as [ModelKey].
+	// Others are those that an agent program may call besides Agent.
+	Others []*model.Client
+	// ForProgram says that the Harness may have a program in the sandbox call a model.
 	ForProgram bool
+	// Program is what the Harness says of that, with the one protocol that it is to speak.
+	Program abi.Program
 	// Limits are the agent's in one trial.
 	Limits Limits
 	// Budget is nil if the run has none.
 	Budget *Budget
 }
 
-// ModelKey refers to the key of the agent's model.
-var ModelKey = abi.Secret{Name: "model:agent"}
+// protocol returns the one that an agent program is told to speak.
+func (m Models) protocol() string {
+	if len(m.Program.Protocols) > 0 {
+		return m.Program.Protocols[0]
+	}
+	return m.Agent.ProgramProtocol
+}
 
 // Limits bound the use of a model. Zero is no limit.
 type Limits struct {
@@ -116,30 +123,4 @@ func (m Models) check(task *abi.Task) error {
 			"the task %s is graded by a model; name one with --judge-model, or as judge in a launch file", task.ID)
 	}
 	return nil
-}
-
-// checkProgramNetwork refuses a task in which an agent program would be cut off from its model.
-func (j *Job) checkProgramNetwork(task *abi.Task) error {
-	if j.Models.programHosts() == nil {
-		return nil
-	}
-	const why = "the %s calls its model from inside the sandbox"
-	if j.Provider.Network(j.Provider.Settings.RunNetworkPolicy).Mode == abi.NetworkNone {
-		return abi.Errorf(abi.BadSettings, why+", which no-network forbids; set run_network_policy to public, or to "+
-			"allowlist, which gains the model's host", j.Harness)
-	}
-	for i := range task.Steps {
-		if j.network(task, "", stage{results.PhaseAgent, i}).Mode == abi.NetworkNone {
-			return abi.Errorf(abi.Unsupported, "it allows the agent no network, and "+why, j.Harness)
-		}
-	}
-	return nil
-}
-
-// programHosts are those that an agent program must reach to call its model.
-func (m Models) programHosts() []string {
-	if !m.ForProgram || m.Agent == nil {
-		return nil
-	}
-	return []string{m.Agent.Host()}
 }

@@ -9,9 +9,9 @@ import (
 	"github.com/paddock-run/paddock/internal/model/atif"
 )
 
-// These requests are of a Harness whose agent program calls the model itself.
+// These requests are of a Harness whose agent is a program.
 
-func (c *modelCall) endpoint(_ context.Context, req abi.ModelRole) (abi.ModelEndpoint, error) {
+func (c *modelCall) endpoint(ctx context.Context, req abi.ModelRole) (abi.ModelEndpoint, error) {
 	if cmp.Or(req.Role, abi.RoleAgent) != abi.RoleAgent {
 		return abi.ModelEndpoint{}, abi.Errorf(abi.Denied, "a program can call only the agent's model")
 	}
@@ -19,23 +19,30 @@ func (c *modelCall) endpoint(_ context.Context, req abi.ModelRole) (abi.ModelEnd
 	if err != nil {
 		return abi.ModelEndpoint{}, err
 	}
-	limits := c.try.job.Models.Limits
-	endpoint := abi.ModelEndpoint{
-		Model: client.Model, Protocol: client.ProgramProtocol, BaseURL: client.BaseURL, MaxTurns: limits.Turns,
-		MaxCostUSD: limits.CostUSD,
-	}
-	if client.APIKey != "" && c.try.job.Models.ForProgram {
-		endpoint.Key = ModelKey
+	models := c.try.job.Models
+	endpoint := abi.ModelEndpoint{Model: client.Model, Protocol: models.protocol(), BaseURL: client.BaseURL}
+	if c.plugin.Server.Grant.Has(abi.CapSandbox) {
+		r, err := c.transcript.openRelay(ctx)
+		if err != nil {
+			return abi.ModelEndpoint{}, err
+		}
+		r.describe(&endpoint)
 	}
 	// The limits are the trial's, and earlier steps have used some.
 	c.transcript.mu.Lock()
 	defer c.transcript.mu.Unlock()
-	if limit := c.transcript.spent.reached(limits); limit != "" {
-		return abi.ModelEndpoint{}, abi.Errorf(abi.LimitReached, "the trial's limit of %s is reached", limit)
+	if err := c.checkLimits(); err != nil {
+		return abi.ModelEndpoint{}, err
 	}
-	endpoint.MaxTurns = max(0, limits.Turns-c.transcript.spent.Turns)
-	endpoint.MaxCostUSD = max(0, limits.CostUSD-c.transcript.spent.CostUSD)
+	endpoint.MaxTurns = max(0, models.Limits.Turns-c.transcript.spent.Turns)
+	endpoint.MaxCostUSD = max(0, models.Limits.CostUSD-c.transcript.spent.CostUSD)
 	return endpoint, nil
+}
+
+func (c *modelCall) summarize(context.Context, abi.Empty) (abi.Relayed, error) {
+	c.transcript.mu.Lock()
+	defer c.transcript.mu.Unlock()
+	return cmp.Or(c.relayed, &relayed{}).Relayed, nil
 }
 
 func (c *modelCall) report(_ context.Context, req abi.ModelReport) error {
@@ -48,6 +55,9 @@ func (c *modelCall) report(_ context.Context, req abi.ModelReport) error {
 	}
 	if req.Agent != "" {
 		c.transcript.agent.Agent.Name, c.transcript.agent.Agent.Version = req.Agent, cmp.Or(req.Version, "unknown")
+	}
+	if c.relayed != nil { // the host has seen all the rest
+		return nil
 	}
 	total, calls := model.Sane(req.Usage), 0
 	c.transcript.agent.Count(total, prices.Cost(total))

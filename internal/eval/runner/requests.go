@@ -12,6 +12,7 @@ import (
 	"github.com/paddock-run/paddock/internal/plugin/wire"
 	"github.com/paddock-run/paddock/internal/results"
 	"github.com/paddock-run/paddock/internal/sandbox"
+	"github.com/paddock-run/paddock/internal/sandbox/line"
 	"github.com/paddock-run/paddock/internal/sandbox/tools"
 )
 
@@ -19,11 +20,12 @@ import (
 type caller struct {
 	try    *try
 	plugin *plugin.Running
+	live   liveCommands
 }
 
 // call makes a call with the requests that the plugin is granted in a trial.
 func (y *try) call(ctx context.Context, p *plugin.Running, method string, in, out any) error {
-	c, m := &caller{y, p}, make(wire.Mux, 16)
+	c, m := &caller{try: y, plugin: p}, make(wire.Mux, 16)
 	wire.Do(m, abi.RequestSave, y.files.save)
 	if p.Server.Grant.Has(abi.CapSandbox) {
 		wire.Handle(m, abi.RequestSandboxInfo, c.info)
@@ -34,6 +36,10 @@ func (y *try) call(ctx context.Context, p *plugin.Running, method string, in, ou
 		wire.Do(m, abi.RequestSandboxCollect, c.collect)
 		wire.Handle(m, abi.RequestSandboxTool, c.tool)
 		wire.Do(m, abi.RequestSandboxKeepShell, c.keepShell)
+		wire.Handle(m, abi.RequestSandboxStart, c.start)
+		wire.Do(m, abi.RequestSandboxFeed, c.live.feed)
+		wire.Handle(m, abi.RequestSandboxFollow, c.live.follow)
+		wire.Handle(m, abi.RequestSandboxStop, c.live.stop)
 		if p == y.job.Benchmark {
 			wire.Do(m, abi.RequestSandboxTransfer, c.transfer)
 			wire.Do(m, abi.RequestSandboxDestroy, c.destroy)
@@ -42,8 +48,14 @@ func (y *try) call(ctx context.Context, p *plugin.Running, method string, in, ou
 	if p.Server.Grant.Has(abi.CapSolution) && method == abi.CallRun {
 		wire.Handle(m, abi.RequestSolve, c.solve)
 	}
-	y.transcript.handle(m, p)
-	return p.Call(ctx, method, in, out, m)
+	run := func(ctx context.Context) error {
+		defer c.live.stopAll()
+		return p.Call(ctx, method, in, out, m)
+	}
+	if models := y.transcript.handle(m, p); models != nil && method == abi.CallRun {
+		return models.takeTurn(ctx, out.(*abi.Answer), run)
+	}
+	return run(ctx)
 }
 
 // use runs f on a sandbox as the plugin may see it.
@@ -70,7 +82,11 @@ func (c *caller) info(_ context.Context, req abi.SandboxName) (info abi.SandboxI
 	return info, err
 }
 
-func (c *caller) exec(ctx context.Context, req abi.SandboxExec) (res abi.ExecResult, err error) {
+func (c *caller) exec(ctx context.Context, req abi.SandboxExec) (abi.ExecResult, error) {
+	return c.run(ctx, req, line.Options{})
+}
+
+func (c *caller) run(ctx context.Context, req abi.SandboxExec, o line.Options) (res abi.ExecResult, err error) {
 	secrets, err := c.plugin.Server.Reveal(req.SecretEnv)
 	if err != nil {
 		return res, err
@@ -79,7 +95,7 @@ func (c *caller) exec(ctx context.Context, req abi.SandboxExec) (res abi.ExecRes
 		if box.User != "" { // the agent cannot choose another
 			req.Command.User = ""
 		}
-		res, err = box.ExecSecret(ctx, req.Command, secrets)
+		res, err = box.Run(ctx, sandbox.WithSecrets(req.Command, secrets), o)
 		return err
 	})
 	c.noteKill(req.Sandbox, res.ExitCode == exitKilled)

@@ -20,7 +20,7 @@ type slot struct {
 	mu        sync.Mutex
 	box       *sandbox.Box // nil until first used
 	spec      abi.SandboxSpec
-	network   abi.Network
+	way       *way // out of the box
 	stopLease func()
 	// sawKill says that a command ended as if by KILL, and damage is what was found
 	// before the Benchmark had the sandbox destroyed.
@@ -45,8 +45,18 @@ func (y *try) slot(name string) (*slot, error) {
 	return y.slots[name], nil
 }
 
-// box returns a sandbox, creating it on first use.
+// box returns a sandbox, with the variables that its network needs.
 func (y *try) box(name string) (*sandbox.Box, error) {
+	w, err := y.way(name)
+	if err != nil {
+		return nil, err
+	}
+	box, err := w.connected(y.ctx)
+	return box, y.watch(err)
+}
+
+// way returns that out of a sandbox, creating the sandbox on first use.
+func (y *try) way(name string) (*way, error) {
 	s, err := y.slot(name)
 	if err != nil {
 		return nil, err
@@ -54,7 +64,7 @@ func (y *try) box(name string) (*sandbox.Box, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.box != nil {
-		return s.box, nil
+		return s.way, nil
 	}
 	defer y.clock.Pause(0)()
 	defer func(began time.Time) { y.spend(results.PhaseCreate, time.Since(began)) }(time.Now())
@@ -62,7 +72,7 @@ func (y *try) box(name string) (*sandbox.Box, error) {
 		y.fail(results.PhaseCreate, err)
 		return nil, err
 	}
-	return s.box, nil
+	return s.way, nil
 }
 
 func (y *try) create(name string, s *slot) error {
@@ -88,11 +98,12 @@ func (y *try) create(name string, s *slot) error {
 	if y.job.Keep && !y.isControl {
 		spec.Labels[sandbox.LabelKeep] = "true"
 	}
-	s.spec, s.network = spec, spec.Network
+	s.spec = spec
 	if s.box, err = y.run.Sandboxes.Create(y.ctx, spec); err != nil {
 		return err
 	}
 	s.box.Secrets, s.stopLease = secrets, s.box.KeepAlive()
+	s.way = y.newWay(s.box, name)
 	place := s.box.Footprint
 	y.tenant.Add(machine.Footprint{
 		Dir: place.Dir, Variable: y.job.Provider.Server.TagVariable(place.Tag), Cgroup: place.Cgroup,
@@ -108,19 +119,6 @@ func (y *try) watch(err error) error {
 	return err
 }
 
-// switchNetworks gives the sandboxes that exist their policies for a stage.
-func (y *try) switchNetworks(next stage) error {
-	for name, s := range y.slots {
-		if n := y.job.network(y.task, name, next); s.box != nil && !sandbox.SameNetwork(n, s.network) {
-			if err := s.box.SetNetwork(y.ctx, n); err != nil {
-				return fmt.Errorf("change the network policy: %w", err)
-			}
-			s.network = n
-		}
-	}
-	return nil
-}
-
 // vacate destroys a slot's sandbox, unless it is to be kept.
 func (y *try) vacate(s *slot, keep bool) {
 	s.mu.Lock()
@@ -129,6 +127,7 @@ func (y *try) vacate(s *slot, keep bool) {
 		return
 	}
 	s.stopLease()
+	s.way.close()
 	if keep {
 		y.job.Log.Info().Msgf("keeping the sandbox %s of task %s%s", s.box.Handle, y.task.ID, expiry(s.box))
 		s.box.Release()
@@ -175,6 +174,9 @@ func (y *try) dismiss(ctx context.Context, s *slot) {
 // close ends the try. Only the sandboxes that a record names are kept.
 func (y *try) close() {
 	y.vacateAll(y.record.Kept != nil)
+	if r := y.transcript.relay.Load(); r != nil {
+		r.revoke()
+	}
 	y.tenant.Close()
 	y.cancel(nil)
 }

@@ -73,12 +73,16 @@ func (j *Job) network(task *abi.Task, name string, s stage) abi.Network {
 	case s.phase == results.PhaseAgent:
 		own, mode = cmp.Or(step.AgentNetwork, own), j.Provider.Settings.RunNetworkPolicy
 	}
-	n := sandbox.Tighten(j.Provider.Network(mode), *own)
-	if n.Mode == abi.NetworkAllowlist && name == "" && s.phase == results.PhaseAgent {
-		n.Hosts = append(n.Hosts, j.Models.programHosts()...)
-		n = sandbox.Tighten(n, n)
+	return sandbox.Tighten(j.Provider.Network(mode), *own)
+}
+
+// networks returns how a sandbox that is created at the first of stages is held to its policy in each.
+func (j *Job) networks(task *abi.Task, name string, stages []stage) []sandbox.Enforcement {
+	policies := make([]abi.Network, len(stages))
+	for i, s := range stages {
+		policies[i] = j.network(task, name, s)
 	}
-	return n
+	return j.Provider.Enforce(policies)
 }
 
 // spec returns the sandbox to create at the first of stages. If it has no image,
@@ -87,17 +91,17 @@ func (j *Job) spec(task *abi.Task, name string, stages []stage) (spec abi.Sandbo
 	wished, _ := wish(task, name)
 	spec = abi.SandboxSpec{
 		Platform: wished.Platform, Workdir: wished.Workdir, ImageWorkdir: wished.ImageWorkdir, Dirs: wished.Dirs,
-		Env: wished.Env, Resources: wished.Resources, Network: j.network(task, name, stages[0]),
+		Env: wished.Env, Resources: wished.Resources,
 	}
 	var all []abi.Network
-	for _, s := range stages {
-		spec.MinLifetimeMS += j.limit(task, s).Milliseconds()
-		n := j.network(task, name, s)
-		if !slices.ContainsFunc(all, func(m abi.Network) bool { return sandbox.SameNetwork(n, m) }) {
-			all = append(all, n)
+	for i, n := range j.networks(task, name, stages) {
+		spec.MinLifetimeMS += j.limit(task, stages[i]).Milliseconds()
+		spec.Proxied = spec.Proxied || n.Proxied
+		if !slices.ContainsFunc(all, func(m abi.Network) bool { return sandbox.SameNetwork(n.Own, m) }) {
+			all = append(all, n.Own)
 		}
 	}
-	spec.LaterNetworks = all[1:]
+	spec.Network, spec.LaterNetworks = all[0], all[1:]
 
 	// The task's own image, else the Environment's, else the Benchmark's default.
 	spec.Image, build = wished.Image, wished.Image == "" && wished.BuildDir != ""
@@ -143,9 +147,6 @@ func (j *Job) check(task *abi.Task) error {
 	if j.Provider == nil {
 		return cannotServe{abi.Errorf(abi.BadSettings, "the task %s needs a sandbox", task.ID)}
 	}
-	if err := j.checkProgramNetwork(task); err != nil {
-		return err
-	}
 	needs, stages := slices.Clone(task.Needs), j.stages(task)
 	for _, step := range task.Steps {
 		if step.User != "" {
@@ -165,8 +166,8 @@ func (j *Job) check(task *abi.Task) error {
 				return cannotServe{err}
 			}
 		}
-		for _, n := range append(spec.LaterNetworks, spec.Network) {
-			for _, host := range n.Hosts {
+		for _, n := range j.networks(task, name, stages) {
+			for _, host := range n.Policy.Hosts {
 				if err := sandbox.CheckHost(host); err != nil {
 					return abi.Errorf(abi.BadSettings, "%s: %s: %v", j.Benchmark, cmp.Or(task.Where, task.ID), err)
 				}

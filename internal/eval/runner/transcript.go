@@ -37,6 +37,9 @@ type transcript struct {
 	// keepsShell says that the Harness has asked for that, which changes the tools.
 	keepsShell atomic.Bool
 
+	// relay is nil until a Harness has asked for the endpoint.
+	relay atomic.Pointer[relay]
+
 	try *try
 
 	mu    sync.Mutex
@@ -44,6 +47,9 @@ type transcript struct {
 	judge *trajectory
 	// spent is the agent's, with a turn counted from when it is asked for.
 	spent spent
+	// turn is the Harness's call that is at work on a step, if one is, and asides counts the trajectory's other files.
+	turn   *modelCall
+	asides int
 }
 
 func newTranscript(y *try) *transcript {
@@ -76,6 +82,10 @@ type modelCall struct {
 	bytes         int64
 	// answered says that the agent has had a reply in this call.
 	answered bool
+	// In a turn, ctx lasts as long as that, stop ends it early, and relayed is set by its program's first request.
+	ctx     context.Context
+	stop    context.CancelCauseFunc
+	relayed *relayed
 }
 
 type conversation struct {
@@ -83,10 +93,10 @@ type conversation struct {
 	busy bool
 }
 
-// handle adds the model requests that p may make in one call.
-func (t *transcript) handle(m wire.Mux, p *plugin.Running) {
+// handle adds the model requests that p may make in one call. It returns nil if there are none.
+func (t *transcript) handle(m wire.Mux, p *plugin.Running) *modelCall {
 	if !p.Asks(abi.CapModel) {
-		return
+		return nil
 	}
 	c := &modelCall{
 		try: t.try, transcript: t, plugin: p, phase: t.try.remaining[0].phase, clock: t.try.clock,
@@ -96,7 +106,9 @@ func (t *transcript) handle(m wire.Mux, p *plugin.Running) {
 	if p == t.try.job.Harness && p.Server.Grant.HasRole(abi.RoleAgent) {
 		wire.Handle(m, abi.RequestModelEndpoint, c.endpoint)
 		wire.Do(m, abi.RequestModelReport, c.report)
+		wire.Handle(m, abi.RequestModelRelayed, c.summarize)
 	}
+	return c
 }
 
 func (c *modelCall) client(role string) (*model.Client, error) {
@@ -135,7 +147,10 @@ func (c *modelCall) send(ctx context.Context, req abi.ModelSend) (abi.ModelReply
 	if late { // the plugin may not have been told yet, and must not answer with this
 		err = context.Canceled
 	}
-	c.finish(client, req, v, reply, err)
+	c.transcript.mu.Lock()
+	v.busy = false
+	c.finish(c.trajectoryOf(req.Role), client, req, reply, err)
+	c.transcript.mu.Unlock()
 
 	switch {
 	case err == nil && reply.Refused && req.Role == abi.RoleJudge: // which says nothing of the agent's work
@@ -153,6 +168,16 @@ func (c *modelCall) send(ctx context.Context, req abi.ModelSend) (abi.ModelReply
 	return reply.ModelReply, err
 }
 
+// checkLimits refuses the agent another turn past a limit of the trial's. It needs the transcript's lock.
+func (c *modelCall) checkLimits() error {
+	limit := c.transcript.spent.reached(c.try.job.Models.Limits)
+	if limit == "" {
+		return nil
+	}
+	c.try.flag(abi.FlagLimitReached)
+	return abi.Errorf(abi.LimitReached, "the trial's limit of %s is reached", limit)
+}
+
 // begin adds a request's messages to its conversation and to the trajectory, and
 // takes the conversation for one turn.
 func (c *modelCall) begin(client *model.Client, req abi.ModelSend) (*conversation, error) {
@@ -160,10 +185,12 @@ func (c *modelCall) begin(client *model.Client, req abi.ModelSend) (*conversatio
 	defer c.transcript.mu.Unlock()
 	key := [2]string{req.Role, req.Conversation}
 	v := c.conversations[key]
-	switch limit := c.transcript.spent.reached(c.try.job.Models.Limits); {
-	case req.Role == abi.RoleAgent && limit != "":
-		c.try.flag(abi.FlagLimitReached)
-		return nil, abi.Errorf(abi.LimitReached, "the trial's limit of %s is reached", limit)
+	if req.Role == abi.RoleAgent {
+		if err := c.checkLimits(); err != nil {
+			return nil, err
+		}
+	}
+	switch {
 	case v != nil && v.busy:
 		return nil, abi.Errorf(abi.Invalid, "the conversation %.40q is waiting for a reply", req.Conversation)
 	case c.bytes > maxConversationBytes, v == nil && len(c.conversations) == maxConversations:
@@ -179,6 +206,9 @@ func (c *modelCall) begin(client *model.Client, req abi.ModelSend) (*conversatio
 		j.SetTools(offered)
 		v = &conversation{Conversation: client.Converse(offered)}
 		v.Derived = c.answered
+		if req.Replaces != nil {
+			c.replace(j, req)
+		}
 	} else {
 		before = v.Size()
 	}
@@ -193,6 +223,20 @@ func (c *modelCall) begin(client *model.Client, req abi.ModelSend) (*conversatio
 		c.transcript.spent.Turns++
 	}
 	return v, nil
+}
+
+// replace drops the conversation that a request's is the shortened form of.
+func (c *modelCall) replace(j *trajectory, req abi.ModelSend) {
+	key := [2]string{req.Role, *req.Replaces}
+	if old := c.conversations[key]; old != nil && !old.busy {
+		c.bytes = max(0, c.bytes-old.Size())
+		delete(c.conversations, key)
+	}
+	j.add(atif.Entry{
+		Message: abi.Say(abi.FromSystem,
+			abi.Text("The conversation was shortened here. The model sees only what follows.")),
+		Time: time.Now(), Extra: atif.Extra{Conversation: req.Conversation, Compacted: true},
+	})
 }
 
 // describeTools fills in the host's own tools, which a plugin only names.
@@ -216,12 +260,9 @@ func describeTools(asked []abi.Tool, keepsShell bool) ([]abi.Tool, error) {
 	return asked, model.CheckTools(asked)
 }
 
-// finish records a reply, or as much of one as there is, and frees its conversation.
-func (c *modelCall) finish(client *model.Client, req abi.ModelSend, v *conversation, reply model.Reply, err error) {
-	c.transcript.mu.Lock()
-	defer c.transcript.mu.Unlock()
-	v.busy = false
-	j, cost, calls := c.trajectoryOf(req.Role), client.Prices.Cost(reply.Usage), 0
+// finish records a reply in j, or as much of one as there is. It needs the transcript's lock.
+func (c *modelCall) finish(j *trajectory, client *model.Client, req abi.ModelSend, reply model.Reply, err error) {
+	cost, calls := client.Prices.Cost(reply.Usage), 0
 	if err == nil || len(reply.Message.Parts) > 0 {
 		calls = 1
 		if req.Role == abi.RoleAgent {

@@ -47,6 +47,7 @@ type try struct {
 	cancel     context.CancelCauseFunc
 	files      files
 	transcript *transcript
+	refusals   refusals
 	// remaining starts with the stage under way, which clock times.
 	remaining []stage
 	clock     *stopwatch.Watch
@@ -111,6 +112,7 @@ func (y *try) fail(phase string, err error) {
 // none. ctx is the run's, since a failure is looked into after the try's has ended.
 func (y *try) carryOut(ctx context.Context) error {
 	defer y.transcript.end()
+	defer y.refusals.seal()
 	defer machine.AwaitRoom(ctx)
 	for ; len(y.remaining) > 0 && !y.verdict.Stop; y.remaining = y.remaining[1:] {
 		s := y.remaining[0]

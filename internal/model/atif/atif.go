@@ -86,7 +86,9 @@ type Entry struct {
 	Time time.Time
 	// ByModel says that a call to a model made the message, and used Usage.
 	ByModel bool
-	Usage   abi.Usage
+	// Copied says that it is history from another conversation.
+	Copied bool
+	Usage  abi.Usage
 	// CostUSD is nil if no price is known.
 	CostUSD *float64
 	// Model is the server's name for what answered.
@@ -98,10 +100,13 @@ type Entry struct {
 // Extra is what a step has besides ATIF's own fields.
 type Extra struct {
 	Conversation string `json:"conversation,omitempty"`
-	// Cut says that the model ran out of output tokens, and Interrupted that the trial's time did.
+	// Cut says that the model ran out of output tokens, and Interrupted that the reply broke off, or the trial's time
+	// ran out.
 	Cut         bool `json:"cut,omitempty"`
 	Interrupted bool `json:"interrupted,omitempty"`
 	Refused     bool `json:"refused,omitempty"`
+	// Compacted marks the step at which a conversation was shortened.
+	Compacted bool `json:"compacted,omitempty"`
 }
 
 // Add records a message. Its tool results join the newest step, and the rest is a new one.
@@ -137,18 +142,32 @@ func (w *Writer) addResults(parts []abi.Part) (rest []abi.Part) {
 		for n < len(parts) && parts[n].Type == abi.PartImage {
 			n++
 		}
-		if w.steps == 0 {
-			w.addStep(Entry{Message: abi.Message{From: abi.FromSystem}})
-		}
-		opening := ","
-		w.results++
-		if w.results == 1 {
-			opening = `,"observation":{"results":[`
-		}
-		w.pending = appendJSON(append(w.pending, opening...), w.result(parts[:n]))
+		w.addResult(func() any { return w.result(parts[:n]) })
 		parts = parts[n:]
 	}
 	return rest
+}
+
+// Refer notes in the newest step that another conversation has begun, in the file of that name.
+func (w *Writer) Refer(name string) {
+	if !w.full {
+		w.addResult(func() any {
+			return map[string]any{"subagent_trajectory_ref": []any{map[string]any{"trajectory_path": name}}}
+		})
+	}
+}
+
+// addResult asks for the result only once there is a step for it to join.
+func (w *Writer) addResult(result func() any) {
+	if w.steps == 0 {
+		w.addStep(Entry{Message: abi.Message{From: abi.FromSystem}})
+	}
+	opening := ","
+	w.results++
+	if w.results == 1 {
+		opening = `,"observation":{"results":[`
+	}
+	w.pending = appendJSON(append(w.pending, opening...), result())
 }
 
 // addStep leaves the step open, so that results can follow.

@@ -33,6 +33,7 @@ type step struct {
 	Calls     []toolCall `json:"tool_calls,omitempty"`
 	LLMCalls  *int       `json:"llm_call_count,omitempty"`
 	Metrics   *metrics   `json:"metrics,omitempty"`
+	Copied    bool       `json:"is_copied_context,omitempty"`
 	Extra     Extra      `json:"extra,omitzero"`
 }
 
@@ -72,7 +73,7 @@ type result struct {
 func (w *Writer) step(e Entry) step {
 	s := step{
 		ID: w.steps, Time: e.Time.UTC().Truncate(time.Millisecond), Source: "user", Message: w.content(e.Parts),
-		Extra: e.Extra,
+		Copied: e.Copied, Extra: e.Extra,
 	}
 	s.Extra.Conversation = clean(s.Extra.Conversation)
 	if e.From == abi.FromSystem {

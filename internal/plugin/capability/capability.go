@@ -50,10 +50,13 @@ type Server struct {
 	Grant *Grant
 	// Secrets are values by the name in an [abi.Secret].
 	Secrets map[string]string
-	Log     zerolog.Logger
+	// Cache is a directory that is the plugin's own, like its scratch directory. It may be empty.
+	Cache string
+	Log   zerolog.Logger
 
 	host    *Host
 	scratch string
+	lent    sync.Map // more secrets, by name
 	library records.Library
 	fetched sync.Map // the paths of downloads
 }
@@ -79,7 +82,8 @@ func (s *Server) Start(host *Host) (scratch string, requests wire.Mux, err error
 		abi.RequestSandboxInfo, abi.RequestSandboxExec, abi.RequestSandboxUpload, abi.RequestSandboxDownload,
 		abi.RequestSandboxCopy, abi.RequestSandboxCollect, abi.RequestSandboxTransfer, abi.RequestSandboxTool,
 		abi.RequestSandboxDestroy, abi.RequestModelSend, abi.RequestModelEndpoint, abi.RequestModelReport,
-		abi.RequestSolve, abi.RequestSave, abi.RequestSandboxKeepShell,
+		abi.RequestSolve, abi.RequestSave, abi.RequestSandboxKeepShell, abi.RequestModelRelayed,
+		abi.RequestSandboxStart, abi.RequestSandboxFeed, abi.RequestSandboxFollow, abi.RequestSandboxStop,
 	} {
 		wire.Do(m, method, func(context.Context, abi.Empty) error { return s.deny("%s in this call", method) })
 	}

@@ -22,9 +22,7 @@ const maxMessage = 16 << 20
 func (s *stream) openSocket(client *http.Client, out *http.Request) (*http.Response, error) {
 	ctx := s.exchange.ctx
 	options := &websocket.DialOptions{HTTPClient: client, HTTPHeader: out.Header}
-	for _, offered := range out.Header.Values("Sec-WebSocket-Protocol") {
-		options.Subprotocols = append(options.Subprotocols, offered)
-	}
+	options.Subprotocols = out.Header.Values("Sec-WebSocket-Protocol")
 	conn, res, err := websocket.Dial(ctx, out.URL.String(), options)
 	if err != nil && res != nil && res.StatusCode != http.StatusSwitchingProtocols {
 		return res, nil

@@ -2,6 +2,7 @@ package capability
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -98,6 +99,10 @@ func (s *Server) secret(ref abi.Secret) (value string, err error) {
 			return "", s.deny("the variable %.60q", name)
 		}
 		value, found = s.host.getenv(name)
+	case source == "lent":
+		if value, ok := s.lent.Load(name); ok {
+			return value.(string), nil
+		}
 	case source == "kept":
 		file, err := s.keptFile(name)
 		var token kept
@@ -118,6 +123,13 @@ func (s *Server) secret(ref abi.Secret) (value string, err error) {
 	}
 	secret.Register(value)
 	return value, nil
+}
+
+// Lend returns a reference to a value, which is good until revoke is called. The value is not masked.
+func (s *Server) Lend(value string) (ref abi.Secret, revoke func()) {
+	name := rand.Text()
+	s.lent.Store(name, value)
+	return abi.Secret{Name: "lent:" + name}, func() { s.lent.Delete(name) }
 }
 
 func (s *Server) reveal(ref abi.Secret) (string, error) {

@@ -76,7 +76,8 @@ func (s *Server) locate(path string, write bool) (tree, string, error) {
 		return everywhere{}, whole, nil
 	}
 	var holder *root
-	for _, r := range append(slices.Clip(s.Grant.roots), root{s.scratch, true}) {
+	for _, r := range append(slices.Clip(s.Grant.roots), root{s.scratch, true},
+		root{cmp.Or(s.Cache, s.scratch), true}) {
 		switch {
 		case write && !r.write:
 		case r.path == "/":

@@ -45,6 +45,9 @@ type atifStep struct {
 		Results []struct {
 			Call    string `json:"source_call_id"`
 			Content content
+			Others  []struct {
+				Path string `json:"trajectory_path"`
+			} `json:"subagent_trajectory_ref"`
 		}
 	}
 	Metrics struct {
@@ -150,6 +153,9 @@ func (s *atifStep) passages() (all []passage) {
 	all = append(all, said)
 	results := map[string][]passage{}
 	for _, result := range s.Observation.Results {
+		for _, other := range result.Others {
+			result.Content += content("[Another conversation is in " + other.Path + "]")
+		}
 		results[result.Call] = append(results[result.Call], passage{Kind: "result", Text: string(result.Content)})
 	}
 	for _, call := range s.Calls {

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/internal/sandbox"
 )
 
 // awkward are words that a shell, or a careless encoding, would change.
@@ -100,8 +101,9 @@ func commandChecks() []check {
 		}},
 		{"command/secret-env", func(t *trial) {
 			const value = "it's\na $ecret"
-			out := t.output(t.box.ExecSecret(t.ctx,
-				abi.Command{Shell: `printf %s "$KEY"; cat`, Stdin: abi.Text("stdin")}, map[string]string{"KEY": value}))
+			out := t.output(t.box.Exec(t.ctx, sandbox.WithSecrets(
+				abi.Command{Shell: `printf %s "$KEY"; cat`, Stdin: abi.Text(
+					"stdin")}, map[string]string{"KEY": value})))
 			t.equal("the secret and stdin", out.stdout, value+"stdin")
 		}},
 		{"command/no-carry-over", func(t *trial) {

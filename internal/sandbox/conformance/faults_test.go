@@ -203,6 +203,7 @@ func keptVariables() defect {
 
 func localFaults() []fault {
 	return []fault{
+		{"loopback always shared", nil, "host_network/own-loopback", []abi.Feature{abi.FeatureHostNetwork}},
 		{
 			"relative workspace", after(abi.CallCreate, func(s *abi.Sandbox) { s.Workspace = "workspace" }),
 			"lifecycle/create", nil,
@@ -290,7 +291,7 @@ func localFaults() []fault {
 			"timeout/spares-others cancel/spares-others", nil,
 		},
 		{
-			"timeout in the wrong unit", command(func(c *abi.Command) { c.TimeoutMS /= 3600 }),
+			"timeout in the wrong unit", command(func(c *abi.Command) { c.TimeoutMS /= 1_000_000 }),
 			"timeout/not-reached", nil,
 		},
 		{"TERM never arrives", wrapped(`trap '' TERM; exec "$@"`), "timeout/term-first", nil},

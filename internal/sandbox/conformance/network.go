@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -110,6 +111,16 @@ func networkChecks() []check {
 				t.policies(func(target) []abi.Network { return []abi.Network{elsewhere} })
 			},
 		},
+		{"host_network/own-loopback", func(t *trial) {
+			t.need(abi.FeatureHostNetwork)
+			ours, err := os.Readlink("/proc/self/ns/net")
+			if err != nil {
+				t.skip("needs Linux")
+			}
+			t.create(func(spec *abi.SandboxSpec) { spec.Proxied = true })
+			theirs := t.output(t.box.Exec(t.ctx, abi.Command{Shell: "readlink /proc/self/ns/net"})).stdout
+			t.expect(theirs != ours+"\n", "a sandbox that is proxied shares this machine's network")
+		}},
 		{"set_network/closes-and-opens", func(t *trial) {
 			t.policies(func(target) []abi.Network { return []abi.Network{public, noNetwork, public} })
 		}},

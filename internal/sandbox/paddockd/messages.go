@@ -21,6 +21,8 @@ const (
 	OpEnd     = "end"     // End, for a command that another daemon started
 	OpResize  = "resize"  // Resize
 	OpDial    = "dial"    // Dial, and bytes → bytes
+	OpListen  = "listen"  // Dial, with the port 0 for any → Dial, and then nothing until it is hung up on
+	OpAccept  = "accept"  // Dial, and bytes → a value once a connection has come, and bytes
 	OpStat    = "stat"    // Place → Entry, following links
 	OpList    = "list"    // Place → Listing
 	OpRead    = "read"    // Read → bytes, and Taken

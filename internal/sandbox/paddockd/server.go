@@ -30,6 +30,7 @@ type Server struct {
 	Track func(pid int) (exited func())
 
 	terminals sync.Map // a command's process id to its *os.File
+	listeners sync.Map // a port to its *net.TCPListener
 }
 
 // job is one call, for a user.
@@ -43,6 +44,7 @@ type operation func(*Server, *mux.Call) (any, error)
 
 var operations = map[string]operation{
 	OpRun: decoded(job.run), OpEnd: decoded(job.end), OpResize: decoded(job.resize), OpDial: decoded(job.dial),
+	OpListen: decoded(job.listen), OpAccept: decoded(job.accept),
 	OpStat: onFiles(job.stat), OpList: onFiles(job.list), OpRead: onFiles(job.read), OpLines: onFiles(job.lines),
 	OpSearch: onFiles(job.search), OpSurvey: onFiles(job.survey), OpWrite: onFiles(job.write),
 	OpUnpack: onFiles(job.unpack), OpCopy: onFiles(job.copy), OpMakeDir: decoded(job.makeDir),

@@ -54,8 +54,12 @@ type Step struct {
 			CallID  *string `json:"source_call_id"`
 			Content Content
 			Extra   map[string]any
+			Refs    []struct {
+				Path string `json:"trajectory_path"`
+			} `json:"subagent_trajectory_ref"`
 		}
 	}
+	Copied   bool  `json:"is_copied_context"`
 	LLMCalls *uint `json:"llm_call_count"`
 	Metrics  *struct {
 		Prompt        int64    `json:"prompt_tokens"`

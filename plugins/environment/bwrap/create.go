@@ -142,23 +142,15 @@ func (b *bwrap) start(ctx context.Context, handle string, spec *abi.SandboxSpec,
 		args = append(args, map[bool]string{false: "--bind", true: "--ro-bind"}[v.ReadOnly], b.volume(v.Name),
 			path.Join("/", v.Path))
 	}
-	resolver := ""
-	if spec.Network.IsPublic() {
-		args = append(args, "--share-net")
-		if b.Rootfs == "" {
-			resolver = "linked"
-		} else if info, err := guest.Stat(ctx, path.Join(b.Rootfs, "etc/resolv.conf")); err == nil &&
-			info.Type == abi.TypeFile {
-			args = append(args, "--ro-bind-try", "/etc/resolv.conf", "/etc/resolv.conf")
-		}
-	}
 	covers, err := b.covers(ctx, l.windows, spec.Hidden)
 	if err != nil {
 		return err
 	}
-	script := fmt.Sprintf("most=%d blocks=%d\n", b.MaxProcesses, b.MaxFileMB<<11) + limits + needBwrap + launchBegin +
-		covers + launchEnd
-	_, err = host(ctx, handle, script,
-		append([]string{handle, path.Join("/", b.Rootfs, "etc"), resolver}, args...)...)
-	return err
+	run := func(n network) error {
+		script := fmt.Sprintf("most=%d blocks=%d network=%s\n", b.MaxProcesses, b.MaxFileMB<<11, n) + limits +
+			needBwrap + launchBegin + covers + launchEnd
+		_, err := host(ctx, handle, script, append([]string{handle, path.Join("/", b.Rootfs, "etc")}, args...)...)
+		return err
+	}
+	return b.connect(ctx, handle, spec, run)
 }

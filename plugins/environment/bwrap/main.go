@@ -18,6 +18,7 @@ import (
 	"path"
 	"slices"
 	"strconv"
+	"sync"
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/abi/guest"
@@ -33,6 +34,9 @@ type bwrap struct {
 	MaxFileMB     int64             `json:"max_file_mb"`
 
 	real map[string]string // where host paths lead
+	// helpers is nil until they have been looked for.
+	helpers []string
+	warned  sync.Map
 }
 
 func init() { guest.RegisterEnvironment(&bwrap{real: map[string]string{}}) }

@@ -40,8 +40,7 @@ bwrap --version`
 var limits string
 
 // launchBegin and launchEnd start the daemon in the sandbox in directory $1, with the arguments after
-// $3 for bwrap, and end when that is ready and its socket is out of any command's reach. If $3 is set,
-// the file that a linked resolv.conf leads to is brought in.
+// $2 for bwrap, and end when that is ready and its socket is out of any command's reach. $network is a [network].
 //
 // Even with no capabilities, root has an owner's rights. So all that others cannot
 // read in $2, the sandbox's /etc, is covered, and the modes of the host's devices
@@ -53,10 +52,12 @@ var limits string
 //go:embed sh/launch.sh
 var launchBegin string
 
-const launchEnd = `setsid setsid bwrap ` + confine +
-	` "$@" /.paddockd init /run/socket ${bound:+/bin/sh -c "$bound" sh} 2>&1 |
-	{ IFS= read -r line; [ "$line" = 'paddockd: ready' ] || { printf '%s\n' "$line"; cat; exit 1; } >&2; } &&
-	mv root/run/socket control/`
+// launchEnd gives a helper a namespace that is made outside bwrap, since it could not join one of bwrap's own.
+var launchEnd = `set -- bwrap ` + confine + ` "$@" /.paddockd init /run/socket ${bound:+/bin/sh -c "$bound" sh}` +
+	"\n" + startScript
+
+//go:embed sh/start.sh
+var startScript string
 
 // host runs a script on the host. Any exit but 0 is an error.
 func host(ctx context.Context, tag, script string, args ...string) (abi.ExecResult, error) {

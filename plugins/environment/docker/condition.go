@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -28,12 +29,16 @@ type details struct {
 }
 
 func (d *docker) details(ctx context.Context, handle string) (c details, err error) {
-	printed, err := d.run(ctx,
-		abi.Process{Argv: []string{"container", "inspect", "--format", "{{json .}}", "--", handle}, TimeoutMS: 100_000})
+	// With a template for JSON, some versions of Podman print a list, and Docker does not.
+	printed, err := d.run(ctx, abi.Process{Argv: []string{"container", "inspect", "--", handle}, TimeoutMS: 100_000})
+	var found []details
 	if err == nil {
-		err = guest.ReadJSON(ctx, printed, &c)
+		err = guest.ReadJSON(ctx, printed, &found)
 	}
-	return c, err
+	if err != nil || len(found) != 1 {
+		return c, cmp.Or[error](err, abi.Errorf(abi.Gone, "the container %s is not listed", handle))
+	}
+	return found[0], nil
 }
 
 func (c *details) footprint() abi.Footprint {

@@ -129,6 +129,9 @@ func (d *docker) SetNetwork(ctx context.Context, req abi.SetNetwork) error {
 	if wanted != "" && !slices.Contains(joined, wanted) {
 		_, err = d.do(ctx, "network", "connect", "--", wanted, req.Handle)
 	}
+	if says(err, "invalid network mode") {
+		return abi.Errorf(abi.Unsupported, "Podman cannot connect a container that started with no network")
+	}
 	return err
 }
 

@@ -15,6 +15,7 @@ type react struct {
 	SystemPrompt    string   `json:"system_prompt"`
 	Tools           []string `json:"tools"`
 	PersistentShell bool     `json:"persistent_shell"`
+	CompactAt       int64    `json:"compact_at_tokens"`
 }
 
 // A reply that ran out of tokens before any tool call is no answer. The model
@@ -47,12 +48,13 @@ func (r *react) Run(ctx context.Context, task abi.Assignment) (answer abi.Answer
 	}
 	send.Messages = append(send.Messages, task.History...)
 	send.Messages = append(send.Messages, abi.Say(abi.FromUser, task.Prompt))
+	opening := send
 	for nudges := 0; ; {
 		reply, err := guest.Send(ctx, send)
 		if err != nil {
 			return stopped(answer, err)
 		}
-		answer.Answer, send = reply.Message.Text(), abi.ModelSend{}
+		answer.Answer, send = reply.Message.Text(), abi.ModelSend{Conversation: send.Conversation}
 		// In order: a later call may count on an earlier one.
 		for _, part := range reply.Message.Parts {
 			if part.Type != abi.PartToolCall {
@@ -72,6 +74,11 @@ func (r *react) Run(ctx context.Context, task abi.Assignment) (answer abi.Answer
 			send.Messages = []abi.Message{abi.Say(abi.FromUser, abi.Text(nudge))}
 		default:
 			return answer, nil
+		}
+		if r.isLong(reply, send) {
+			if send, err = compact(ctx, opening, send); err != nil {
+				return stopped(answer, err)
+			}
 		}
 	}
 }
@@ -103,10 +110,14 @@ func (r *react) call(ctx context.Context, call abi.Part, cut bool) (abi.Message,
 	default:
 		return guest.CallTool(ctx, call)
 	}
+	return refuse(call, why), nil
+}
+
+func refuse(call abi.Part, why string) abi.Message {
 	return abi.Message{
 		From:  abi.FromUser,
 		Parts: []abi.Part{{Type: abi.PartToolResult, ID: call.ID, Data: abi.Text("Error: " + why), IsError: true}},
-	}, nil
+	}
 }
 
 func init() { guest.RegisterHarness(&react{}) }
