@@ -17,9 +17,10 @@ import (
 type Call struct {
 	// Client is a copy of the model's, for this request.
 	Client *Client
+	// Tools returns those that the request offers the model.
+	Tools func() []abi.Tool
 
 	fields object
-	tools  []offered
 	// These are set by Pass, for Inspect.
 	turn  Conversation
 	draft draft

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/paddock-run/paddock/abi"
 )
@@ -48,32 +49,31 @@ var ownTools = []string{
 	"computer", "computer_use_preview", "memory", "tool_search_tool_regex", "tool_search_tool_bm",
 }
 
-// offered is a tool in the shape of any protocol.
-type offered struct {
-	Type string
-	abi.Tool
-	Schema   json.RawMessage `json:"input_schema"`
-	Function *abi.Tool
-}
-
-func (t offered) isOwn() bool {
-	return slices.Contains(ownTools, strings.TrimRight(t.Type, "_0123456789"))
-}
-
-func (t offered) describe() abi.Tool {
-	if t.Function != nil {
-		return *t.Function
+// isOwn reports whether a tool is one that the program carries out, however a server reads its fields' names.
+func isOwn(tool object) bool {
+	for name, value := range tool {
+		if strings.EqualFold(name, "type") &&
+			!slices.Contains(ownTools, strings.TrimRight(stringOf(value), "_0123456789")) {
+			return false
+		}
 	}
-	if t.Schema != nil {
-		t.Parameters = t.Schema
-	}
-	return t.Tool
+	// Some vendors name their own by a field alone.
+	return tool["type"] != nil || tool["name"] != nil || tool["function"] != nil
 }
 
-// Tools returns those that the request offers the model.
-func (c *Call) Tools() (tools []abi.Tool) {
-	for _, tool := range c.tools {
-		tools = append(tools, tool.describe())
+// describeTools reads them in the shape of any protocol.
+func describeTools(offered []object) (tools []abi.Tool) {
+	for _, tool := range offered {
+		if tool["function"] != nil {
+			tool = objectOf(tool["function"])
+		}
+		schema := tool["parameters"]
+		if schema == nil {
+			schema = tool["input_schema"]
+		}
+		tools = append(tools, abi.Tool{
+			Name: stringOf(tool["name"]), Description: stringOf(tool["description"]), Parameters: schema,
+		})
 	}
 	return tools
 }
@@ -89,14 +89,17 @@ func (c *Call) confine(webSearch bool) error {
 	if string(c.fields["background"]) == "true" {
 		return errors.New("a reply in the background could not be counted")
 	}
-	if isSet(c.fields["tools"]) && json.Unmarshal(c.fields["tools"], &c.tools) != nil {
+	var tools []object
+	if isSet(c.fields["tools"]) && json.Unmarshal(c.fields["tools"], &tools) != nil {
 		return errors.New("its tools are not a list of tools")
 	}
+	c.Tools = sync.OnceValue(func() []abi.Tool { return describeTools(tools) })
 	if webSearch {
 		return nil
 	}
-	if slices.ContainsFunc(c.tools, func(t offered) bool { return !t.isOwn() }) {
-		c.dropVendorTools()
+	offered := len(tools)
+	if tools = slices.DeleteFunc(tools, func(tool object) bool { return !isOwn(tool) }); len(tools) < offered {
+		c.setTools(tools)
 	}
 	for _, name := range []string{"messages", "input", "system", "prompt"} {
 		if mayLink(c.fields[name]) && hasLink(valueOf[any](c.fields[name])) {
@@ -106,16 +109,9 @@ func (c *Call) confine(webSearch bool) error {
 	return nil
 }
 
-func (c *Call) dropVendorTools() {
-	var kept []json.RawMessage
-	for i, text := range valueOf[[]json.RawMessage](c.fields["tools"]) {
-		if c.tools[i].isOwn() {
-			kept = append(kept, text)
-		}
-	}
-	c.tools = slices.DeleteFunc(c.tools, func(t offered) bool { return !t.isOwn() })
-	c.fields["tools"] = []byte(encode(kept))
-	if kept == nil {
+func (c *Call) setTools(tools []object) {
+	c.fields["tools"] = []byte(encode(tools))
+	if len(tools) == 0 {
 		delete(c.fields, "tools")
 		delete(c.fields, "tool_choice")
 		delete(c.fields, "parallel_tool_calls")

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"crypto/rand"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -24,6 +25,7 @@ u.urlopen(u.Request(s["url"] + "/chat/completions", json.dumps(body).encode(), {
 	pt.Must(t, os.Chmod(h.Write("path/npm",
 		"#!/bin/sh\nfor last; do :; done; echo $last >>"+asked+"; cp "+h.Dir+"/package.py ."), 0o755))
 	h.Env["PATH"] = filepath.Join(h.Dir, "path") + ":/usr/bin:/bin"
+	// Tests share a cache, which must not have this preset yet.
 	h.WriteConfig(`
 harnesses:
   command:
@@ -35,7 +37,7 @@ harnesses:
         protocol_names: {openai-chat: chat}
         pack:
           npm: ["colt-{{CPU}}@{{VERSION}}"]
-          start: /usr/bin/python3 "$AGENT_DIR/package.py"
+          start: env UNIQUE=` + rand.Text() + ` /usr/bin/python3 "$AGENT_DIR/package.py"
         key_variables: [COLT_KEY]
         env: {SETTINGS: "{{AGENT_STATE}}/in/settings.json"}
         files:

@@ -2,12 +2,14 @@ package command
 
 import (
 	"encoding/json"
+	"errors"
 	"os"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/internal/eval"
 	"github.com/paddock-run/paddock/internal/results"
 	"github.com/paddock-run/paddock/internal/testing/modeltest"
 	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
@@ -141,6 +143,15 @@ func TestRealPrograms(t *testing.T) {
 			o.ended("down", "model_unavailable")
 			o.ended("endless", "1 limit_reached")
 			o.used("endless", 3, usage(3))
+
+			delete(r.harness, "max_turns")
+			r.tasks, r.change = r.tasks[1:], func(req *eval.Request) {
+				req.Harness, req.MaxTokens = pt.Choose(c.harness, r.harness), 200
+			}
+			before := srv.Stats().Requests
+			if _, err := r.try(t); !errors.Is(err, abi.LimitReached) || srv.Stats().Requests-before != 2 {
+				t.Errorf("a budget for two calls gave %v after %d", err, srv.Stats().Requests-before)
+			}
 		})
 	}
 }

@@ -168,6 +168,19 @@ func TestProgramsAreBlamedAsReactIs(t *testing.T) {
 	}
 }
 
+func TestProgramWhoseModelIsAbsentGetsNoScoreUntilItIsThere(t *testing.T) {
+	t.Parallel()
+	pt.Long(t)
+	closed := httptest.NewServer(nil)
+	closed.Close()
+	r := program(t, closed.URL, task{"id": "t", "prompt": `print(ask()["content"])`, "target": "42"})
+	r.home, r.out = pt.NewHome(t), filepath.Join(t.TempDir(), "run")
+	_, err := r.try(t)
+	contains(t, "the error", fmt.Sprint(err), "start the server")
+	r.baseURL = answering(t).BaseURL(abi.ProtocolOpenAI)
+	r.do(t).ended("t", "1")
+}
+
 func TestTimeThatRunsOutIsTheProgramsUnlessItsModelIsSilent(t *testing.T) {
 	t.Parallel()
 	pt.Long(t)
@@ -286,8 +299,8 @@ func TestRelayPassesOnlyWhatTheOperatorAllows(t *testing.T) {
 	r := program(t, srv.URL, task{"id": "t", "target": "401 404 404 404 400 400 400 200 200 200 m small", "prompt": `
 hello, chat = [user("Hello.")], "/chat/completions"
 ask(temperature=1, max_completion_tokens=99, top_p=0.5, Model="other", models=["other"], web_search_options={},
-    tools=[{"type": "web_search_preview"},
-	{"type": "function", "function": {"name": "mine", "parameters": {"type": "object"}}}])
+    tools=[{"type": "web_search_preview"}, {"type": "web_search", "Type": "function"}, {"web_search": {}},
+        {"type": "function", "function": {"name": "mine", "parameters": {"type": "object"}}}])
 print(
     status(chat, {"model": model, "messages": hello}, key="guess"),
     status(chat, {"model": "other", "messages": hello}),

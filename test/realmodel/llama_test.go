@@ -180,8 +180,8 @@ func TestAProgramReachesTheModelThroughTheRelay(t *testing.T) {
 	const program = `import os, openai
 client, model = openai.OpenAI(), os.environ["MODEL"]
 messages = [{"role": "user", "content": "What is the capital of France?"}]
-said = "".join(c.choices[0].delta.content or "" for c in client.chat.completions.create(model=model, messages=messages,
-	stream=True))
+chunks = client.chat.completions.create(model=model, messages=messages, stream=True)
+said = "".join(c.choices[0].delta.content or "" for c in chunks)
 messages += [{"role": "assistant", "content": said}, {"role": "user", "content": "And of Italy?"}]
 print(said, client.responses.create(model=model, input=messages).output_text)`
 	s, h := serve(t, "--parallel", "1", "--ctx-size", "2048"), pt.NewHome(t)
