@@ -27,8 +27,8 @@ import json, os, time, urllib.error, urllib.request
 base, key, model = os.environ["OPENAI_BASE_URL"], os.environ["OPENAI_API_KEY"], os.environ["MODEL"]
 def post(route, body, key=key, timeout=600):
     data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
-    return urllib.request.urlopen(urllib.request.Request(base + route, data, {"Authorization": "Bearer " + key}),
-	timeout=timeout)
+    request = urllib.request.Request(base + route, data, {"Authorization": "Bearer " + key})
+    return urllib.request.urlopen(request, timeout=timeout)
 def status(*args, **more):
     try: return post(*args, **more).status
     except urllib.error.HTTPError as e: return e.code
@@ -61,8 +61,8 @@ func TestRelayWorksEverywhereAndHoldsTheKey(t *testing.T) {
 	t.Parallel()
 	const search = `
 print(ask()["content"])
-wanted, places = (
-	"%s" + "%s").encode(), ["/proc/%%s/%%s" %% (p, f) for p in os.listdir("/proc") for f in ("environ", "cmdline")]
+wanted = ("%s" + "%s").encode()
+places = ["/proc/%%s/%%s" %% (p, f) for p in os.listdir("/proc") for f in ("environ", "cmdline")]
 for top in [os.environ[name] for name in ("WORKSPACE", "AGENT_STATE", "HOME")] + ["/tmp", "/run"] * %d:
     places += [os.path.join(d, f) for d, _, files in os.walk(top) for f in files]
 for name in filter(os.path.isfile, places):

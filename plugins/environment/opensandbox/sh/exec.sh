@@ -15,4 +15,5 @@ if [ "$3" ]; then cat "$3"; else printf %s "$2" | base64 -d; fi |
 	PATH=$_path /bin/sh -c 'IFS= read -r _pn && eval "$_pn"' >"$1/out" 2>"$1/err"
 _status=$? _size=$(wc -c <"$1/out") _out=
 [ "$_size" -gt 8192 ] || _out=$(base64 <"$1/out")
+# shellcheck disable=SC2046,SC2086 # splitting puts the lines of base64 on one
 echo paddock $_status,$_size,$(tail -c 600 "$1/err" | base64),$_out
