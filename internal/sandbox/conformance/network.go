@@ -11,6 +11,7 @@ import (
 	"net/netip"
 	"net/url"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -34,7 +35,7 @@ func reaches(ctx context.Context, box *sandbox.Box, url string) (bool, error) {
 }
 
 // findTarget serves a page until ctx is done, at an address of this machine that
-// sandboxes can reach: its loopback, or the gateway of their network.
+// sandboxes can reach: its loopback, the gateway of their network, or another of its own.
 func (s *suite) findTarget(ctx context.Context) (target, error) {
 	if s.Reach != "" {
 		u, err := url.Parse(s.Reach)
@@ -51,7 +52,7 @@ func (s *suite) findTarget(ctx context.Context) (target, error) {
 	if err != nil {
 		return target{}, err
 	}
-	for _, address := range append([]string{"127.0.0.1"}, gateways(routes)...) {
+	for _, address := range slices.Concat([]string{"127.0.0.1"}, gateways(routes), ownAddresses()) {
 		// This fails for an address that is not this machine's, so no other is tried.
 		listener, err := net.Listen("tcp", address+":0")
 		if err != nil {
@@ -68,6 +69,17 @@ func (s *suite) findTarget(ctx context.Context) (target, error) {
 		}
 	}
 	return target{}, nil
+}
+
+// ownAddresses returns a few of this machine's IPv4 addresses, since each that is tried in vain takes seconds.
+func ownAddresses() (found []string) {
+	all, _ := net.InterfaceAddrs() // there are then none to try
+	for _, a := range all {
+		if ip, ok := a.(*net.IPNet); ok && ip.IP.To4() != nil && !ip.IP.IsLoopback() && len(found) < 2 {
+			found = append(found, ip.IP.String())
+		}
+	}
+	return found
 }
 
 // gateways returns those of the default routes in the text of /proc/net/route.

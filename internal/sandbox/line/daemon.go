@@ -86,7 +86,7 @@ func (d Daemon) Call(ctx context.Context, c Call) error {
 }
 
 func (c *Call) exchange(l *line, call *mux.Call, user string) (err error) {
-	if err := call.Send(paddockd.Request[any]{User: user, Body: c.Body}); err != nil {
+	if err := send(call, paddockd.Request[any]{User: user, Body: c.Body}); err != nil {
 		return err
 	}
 	if c.In.Len() > 0 {
@@ -109,7 +109,7 @@ func (d Daemon) Dial(ctx context.Context, port uint16, conn io.ReadWriter) error
 		}
 		defer call.Close(mux.ErrHungUp)
 		defer hangUpWith(ctx, call)()
-		if err := call.Send(paddockd.Request[paddockd.Dial]{Body: paddockd.Dial{Port: port}}); err != nil {
+		if err := send(call, paddockd.Request[paddockd.Dial]{Body: paddockd.Dial{Port: port}}); err != nil {
 			return err
 		}
 		go feed(call, conn)
@@ -129,6 +129,14 @@ func (l *line) begin(ctx context.Context, op string, once bool) (call *mux.Call,
 		call, err = l.conn.Open(op)
 	}
 	return call, unsent(err)
+}
+
+// send makes a call's request. If the daemon has already finished the call, its answer says why.
+func send(call *mux.Call, request any) error {
+	if err := call.Send(request); err != io.ErrClosedPipe {
+		return err
+	}
+	return nil
 }
 
 func hangUpWith(ctx context.Context, call *mux.Call) (stop func() bool) {

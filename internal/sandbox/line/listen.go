@@ -38,7 +38,7 @@ func (l *line) request(ctx context.Context, op string, port uint16, first any) (
 		return nil, err
 	}
 	defer hangUpWith(ctx, call)()
-	if err = call.Send(paddockd.Request[paddockd.Dial]{Body: paddockd.Dial{Port: port}}); err == nil {
+	if err = send(call, paddockd.Request[paddockd.Dial]{Body: paddockd.Dial{Port: port}}); err == nil {
 		err = l.receive(call, first)
 	}
 	if err != nil {

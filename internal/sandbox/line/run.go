@@ -135,7 +135,7 @@ func (r *run) start(l *line, call *mux.Call, user string) error {
 		Argv: r.cmd.Args(), Or: r.Or, Dir: r.cmd.Cwd, Env: r.cmd.Env, Scope: r.scope(),
 		Stdin: r.Stdin != nil || r.cmd.Stdin.Len() > 0, Merge: r.Merge, Terminal: r.Terminal,
 	}
-	if err := call.Send(paddockd.Request[paddockd.Run]{User: user, Body: req}); err != nil {
+	if err := send(call, paddockd.Request[paddockd.Run]{User: user, Body: req}); err != nil {
 		return err
 	}
 	if r.Stdin == nil && req.Stdin {

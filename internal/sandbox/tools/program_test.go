@@ -42,6 +42,8 @@ func testPrograms(a agent) {
 	a.gives("execute", args{"command": `pwd; kill -0 "$(cat pid)" 2>/dev/null || echo ended`},
 		"@/sub\nended\n"+succeeded)
 
-	a.mentions("start_program", args{"wait": 600, "until": "begun", "command": "echo begun; exec sleep 900"}, "running")
+	// A shell loses a Ctrl-C that comes as it starts a program, so this waits for the program's own word.
+	a.mentions("start_program", args{"wait": 0, "command": "exec cat"}, "running")
+	a.mentions("type_to_program", args{"id": 1, "text": "x\n", "wait": 600, "until": "x\nx\n"}, "running")
 	a.mentions("type_to_program", args{"id": 1, "text": "\x03", "wait": 600}, "ended with exit code 130")
 }
