@@ -182,8 +182,7 @@ client, model = openai.OpenAI(), os.environ["MODEL"]
 messages = [{"role": "user", "content": "What is the capital of France?"}]
 chunks = client.chat.completions.create(model=model, messages=messages, stream=True)
 said = "".join(c.choices[0].delta.content or "" for c in chunks)
-messages += [{"role": "assistant", "content": said}, {"role": "user", "content": "And of Italy?"}]
-print(said, client.responses.create(model=model, input=messages).output_text)`
+print(said, client.responses.create(model=model, input="And of Italy?").output_text)`
 	s, h := serve(t, "--parallel", "1", "--ctx-size", "2048"), pt.NewHome(t)
 	trial := s.run(t, h, eval.Request{
 		Benchmark: pt.Choose("tasks", pt.Params{

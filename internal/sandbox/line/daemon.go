@@ -81,6 +81,9 @@ func (d Daemon) Call(ctx context.Context, c Call) error {
 		if !due.Stop() && errors.Is(err, abi.Canceled) && ctx.Err() == nil {
 			return abi.Errorf(abi.Timeout, "timed out after %v", limit)
 		}
+		if !c.Once && errors.Is(err, abi.Gone) { // whatever it did has gone too
+			return unsent(err)
+		}
 		return err
 	})
 }

@@ -168,7 +168,8 @@ func initialize(socket string, prefix []string) error {
 	accept(context.Background(), listener, func(conn *net.UnixConn) {
 		var more []string
 		if json.NewDecoder(conn).Decode(&more) == nil {
-			_ = attend(conn, conn, &Server{Env: slices.Concat(env, more), Prefix: prefix}, "") // the host sees it end
+			server := &Server{Env: slices.Concat(env, more), Prefix: prefix, Root: os.Args[0]}
+			_ = attend(conn, conn, server, "") // the host sees it end
 		}
 	})
 	return nil

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"os"
 	"sync"
 	"syscall"
 
@@ -20,6 +21,10 @@ type Server struct {
 	Prefix []string
 	// Default is the user of a request that names none. Nil is the daemon's own.
 	Default *Account
+
+	// Root is a file of the sandbox's that no command can remove. Without it the sandbox's files have been
+	// deleted from outside, and the daemon exits.
+	Root string
 
 	// The rest are for a Server inside the host, and may be left unset.
 
@@ -53,6 +58,9 @@ var operations = map[string]operation{
 
 // Accept answers a call.
 func (s *Server) Accept(op string, call *mux.Call) {
+	if s.Root != "" && errors.Is(syscall.Access(s.Root, 0), fs.ErrNotExist) {
+		os.Exit(1)
+	}
 	carryOut := operations[op]
 	if carryOut == nil {
 		call.Finish(nil, abi.Errorf(abi.Invalid, "the daemon in this sandbox is from before %q; use a new sandbox", op))

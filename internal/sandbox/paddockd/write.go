@@ -134,9 +134,12 @@ func (w *Write) destination() (name string, old fs.FileInfo, err error) {
 	}
 	// A program that is running cannot be opened so, but can be replaced.
 	f, err := os.OpenFile(name, os.O_WRONLY|syscall.O_NONBLOCK, 0)
-	if errors.Is(err, syscall.ETXTBSY) {
+	switch {
+	case errors.Is(err, syscall.ETXTBSY):
 		return name, old, nil
-	} else if err != nil {
+	case errors.Is(err, syscall.EACCES) && old.Mode()&0o222 == 0:
+		return "", nil, abi.Errorf(abi.Permission, "the file is read-only")
+	case err != nil:
 		return "", nil, err
 	}
 	return name, old, f.Close()
