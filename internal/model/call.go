@@ -41,10 +41,7 @@ func (c *Call) Pass(ctx context.Context, clock *stopwatch.Watch, isFirst bool) (
 	done := clock.Await(c.Client.silent)
 	defer done()
 	d, err := c.Client.exchange(ctx, c.request(), turn(isFirst), clock)
-	for _, tool := range c.Tools() {
-		c.turn.toolNames = append(c.turn.toolNames, tool.Name)
-		c.turn.meter.tools += int64(len(tool.Name) + len(tool.Description) + len(tool.Parameters))
-	}
+	c.turn.noteTools(c.Tools())
 	c.turn.tidy(&d)
 	c.draft = d
 	return c.turn.publish(d), err

@@ -51,11 +51,16 @@ func (c *Client) Converse(tools []abi.Tool) *Conversation {
 	v := &Conversation{
 		client: c, tools: tools, toCache: c.PromptCaching && c.Protocol == abi.ProtocolAnthropic && len(tools) > 0,
 	}
+	v.noteTools(tools)
+	return v
+}
+
+// noteTools keeps what it takes to look for the tools in a reply, and in the server's count.
+func (v *Conversation) noteTools(tools []abi.Tool) {
 	for _, tool := range tools {
 		v.toolNames = append(v.toolNames, tool.Name)
 		v.meter.tools += int64(len(tool.Name) + len(tool.Description) + len(tool.Parameters))
 	}
-	return v
 }
 
 // Size returns the bytes that the conversation holds.
