@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"sync/atomic"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/base/blob"
 	"github.com/paddock-run/paddock/internal/base/child"
+	"github.com/paddock-run/paddock/internal/base/wait"
 	"github.com/paddock-run/paddock/internal/plugin/wire"
 	"github.com/paddock-run/paddock/internal/sandbox/paddockd"
 	"github.com/paddock-run/paddock/internal/sandbox/paddockd/mux"
@@ -71,17 +73,31 @@ func (d Daemon) Run(ctx context.Context, cmd abi.Command, o Options) (res abi.Ex
 func (d Daemon) recover(ctx context.Context, r *run, loss error) (res abi.ExecResult, err error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopLimit)
 	defer cancel()
-	if r.pid > 0 {
-		err = d.Call(ctx, Call{Op: paddockd.OpEnd, User: r.cmd.User, Body: paddockd.End{Pid: r.pid, Scope: r.scope()}})
-	}
-	switch {
+	switch err = d.end(ctx, r); {
 	case errors.Is(err, abi.Gone):
 		return res, started(err)
-	case err != nil || loss != errKilled:
+	case err != nil:
+		return res, fmt.Errorf("%w, and its command could not be ended: %s", loss, err.Error())
+	case loss != errKilled:
 		return res, loss
 	}
 	_, err = io.WriteString(r.Stderr, killedNote)
 	return abi.ExecResult{ExitCode: exitKilled}, started(err)
+}
+
+// end rides out a provider's trouble, since the caller cannot: the command is never sent again.
+func (d Daemon) end(ctx context.Context, r *run) error {
+	if r.pid == 0 {
+		return nil
+	}
+	order := Call{Op: paddockd.OpEnd, User: r.cmd.User, Body: paddockd.End{Pid: r.pid, Scope: r.scope()}}
+	pauses := wait.Backoff{First: 50 * time.Millisecond, Max: 2 * time.Second}
+	for tries := 1; ; tries++ {
+		err := d.Call(ctx, order)
+		if err == nil || !abi.AsError(err).Retry || !pauses.Sleep(ctx, tries) {
+			return err
+		}
+	}
 }
 
 func (r *run) scope() child.Scope {
