@@ -3,6 +3,7 @@ module github.com/paddock-run/paddock
 go 1.26.0
 
 require (
+	github.com/aymanbagabas/go-udiff v0.4.2
 	github.com/coder/websocket v1.8.17
 	github.com/extism/go-sdk v1.7.1
 	github.com/knadh/koanf/v2 v2.4.1

@@ -48,6 +48,19 @@ type Task struct {
 	Hidden []string `json:"hidden,omitempty"`
 	// Fields come back in each Trial. No Harness sees them.
 	Fields map[string]Data `json:"fields,omitempty"`
+	// Start says what prepare puts before the agent, so that saved work can be graded again once the rest of the
+	// task has changed. Without it, a task that has a prepare must keep its Digest.
+	Start *Start `json:"start,omitempty"`
+	// Metadata is what tasks are chosen and scores broken down by. A list or a map is written as JSON.
+	Metadata map[string]string `json:"metadata,omitempty"`
+}
+
+// Start names what a task's starting state is made of, besides its Sandbox.
+type Start struct {
+	// Fields are names of the task's own.
+	Fields []string `json:"fields,omitempty"`
+	// Files are granted host files or directories, each under a name that stays the same if the data set moves.
+	Files map[string]string `json:"files,omitempty"`
 }
 
 // TaskSandbox is what a task may say about a sandbox. It can tighten the
@@ -90,6 +103,8 @@ type Step struct {
 	PrepareTimeoutMS int64  `json:"prepare_timeout_ms,omitempty"`
 	AgentTimeoutMS   int64  `json:"agent_timeout_ms,omitempty"`
 	VerifyTimeoutMS  int64  `json:"verify_timeout_ms,omitempty"`
+	// Apart says that verify takes only files from the agent's sandbox, and runs nothing of the task's there.
+	Apart bool `json:"apart,omitempty"`
 	// AgentNetwork and VerifyNetwork replace the sandbox's own policy for that phase.
 	AgentNetwork  *Network `json:"agent_network,omitempty"`
 	VerifyNetwork *Network `json:"verify_network,omitempty"`
@@ -107,6 +122,8 @@ type Trial struct {
 	// tests may not have started. The sandboxes are as that call left them, and
 	// its flags stand.
 	Again bool `json:"again,omitempty"`
+	// Lingering says that processes from the agent's turn, or from before, may still run in its sandbox.
+	Lingering bool `json:"lingering,omitempty"`
 }
 
 // Verdict grades a trial so far. The last one stands.
@@ -122,6 +139,8 @@ type Verdict struct {
 	StepRewards map[string]float64 `json:"step_rewards,omitempty"`
 	// Flags are short names for things that a reader of the score should know.
 	Flags []string `json:"flags,omitempty"`
+	// Tampered names the files of the verifier's that the agent may have changed, each with a reason.
+	Tampered []string `json:"tampered,omitempty"`
 	// Stop skips the remaining steps.
 	Stop bool `json:"stop,omitempty"`
 	// Log is the verifier's output, kept among the trial's files.

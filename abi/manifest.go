@@ -17,6 +17,7 @@ const (
 	Environment Kind = "environment"
 	Benchmark   Kind = "benchmark"
 	Harness     Kind = "harness"
+	Analyzer    Kind = "analyzer"
 )
 
 // Manifest describes a plugin.

@@ -31,11 +31,17 @@ type Evaluation struct {
 	MaxCostUSD float64
 	// Shard, as "I/N" with I from 0, runs only a part of the trials.
 	Shard string
-	// Rerun names tasks to run again, though they have scores.
+	// Rerun names tasks to run again, though they have scores, or as "ID:N" one attempt at each.
 	Rerun []string
-	// Keep leaves the sandboxes running. Warm is how many to make ahead of their trials.
-	Keep bool
+	// Keep leaves the sandboxes running, and KeepFailed those of the trials that do not pass.
+	Keep, KeepFailed bool
+	// Warm is how many to make ahead of their trials.
 	Warm int
+	// Save is what to keep of each agent's work: "changes", which is the default, "sandbox" or "none".
+	Save string
+	// Regrade, if set, is the directory of a run whose saved work is to be graded again, with no agent. The
+	// Benchmark, Environment and Judge are then that run's, with any Params here laid over its own.
+	Regrade string
 
 	// Started, if set, is told how many trials are due, and Recorded of each once its record is
 	// written. Several calls may be under way at once.
@@ -74,8 +80,8 @@ func summarize(f *Figures) Summary {
 func (e Evaluation) request() (eval.Request, error) {
 	req := eval.Request{
 		Attempts: e.Attempts, Concurrency: e.Concurrency, Retries: e.Retries, Out: e.Out,
-		MaxTokens: e.MaxTokens, MaxCostUSD: e.MaxCostUSD, Rerun: e.Rerun, Keep: e.Keep, Warm: e.Warm,
-		Started: e.Started, Recorded: e.Recorded,
+		MaxTokens: e.MaxTokens, MaxCostUSD: e.MaxCostUSD, Rerun: e.Rerun, Warm: e.Warm, Save: e.Save,
+		Regrade: e.Regrade, Started: e.Started, Recorded: e.Recorded, Keep: eval.Keeping(e.Keep, e.KeepFailed),
 	}
 	var errs [7]error
 	req.Benchmark, errs[0] = e.Benchmark.resolve("Benchmark")

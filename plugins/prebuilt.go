@@ -6,5 +6,5 @@ import "embed"
 
 // A release also has each plugin ready made, as prebuilt/KIND/ID.wasm, and the daemon beside them.
 //
-//go:embed environment benchmark harness internal prebuilt
+//go:embed environment benchmark harness analyzer internal prebuilt
 var files embed.FS

@@ -4,5 +4,5 @@ package plugins
 
 import "embed"
 
-//go:embed environment benchmark harness internal
+//go:embed environment benchmark harness analyzer internal
 var files embed.FS

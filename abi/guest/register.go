@@ -205,6 +205,17 @@ func RegisterHarness(h Harness) {
 	}
 }
 
+// Analyzer reads finished trials. See [abi.CallAnalyze] for the contract.
+type Analyzer interface {
+	Analyze(context.Context, abi.Review) (abi.Findings, error)
+}
+
+// RegisterAnalyzer makes a, a pointer, the plugin.
+func RegisterAnalyzer(a Analyzer) {
+	register(a)
+	handle(abi.CallAnalyze, a.Analyze)
+}
+
 // Validator is a plugin of any kind that answers [abi.CallValidate].
 type Validator interface {
 	Validate(context.Context) []abi.Problem

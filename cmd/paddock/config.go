@@ -20,7 +20,7 @@ func (c *cli) configDocsCommand() *cobra.Command {
 	formats := []string{"text", "markdown", "json"}
 	var format string
 	cmd := &cobra.Command{
-		Use:               "docs [env|benchmark|harness] ID|FILE",
+		Use:               "docs [env|benchmark|harness|analyzer] ID|FILE",
 		Short:             "Describe a plugin's parameters",
 		Example:           "  paddock config docs env opensandbox",
 		Args:              cobra.RangeArgs(1, 2),
@@ -59,7 +59,7 @@ func (c *cli) configDocsCommand() *cobra.Command {
 func (c *cli) configShowCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:   "show [[env|benchmark|harness] ID|FILE]",
+		Use:   "show [[env|benchmark|harness|analyzer] ID|FILE]",
 		Short: "Show each setting with where it came from, secrets masked",
 		Long: `Show each setting with where it came from, secrets masked: those of every plugin,
 or of one. A mistake in a config file is reported after them, with exit status 2.`,

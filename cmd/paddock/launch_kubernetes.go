@@ -63,7 +63,7 @@ func (c *cli) printJob(cmd *cobra.Command, file string, k *clusterFlags, f *runF
 	if job.Out = path.Clean(cmp.Or(f.Out, "runs/"+job.Name)); !path.IsAbs(job.Out) {
 		job.Out = path.Join(kubernetes.Volume, job.Out)
 	}
-	for _, name := range []string{"retries", "max-error-rate", "keep-environment", "parallel"} {
+	for _, name := range []string{"retries", "max-error-rate", "keep-environment", "keep", "save", "parallel"} {
 		if flag := cmd.Flags().Lookup(name); flag.Changed {
 			job.Flags = append(job.Flags, "--"+name+"="+flag.Value.String())
 		}

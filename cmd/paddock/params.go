@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"errors"
 	"strings"
 
@@ -80,6 +81,22 @@ func addParams(cmd *cobra.Command, kind abi.Kind, choice *host.Choice, arg int) 
 	addOverrides(cmd, k.Word, k.Title, maps, pairs, schema)
 }
 
+// addWhere declares the flag that chooses tasks by their metadata.
+func addWhere(cmd *cobra.Command, benchmark *host.Choice) {
+	wanted := map[string][]string{}
+	parse := func(pair string) (host.Override, error) {
+		field, value, ok := strings.Cut(pair, "=")
+		if field = strings.TrimSpace(field); !ok || field == "" {
+			return host.Override{}, errors.New("expected FIELD=VALUE")
+		}
+		wanted[field] = append(wanted[field], strings.TrimSpace(value))
+		text, err := json.Marshal(wanted)
+		return host.Override{Key: "sample_metadata", Value: string(text), IsMap: true}, err
+	}
+	cmd.Flags().Var(&override{benchmark, parse, "--where"}, "where",
+		"take only the tasks whose metadata has this `FIELD=VALUE`; repeat it for other values or fields")
+}
+
 // addEnv declares --env and the flags for its parameters.
 func addEnv(cmd *cobra.Command, env *host.Choice) {
 	cmd.Flags().StringVar(&env.Name, "env", "", "the Environment: an `id` or a .wasm file")
@@ -104,7 +121,8 @@ func resolve(c host.Choice) (config.Choice, error) {
 func request(e host.Evaluation) (eval.Request, error) {
 	req := eval.Request{
 		Judge: config.Choice{Ref: e.Judge.Name}, MaxTokens: e.MaxTokens, MaxCostUSD: e.MaxCostUSD,
-		Attempts: e.Attempts, Concurrency: e.Concurrency, Retries: e.Retries, Keep: e.Keep, Out: e.Out,
+		Attempts: e.Attempts, Concurrency: e.Concurrency, Retries: e.Retries, Out: e.Out, Save: e.Save,
+		Keep: eval.Keeping(e.Keep, e.KeepFailed), Regrade: e.Regrade,
 	}
 	var errs [5]error
 	req.Benchmark, errs[0] = resolve(e.Benchmark)

@@ -14,7 +14,7 @@ import (
 
 func (c *cli) pluginNewCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "new env|benchmark|harness NAME",
+		Use:   "new env|benchmark|harness|analyzer NAME",
 		Short: "Make the directory NAME, with a working plugin in Go",
 		Args:  cobra.ExactArgs(2),
 		ValidArgsFunction: func(

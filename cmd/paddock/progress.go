@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/signal"
@@ -21,7 +22,10 @@ type progress struct {
 
 	mu                              sync.Mutex
 	expected, done, passed, errored int
-	printed                         time.Time
+	// sum is of the scores, and dollars of the costs that are known. Without a price, only tokens are shown.
+	sum, dollars float64
+	tokens       int64
+	printed      time.Time
 }
 
 const lineEvery = 5 * time.Second
@@ -45,7 +49,7 @@ func (p *progress) started(trials int) {
 	// A bar that has been full is never drawn again.
 	if p.out.bar == nil || p.out.bar.IsFinished() {
 		p.out.bar = progressbar.NewOptions(p.expected,
-			progressbar.OptionSetWriter(p.out.file), progressbar.OptionShowCount(), progressbar.OptionSetWidth(24),
+			progressbar.OptionSetWriter(p.out.file), progressbar.OptionShowCount(), progressbar.OptionSetWidth(10),
 			progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish(),
 			progressbar.OptionSetRenderBlankState(true))
 	}
@@ -65,6 +69,7 @@ func (p *progress) recorded(t *host.Trial) {
 	}
 	tally := fmt.Sprintf("%d passed, %d errored", p.passed, p.errored)
 	if p.out.showsBar {
+		tally = p.add(t, tally)
 		p.out.mu.Lock()
 		defer p.out.mu.Unlock()
 		p.out.bar.Describe(tally)
@@ -73,6 +78,29 @@ func (p *progress) recorded(t *host.Trial) {
 		p.printed = time.Now()
 		p.log.Info().Msgf("%d/%d trials: %s", p.done, p.expected, tally)
 	}
+}
+
+// add counts a trial's score and cost, and returns the tally with those so far.
+func (p *progress) add(t *host.Trial, tally string) string {
+	if t.Score != nil {
+		p.sum += *t.Score
+	}
+	for _, u := range t.Usage {
+		p.tokens += u.InputTokens + u.OutputTokens
+		p.dollars += *cmp.Or(u.CostUSD, new(0.0))
+	}
+	if scored := p.done - p.errored; scored > 0 {
+		tally = fmt.Sprintf("score %.3f, %s", p.sum/float64(scored), tally)
+	}
+	switch {
+	case p.dollars >= 0.1:
+		return fmt.Sprintf("%s, $%.2f", tally, p.dollars)
+	case p.dollars > 0:
+		return fmt.Sprintf("%s, $%.4f", tally, p.dollars)
+	case p.tokens > 0:
+		return fmt.Sprintf("%s, %.1fk tokens", tally, float64(p.tokens)/1e3)
+	}
+	return tally
 }
 
 // close takes the bar away.

@@ -14,20 +14,22 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/base/text"
 	"github.com/paddock-run/paddock/internal/results"
 	"github.com/paddock-run/paddock/internal/results/report"
 	"github.com/paddock-run/paddock/internal/results/stats"
 )
 
-var reportFormats = []string{"table", "markdown", "csv", "junit", "html", "json"}
+var reportFormats = []string{"table", "markdown", "csv", "junit", "html", "json", "harbor"}
 
 var formatByExtension = map[string]string{
 	".md": "markdown", ".csv": "csv", ".xml": "junit", ".html": "html", ".htm": "html", ".json": "json",
 }
 
 func (c *cli) reportCommand() *cobra.Command {
-	var format, out string
+	var format, out, finding string
+	var by []string
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "report DIR...",
@@ -35,7 +37,9 @@ func (c *cli) reportCommand() *cobra.Command {
 		Long: `Show the results of runs, finished or not. A directory stands for all the runs
 and launches in it. The figures are worked out afresh from the records.`,
 		Example: `  paddock report runs/*
-  paddock report runs/before runs/after --out report.html`,
+  paddock report runs/before runs/after --out report.html
+  paddock report runs/first --by difficulty
+  paddock report runs/first --format harbor --out jobs && harbor view jobs`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, dirs []string) error {
 			if asJSON && cmp.Or(format, "json") != "json" {
@@ -51,6 +55,12 @@ and launches in it. The figures are worked out afresh from the records.`,
 			if err != nil {
 				return err
 			}
+			if err := cmp.Or(stats.BreakDown(runs, by), keepTo(finding, format, runs)); err != nil {
+				return err
+			}
+			if format == "harbor" {
+				return c.writeJobs(cmd.Context(), out, runs)
+			}
 			if out == "" {
 				return c.writeReport(cmd.Context(), format, runs, results.IsOneRun(dirs))
 			}
@@ -64,10 +74,44 @@ and launches in it. The figures are worked out afresh from the records.`,
 	}
 	cmd.Flags().StringVar(&format, "format", "",
 		strings.Join(reportFormats, ", ")+" (default as the extension of --out says, or table)")
-	cmd.Flags().StringVar(&out, "out", "", "write this `file` instead of standard output")
+	cmd.Flags().StringVar(&out, "out", "", "write this `file` instead of standard output; for harbor, a directory")
+	cmd.Flags().StringSliceVar(&by, "by", nil, "break the score down by these `fields` of the tasks' metadata")
+	cmd.Flags().StringVar(&finding, "finding", "", "list only the trials in which an Analyzer found this `name`")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "the same as --format json")
 	complete(cmd, "format", reportFormats...)
 	return cmd
+}
+
+// keepTo has the runs' reports list only the trials that have a finding, if one is named.
+func keepTo(finding, format string, runs []*stats.Run) error {
+	var names []string
+	for _, run := range runs {
+		run.Finding = finding
+		for _, found := range run.Findings {
+			names = append(names, found.Name)
+		}
+	}
+	switch slices.Sort(names); {
+	case finding == "":
+	case format == "json" || format == "junit" || format == "harbor":
+		return usage("--finding cannot go with --format %s, which is of whole runs", format)
+	case names == nil:
+		return usage("--finding: nothing has been found in these runs; \"paddock analyze\" looks")
+	case !slices.Contains(names, finding):
+		return usage("--finding: no trial has %q%s", finding, text.Suggest(finding, slices.Compact(names)))
+	}
+	return nil
+}
+
+func (c *cli) writeJobs(ctx context.Context, out string, runs []*stats.Run) error {
+	if _, err := results.ReadRun(out); out == "" || err == nil {
+		return usage("--format harbor needs --out, to name a directory of jobs that is no run's")
+	}
+	names, err := report.Harbor(ctx, out, runs...)
+	if err == nil {
+		c.log.Info().Msgf("wrote %s; open with: harbor view %s", text.Abridge(names), abi.Quote(out))
+	}
+	return err
 }
 
 func createReport(name string) (*os.File, error) {
@@ -86,7 +130,11 @@ func (c *cli) writeReport(ctx context.Context, format string, runs []*stats.Run,
 		"markdown": report.Markdown, "csv": report.CSV, "junit": report.JUnit, "html": report.HTML,
 	}[format]
 	if write == nil {
-		return c.printSummaries(stats.Summaries(runs), format == "json", single)
+		err := c.printSummaries(stats.Summaries(runs), format == "json", single)
+		if err == nil && runs[0].Finding != "" {
+			err = cmp.Or(c.printf("\n"), report.Findings(c.stdout, -1, runs...))
+		}
+		return err
 	}
 	w := bufio.NewWriterSize(interruptible{ctx, c.stdout}, 64<<10)
 	if err := write(w, runs...); err != nil {

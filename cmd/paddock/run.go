@@ -16,6 +16,7 @@ import (
 // runFlags are those of every command that runs trials.
 type runFlags struct {
 	host.Evaluation
+	keep         string
 	maxErrorRate float64
 	dryRun, json bool
 }
@@ -27,15 +28,29 @@ func (f *runFlags) add(cmd *cobra.Command) {
 		"make this many attempts at each task (default 1, or one for each saved answer)")
 	flags.IntVar(&f.Retries, "retries", 2, "try a trial again this many times after an infrastructure error")
 	flags.StringVar(&f.Shard, "shard", "", "run only part `I/N` of the trials, with I from 0")
-	flags.BoolVar(&f.Keep, "keep-environment", false, "leave the sandboxes running")
+	flags.BoolVar(&f.Keep, "keep-environment", false, "the same as --keep all")
+	flags.StringVar(&f.keep, "keep", "", "leave running the sandboxes of `which` trials: failed or all")
+	flags.StringVar(&f.Save, "save", "", "keep `what` of each agent's work: changes (the default), sandbox or none")
+	complete(cmd, "keep", "failed", "all")
+	complete(cmd, "save", "changes", "sandbox", "none")
 	flags.Float64Var(&f.maxErrorRate, "max-error-rate", 0, "exit 3 if more than this share of the trials are errors")
 	flags.StringVar(&f.Out, "out", "", "the run `directory`; name it again to resume (default a new one under runs/)")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "check everything and say what would run")
 	flags.BoolVar(&f.json, "json", false, "print JSON")
 }
 
+func (f *runFlags) addRerun(cmd *cobra.Command) {
+	cmd.Flags().StringSliceVar(&f.Rerun, "rerun", nil,
+		"run the tasks with these `ids` again, though they have scores; ID:N is one attempt")
+}
+
 func (f *runFlags) check(cmd *cobra.Command) error {
+	f.Keep, f.KeepFailed = f.Keep || f.keep == "all", f.keep == "failed"
 	switch {
+	case f.keep != "" && f.keep != "all" && f.keep != "failed":
+		return usage("--keep must be failed or all")
+	case f.Keep && f.KeepFailed:
+		return usage("--keep-environment cannot go with --keep failed")
 	case f.Concurrency < 1 && cmd.Flags().Changed("concurrency"), f.Concurrency > maxConcurrency:
 		return usage("--concurrency must be from 1 to %d", maxConcurrency)
 	case f.Attempts < 1 && cmd.Flags().Changed("attempts"):
@@ -83,9 +98,10 @@ Exit status: 0 done, whatever the score; 1 failed; 2 bad usage or settings;
 	addEnv(cmd, &f.Environment)
 	addParams(cmd, abi.Benchmark, &f.Benchmark, 0)
 	addParams(cmd, abi.Harness, &f.Harness, 1)
+	addWhere(cmd, &f.Benchmark)
 	addModels(cmd, &f.Evaluation)
 	f.add(cmd)
-	cmd.Flags().StringSliceVar(&f.Rerun, "rerun", nil, "run the tasks with these `ids` again, though they have scores")
+	f.addRerun(cmd)
 	cmd.Flags().IntVar(&f.Warm, "warm", 0, "make this many sandboxes ahead of their trials")
 	return cmd
 }
@@ -125,9 +141,12 @@ func (f *runFlags) outcome(ctx context.Context, err error, out string, summaries
 	for _, s := range summaries {
 		// Not a product: 0.29 times 100 is less than 29.
 		if s.Errored > 0 && float64(s.Errored)/float64(s.Planned) > f.maxErrorRate {
-			err := fmt.Errorf("%d of %d trials in %s are errors, more than --max-error-rate %g allows. "+
-				"To retry them, repeat the command with --out %s",
-				s.Errored, s.Planned, s.Dir, f.maxErrorRate, abi.Quote(out))
+			advice := "To retry them, repeat the command with --out " + abi.Quote(out)
+			if f.Regrade != "" {
+				advice = "They have no score. One that is not_regradable or task_changed needs its agent to run again"
+			}
+			err := fmt.Errorf("%d of %d trials in %s are errors, more than --max-error-rate %g allows. %s",
+				s.Errored, s.Planned, s.Dir, f.maxErrorRate, advice)
 			return exit{exitErrorRate, err}
 		}
 	}

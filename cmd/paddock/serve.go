@@ -1,12 +1,9 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"net"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -18,10 +15,10 @@ import (
 )
 
 type serveFlags struct {
-	env             host.Choice
-	listen, session string
-	hosts           []string
-	stdio           bool
+	listenFlags
+	env     host.Choice
+	session string
+	stdio   bool
 }
 
 func (c *cli) serveCommand() *cobra.Command {
@@ -51,8 +48,7 @@ is made and kept in the state directory. Sessions outlive the server.`,
 	}
 	addEnv(cmd, &f.env)
 	flags := cmd.Flags()
-	flags.StringVar(&f.listen, "listen", "127.0.0.1:7878", "listen at this `address`; with no host, on loopback")
-	flags.StringSliceVar(&f.hosts, "allow-host", nil, "answer requests made to this host `name` too, such as a proxy's")
+	f.add(cmd, "127.0.0.1:7878")
 	flags.BoolVar(&f.stdio, "stdio", false, "speak MCP on stdin and stdout instead")
 	flags.StringVar(&f.session, "session", "", "the session's `name`, for --stdio")
 	return cmd
@@ -95,14 +91,8 @@ func (c *cli) serveStdio(ctx context.Context, f *serveFlags) error {
 }
 
 func (c *cli) serveHTTP(ctx context.Context, f *serveFlags) error {
-	host, port, err := net.SplitHostPort(f.listen)
-	if err != nil {
-		return usage("--listen %q: expected HOST:PORT or :PORT", f.listen)
-	}
-	for _, name := range f.hosts {
-		if name == "" || strings.ContainsAny(name, "/*") || strings.Count(name, ":") == 1 {
-			return usage("--allow-host %q: expected a host's name, with no scheme, port or wildcard", name)
-		}
+	if err := f.check(); err != nil {
+		return err
 	}
 	m, err := c.servedSessions(ctx, f)
 	state, stateErr := c.app.Home.State()
@@ -113,14 +103,9 @@ func (c *cli) serveHTTP(ctx context.Context, f *serveFlags) error {
 	if err != nil {
 		return err
 	}
-	host = cmp.Or(host, "127.0.0.1")
-	l, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(host, port))
+	l, err := c.listen(ctx, &f.listenFlags)
 	if err != nil {
-		return usage("--listen: %v", err)
-	}
-	if !l.Addr().(*net.TCPAddr).IP.IsLoopback() {
-		c.log.Warn().Msg(
-			"other machines can reach this server, and HTTP sends its token in the clear; put it behind TLS")
+		return err
 	}
 	if file != "" {
 		c.log.Info().Msgf("the token is in %s", file)
@@ -128,5 +113,5 @@ func (c *cli) serveHTTP(ctx context.Context, f *serveFlags) error {
 	defer m.Maintain()()
 	c.log.Info().Msgf("listening on http://%s, with MCP at /sessions/ID/mcp", l.Addr())
 	return serve.Serve(ctx, l,
-		serve.Options{Sessions: m, Token: token, Hosts: append(f.hosts, host), Version: app.Version(), Log: c.log})
+		serve.Options{Sessions: m, Token: token, Hosts: f.hosts, Version: app.Version(), Log: c.log})
 }

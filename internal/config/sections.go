@@ -22,6 +22,7 @@ var Kinds = []Kind{
 	{abi.Benchmark, "benchmark", "benchmarks", "Benchmark",
 		"write the agent's prompts, choose its sandbox's image and variables, and see its answers"},
 	{abi.Harness, "harness", "harnesses", "Harness", "see the tasks' prompts"},
+	{abi.Analyzer, "analyzer", "analyzers", "Analyzer", "see the trajectories and scores of the runs that it reads"},
 }
 
 // KindOf returns an entry of [Kinds].

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"reflect"
 	"slices"
 	"time"
 
@@ -44,7 +45,7 @@ func (e *Evaluator) ConformBenchmark(
 		p.Close()
 	}
 	var unstable error
-	if !slices.Equal(plans[0], plans[1]) {
+	if !reflect.DeepEqual(plans[0], plans[1]) {
 		unstable = errors.New(
 			"a second listing had other ids, digests or order, so a run could be neither resumed nor sharded")
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/paddock-run/paddock/internal/config"
+	"github.com/paddock-run/paddock/internal/eval/runner"
 	"github.com/paddock-run/paddock/internal/model"
 	"github.com/paddock-run/paddock/internal/plugin"
 	"github.com/paddock-run/paddock/internal/results"
@@ -39,11 +40,29 @@ type Request struct {
 	Attempts, Concurrency, Retries, Warm int
 	Shard                                results.Shard
 	Rerun                                []string
-	Keep                                 bool
+	Keep                                 string
+	// Save is as for [results.Run]. Empty is [results.SaveChanges].
+	Save string
+	// Regrade, if set, is a run whose saved work is to be graded again. That run's own choices then lie under
+	// these, which need no Ref, and no Harness or agent's model is used.
+	Regrade string
 	// Out is the run directory. If it is empty, a new one is made under "runs".
 	Out string
 
 	// Started, if set, is told how many trials are due, and Recorded of each, perhaps of several at once.
 	Started  func(due int)
 	Recorded func(*results.Trial)
+
+	only map[string]bool // as for [runner.Job]
+}
+
+// Keeping returns the Keep of a Request.
+func Keeping(all, failed bool) string {
+	switch {
+	case all:
+		return runner.KeepAll
+	case failed:
+		return runner.KeepFailed
+	}
+	return ""
 }

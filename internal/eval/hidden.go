@@ -11,7 +11,7 @@ import (
 // hidden returns what else the run's sandboxes may not show: whatever holds its
 // answers, or those that were read in other runs.
 func (p *Prepared) hidden() []string {
-	names := runsBeside(p.Out)
+	names := append(runsBeside(p.Out), p.Regrade)
 	for _, name := range p.job.Benchmark.Server.Grant.Files() {
 		names = append(names, name)
 		names = append(names, historiesOf(name)...)

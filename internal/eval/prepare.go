@@ -6,12 +6,15 @@ import (
 	"encoding/json"
 	"errors"
 	"runtime"
+	"slices"
 	"sync"
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/base/text"
+	"github.com/paddock-run/paddock/internal/config"
 	"github.com/paddock-run/paddock/internal/eval/runner"
 	"github.com/paddock-run/paddock/internal/plugin"
+	"github.com/paddock-run/paddock/internal/plugin/capability"
 	"github.com/paddock-run/paddock/internal/results"
 )
 
@@ -28,10 +31,21 @@ type Prepared struct {
 // Prepare validates a request, starts its plugins and plans its trials. Every
 // mistake that the schemas can find is reported at once. The caller closes the result.
 func (e *Evaluator) Prepare(ctx context.Context, req Request) (_ *Prepared, err error) {
-	if _, err := e.Plugins.Config(); err != nil {
+	c, err := e.Plugins.Config()
+	if err != nil {
 		return nil, err
 	}
-	if err := checkHoldsNoRuns(req.Out); err != nil {
+	var limits struct {
+		SavedMiB int64 `json:"saved_changes_mib"`
+	}
+	if err := cmp.Or(c.Decode(config.Limits, &limits), checkHoldsNoRuns(req.Out)); err != nil {
+		return nil, err
+	}
+	if choices := results.SaveChoices; req.Save != "" && !slices.Contains(choices, req.Save) {
+		return nil, abi.Errorf(abi.BadSettings, "--save cannot be %q%s", req.Save, text.Suggest(req.Save, choices))
+	}
+	source, err := e.readSource(&req)
+	if err != nil {
 		return nil, err
 	}
 	p := &Prepared{Request: req, evaluator: e}
@@ -39,11 +53,15 @@ func (e *Evaluator) Prepare(ctx context.Context, req Request) (_ *Prepared, err 
 	p.job = runner.Job{
 		Attempts: req.Attempts, Concurrency: cmp.Or(req.Concurrency, max(4, runtime.NumCPU())), Retries: req.Retries,
 		Warm: req.Warm, Shard: req.Shard, Rerun: req.Rerun, Keep: req.Keep, Log: e.Log,
+		MaxSaved: limits.SavedMiB << 20, Source: source, Only: req.only,
+	}
+	if source == nil {
+		p.job.Save = cmp.Or(req.Save, results.SaveChanges)
 	}
 	var env plugin.Configured
 	var envErr, modelErr error
 	benchmark, benchmarkErr := e.Plugins.Configure(abi.Benchmark, req.Benchmark)
-	harness, harnessErr := e.Plugins.Configure(abi.Harness, req.Harness)
+	harness, harnessErr := e.configureHarness(req.Harness, source)
 	if req.Environment.Ref != "" {
 		env, envErr = e.Plugins.Configure(abi.Environment, req.Environment)
 	}
@@ -61,7 +79,11 @@ func (e *Evaluator) Prepare(ctx context.Context, req Request) (_ *Prepared, err 
 	}()
 	var loading sync.WaitGroup
 	loading.Go(func() { p.job.Benchmark, benchmarkErr = e.Plugins.Start(ctx, benchmark) })
-	loading.Go(func() { p.job.Harness, harnessErr = e.Plugins.Start(ctx, harness) })
+	if source == nil {
+		loading.Go(func() { p.job.Harness, harnessErr = e.Plugins.Start(ctx, harness) })
+	} else {
+		p.job.Harness = &plugin.Running{Configured: harness, Server: &capability.Server{Grant: &capability.Grant{}}}
+	}
 	if env.Plugin != nil {
 		p.job.Provider, envErr = e.Providers.Start(ctx, env)
 	}
@@ -81,7 +103,7 @@ func (e *Evaluator) Prepare(ctx context.Context, req Request) (_ *Prepared, err 
 	}
 
 	p.Description.Benchmark, p.Description.Harness = describe(benchmark), describe(harness)
-	p.Description.UsedSolution = harness.Asks(abi.CapSolution)
+	p.Description.UsedSolution, p.Description.Save = harness.Asks(abi.CapSolution), p.job.Save
 	identity := p.Description.Identity
 	if p.job.Provider != nil {
 		p.Description.Environment = new(describe(p.job.Provider.Configured))
@@ -89,6 +111,9 @@ func (e *Evaluator) Prepare(ctx context.Context, req Request) (_ *Prepared, err 
 	}
 	if err := errors.Join(identify(identity, benchmark), identify(identity, harness), envErr); err != nil {
 		return nil, err
+	}
+	if source != nil {
+		return p, p.describeRegrading()
 	}
 	return p, nil
 }

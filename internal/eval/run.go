@@ -55,7 +55,11 @@ func (p *Prepared) Run(ctx context.Context) (*stats.Summary, error) {
 	}
 	if p.Out == "" {
 		var err error
-		if p.Out, err = NewRunDir(p.Description.Benchmark.ID + "-" + p.Description.Harness.ID); err != nil {
+		name := p.Description.Benchmark.ID + "-" + p.Description.Harness.ID
+		if p.Regrade != "" {
+			name += "-regraded"
+		}
+		if p.Out, err = NewRunDir(name); err != nil {
 			return nil, err
 		}
 	}

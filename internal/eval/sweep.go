@@ -17,7 +17,7 @@ import (
 // reports whether there are any such runs. A failure is no reason not to run.
 func (p *Prepared) sweep(ctx context.Context, state string, dir *results.Dir) (found bool) {
 	env, count := p.job.Provider, 0
-	isKept := func(s abi.Sandbox) bool { return s.Labels[sandbox.LabelKeep] != "" }
+	isKept := func(s abi.Sandbox) bool { return ledger.IsKept(state, s) }
 	remove := func(labels map[string]string, spare func(abi.Sandbox) bool) error {
 		destroyed, err := env.Sweep(ctx, labels, spare)
 		count += len(destroyed)

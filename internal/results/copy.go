@@ -12,10 +12,19 @@ import (
 
 // copier copies trees, and follows no link out of either root. Within one root it
 // makes hard links, if the file system has them.
-type copier struct{ from, to *os.Root }
+type copier struct {
+	from, to *os.Root
+	// spares passes over a file whose name is taken, which is otherwise an error.
+	spares bool
+}
 
 // copy does without io/fs, which refuses the names that are not UTF-8.
 func (c copier) copy(ctx context.Context, name, newName string) error {
+	if c.spares {
+		if taken, err := c.to.Lstat(newName); err == nil && !taken.IsDir() {
+			return nil
+		}
+	}
 	info, err := c.from.Lstat(name)
 	switch {
 	case err != nil || ctx.Err() != nil:

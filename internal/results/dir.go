@@ -2,6 +2,7 @@ package results
 
 import (
 	"bytes"
+	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
@@ -29,7 +30,7 @@ const (
 )
 
 // Dir is a run directory that this process alone may write. While trials are
-// being appended, only BeginTry, Append, IsScored, Fail and Err may be called.
+// being appended, only its own methods and FindWork may be called.
 type Dir struct {
 	*Records
 	// Resumed says that the directory already held the run.
@@ -40,6 +41,8 @@ type Dir struct {
 	log    *os.File
 	syncer *time.Timer // pending if there are records to sync
 	err    error
+	// announced is what the list of running trials has.
+	announced []byte
 }
 
 // Open starts a run in a directory, or resumes it with tasks added to its plan.
@@ -52,7 +55,11 @@ func Open(name string, run Run, tasks []Task) (_ *Dir, err error) {
 		return nil, err
 	}
 	d := &Dir{}
-	if d.lock, err = disk.TryLock(filepath.Join(name, fileLock), disk.Exclusive); errors.Is(err, disk.ErrLocked) {
+	// A reader holds the lock for a moment, to see whether anyone else does.
+	ctx, cancel := context.WithTimeout(context.Background(), 200*time.Millisecond)
+	defer cancel()
+	d.lock, err = disk.WaitLock(ctx, filepath.Join(name, fileLock), disk.Exclusive)
+	if errors.Is(err, context.DeadlineExceeded) {
 		return nil, abi.Errorf(abi.BadSettings,
 			"another process is writing to %s; wait for it, or choose another --out", name)
 	} else if err != nil {
@@ -63,6 +70,7 @@ func Open(name string, run Run, tasks []Task) (_ *Dir, err error) {
 			d.lock.Release()
 		}
 	}()
+	_ = os.Remove(filepath.Join(name, fileRunning)) // a killed process leaves one
 	switch d.Records, err = Read(name); {
 	case errors.Is(err, fs.ErrNotExist):
 		run.Format, run.ID, run.Created = Format, strings.ToLower(rand.Text()[:16]), time.Now().UTC()
@@ -121,10 +129,17 @@ func checkOurs(name string) error {
 func (d *Dir) extend(tasks []Task) error {
 	changed := false
 	for _, task := range tasks {
-		if i, ok := d.tasks[task.ID]; !ok {
+		task.Metadata = secret.MaskValue(task.Metadata)
+		i, ok := d.tasks[task.ID]
+		if !ok {
 			d.tasks[task.ID], d.Tasks, changed = len(d.Tasks), append(d.Tasks, task), true
-		} else if task.Attempts > d.Tasks[i].Attempts {
+			continue
+		}
+		if task.Attempts > d.Tasks[i].Attempts {
 			d.Tasks[i].Attempts, changed = task.Attempts, true
+		}
+		if task.Metadata != nil && d.Tasks[i].Metadata == nil {
+			d.Tasks[i].Metadata, changed = task.Metadata, true
 		}
 	}
 	if !changed {
@@ -228,6 +243,13 @@ func (d *Dir) IsScored(taskID string, attempt int) bool {
 	return d.Records.IsScored(taskID, attempt)
 }
 
+// Standing returns a trial's record, or nil if it has none.
+func (d *Dir) Standing(taskID string, attempt int) (*Trial, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.Records.Standing(taskID, attempt)
+}
+
 // Fail notes that a write to the directory failed, unless err is nil.
 func (d *Dir) Fail(err error) {
 	d.mu.Lock()
@@ -258,6 +280,7 @@ func (d *Dir) Close(summary any) error {
 		d.syncer.Stop()
 	}
 	_ = os.Remove(filepath.Join(d.Path, fileReserve)) // it may have been spent
+	_ = os.Remove(d.join(fileRunning))                // it may never have been written
 	_ = os.Remove(d.join(dirStaged))                  // unless it holds work for the next process
 	err := errors.Join(d.log.Sync(), d.log.Close())
 	if summary != nil {

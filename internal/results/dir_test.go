@@ -27,7 +27,7 @@ func scoredTrial(id string, attempt int) *Trial {
 // TestALogCutAnywhereResumes cuts trials.jsonl at a random byte, again and
 // again, and expects exactly the whole records before each cut to stand.
 func TestALogCutAnywhereResumes(t *testing.T) {
-	tasks := []Task{{"a", "1", 3}, {"b\n\"", "1", 3}}
+	tasks := []Task{{ID: "a", Digest: "1", Attempts: 3}, {ID: "b\n\"", Digest: "1", Attempts: 3}}
 	rapid.Check(t, func(rt *rapid.T) {
 		path := t.TempDir()
 		log := filepath.Join(path, FileTrials)
@@ -78,7 +78,7 @@ func TestALogCutAnywhereResumes(t *testing.T) {
 func TestOpenRefuses(t *testing.T) {
 	path := t.TempDir()
 	run := Run{Identity: map[string]json.RawMessage{"harness": []byte(`"a"`), "params": []byte(`{"x": 1, "y": 2}`)}}
-	tasks := []Task{{"t", "1", 1}}
+	tasks := []Task{{ID: "t", Digest: "1", Attempts: 1}}
 	d, err := Open(path, run, tasks)
 	check(t, err)
 	refuses := func(path string, run Run, tasks []Task, parts ...string) {
@@ -99,7 +99,7 @@ func TestOpenRefuses(t *testing.T) {
 			"harness": []byte(`"b"`), "model": []byte(`"m"`), "params": run.Identity["params"],
 		},
 	}
-	refuses(path, other, []Task{{"t", "2", 1}},
+	refuses(path, other, []Task{{ID: "t", Digest: "2", Attempts: 1}},
 		`harness was "a", and is now "b"`, `model was unset, and is now "m"`, "these tasks differs: t",
 		"the shard was 0/1, and is now 1/2")
 
@@ -108,7 +108,7 @@ func TestOpenRefuses(t *testing.T) {
 	refuses(foreign, run, tasks, "not a run directory")
 
 	run.Identity["params"] = []byte(`{"y":2,"x":1.0}`)
-	d, err = Open(path, run, []Task{{"u", "1", 2}})
+	d, err = Open(path, run, []Task{{ID: "u", Digest: "1", Attempts: 2}})
 	check(t, err)
 	if d.Planned() != 3 {
 		t.Errorf("the extended plan is %v", d.Tasks)
@@ -124,7 +124,7 @@ func TestARunWithNoRecordGivesWay(t *testing.T) {
 	var ids []string
 	for _, name := range []string{"mistyped", "meant"} {
 		d, err := Open(path, Run{Identity: map[string]json.RawMessage{"model": fmt.Appendf(nil, "%q", name)}},
-			[]Task{{name, "1", 1}})
+			[]Task{{ID: name, Digest: "1", Attempts: 1}})
 		check(t, err)
 		ids = append(ids, d.Run.ID)
 		check(t, d.Close(nil))
@@ -178,7 +178,7 @@ func FuzzTrialLog(f *testing.F) {
 	} {
 		f.Add([]byte(seed))
 	}
-	tasks := []Task{{"a", "1", 1}}
+	tasks := []Task{{ID: "a", Digest: "1", Attempts: 1}}
 	f.Fuzz(func(t *testing.T, content []byte) {
 		path := t.TempDir()
 		check(t, os.WriteFile(filepath.Join(path, FileRun), []byte(`{"format":1}`), 0o644))

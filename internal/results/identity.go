@@ -105,7 +105,17 @@ func (r *Records) changes(run Run, tasks []Task) []string {
 	if run.Shard != r.Run.Shard {
 		lines = append(lines, fmt.Sprintf("the shard was %s, and is now %s", r.Run.Shard, run.Shard))
 	}
+	if was, is := r.Run.Source.describe(), run.Source.describe(); was != is {
+		lines = append(lines, fmt.Sprintf("it was %s, and is now %s", was, is))
+	}
 	return lines
+}
+
+func (s *Source) describe() string {
+	if s == nil {
+		return "a run of an agent"
+	}
+	return "a regrading of the run " + s.ID
 }
 
 // isBlank reports whether a run was begun and has no record, as when its model's

@@ -32,11 +32,11 @@ func (p Pins) Add(images ...Image) (moved Image, ok bool) {
 	return Image{}, true
 }
 
-// Pins returns those of the scores that stand, but for some tasks'.
-func (r *Records) Pins(except ...string) (Pins, error) {
+// Pins returns those of the scores that stand, but for the trials that except, if it is not nil, picks out.
+func (r *Records) Pins(except func(taskID string, attempt int) bool) (Pins, error) {
 	pins := Pins{}
 	err := r.Each(func(t *Trial, stands bool) error {
-		if stands && t.Score != nil && !slices.Contains(except, t.TaskID) {
+		if stands && t.Score != nil && (except == nil || !except(t.TaskID, t.Attempt)) {
 			pins.Add(t.Images...)
 		}
 		return nil
@@ -48,7 +48,7 @@ func (r *Records) Pins(except ...string) (Pins, error) {
 func (s Shards) mixedImages() (lines []string, err error) {
 	all := Pins{}
 	for _, r := range s {
-		pins, err := r.Pins()
+		pins, err := r.Pins(nil)
 		if err != nil {
 			return nil, err
 		}

@@ -17,7 +17,7 @@ func TestMaskingLeavesARecordsIDAndSyntaxAlone(t *testing.T) {
 		defer secret.Forget(value)
 	}
 	path := t.TempDir()
-	d, err := Open(path, Run{}, []Task{{id, "1", 2}})
+	d, err := Open(path, Run{}, []Task{{ID: id, Digest: "1", Attempts: 2}})
 	check(t, err)
 	scored, rewards := scoredTrial(id, 1), map[string]float64{key: 1}
 	scored.Answer, scored.Image, scored.Flags, scored.Kept = key, key, []string{key}, []string{key}
@@ -46,7 +46,7 @@ func TestARunAndItsSummaryHoldNoSecretAndStillResume(t *testing.T) {
 		Models:      map[string]string{"agent": key},
 		Identity:    map[string]json.RawMessage{"model.params.user": []byte(`["of ` + key + `"]`)},
 	}
-	path, tasks := t.TempDir(), []Task{{"a", "1", 1}}
+	path, tasks := t.TempDir(), []Task{{ID: "a", Digest: "1", Attempts: 1}}
 	d, err := Open(path, run, tasks)
 	check(t, err)
 	check(t, d.Append(scoredTrial("a", 1)))

@@ -125,7 +125,7 @@ func (s Shards) Merge(ctx context.Context, out string) (err error) {
 		return err
 	}
 	defer func() {
-		for _, name := range []string{FileTasks, FileTrials, dirTrials, dirTries} {
+		for _, name := range []string{FileTasks, FileTrials, FileFindings, dirTrials, dirTries} {
 			if err != nil {
 				err = errors.Join(err, disk.RemoveAll(filepath.Join(out, name)))
 			}
@@ -142,8 +142,13 @@ func (s Shards) Merge(ctx context.Context, out string) (err error) {
 		}
 	}
 	dir := &Dir{Records: newRecords(out)}
-	if err := errors.Join(dir.extend(s[0].Tasks), s.joinRecords(filepath.Join(out, FileTrials))); err != nil {
+	if err := errors.Join(dir.extend(s[0].Tasks), s.joinLines(out, FileTrials)); err != nil {
 		return err
+	}
+	if slices.ContainsFunc(s, func(r *Records) bool { return r.has(FileFindings) }) {
+		if err := s.joinLines(out, FileFindings); err != nil {
+			return err
+		}
 	}
 	merged := newRecords(out)
 	if err := merged.readLines(); err != nil {
@@ -156,15 +161,15 @@ func (s Shards) Merge(ctx context.Context, out string) (err error) {
 	return merged.writeRun(run)
 }
 
-// joinRecords copies the lines as they are, superseded ones too.
-func (s Shards) joinRecords(name string) error {
-	file, err := os.Create(name)
+// joinLines copies those of each shard's file as they are, superseded ones too.
+func (s Shards) joinLines(out, name string) error {
+	file, err := os.Create(filepath.Join(out, name))
 	if err != nil {
 		return err
 	}
 	w := bufio.NewWriter(file)
 	for _, r := range s {
-		_, copyErr := r.lines(FileTrials, r.end, func(line []byte, _ int64) error {
+		_, copyErr := r.lines(name, -1, func(line []byte, _ int64) error {
 			_, _ = w.Write(bytes.TrimRight(line, "\r\n")) // the next write repeats the error
 			return w.WriteByte('\n')
 		})
@@ -189,7 +194,7 @@ func copyTrialFiles(ctx context.Context, fromDir, toDir string) error {
 		if _, err := from.Lstat(name); errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
-		if err := (copier{from, to}).copy(ctx, name, name); err != nil {
+		if err := (copier{from: from, to: to}).copy(ctx, name, name); err != nil {
 			return err
 		}
 	}

@@ -1,6 +1,7 @@
 package results
 
 import (
+	"slices"
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
@@ -18,6 +19,8 @@ const (
 	PhasePrepare = "prepare"
 	PhaseSetup   = "setup"
 	PhaseAgent   = "agent"
+	PhaseSave    = "save"    // of the agent's work
+	PhaseRestore = "restore" // of saved work, in place of the agent
 	PhaseVerify  = "verify"
 	PhaseControl = "control" // the same task with the reference solution, to test a suspicion
 )
@@ -37,6 +40,8 @@ type Trial struct {
 	Forfeit bool `json:"forfeit,omitempty"`
 	// Evidence is what the host found when it looked into a failure.
 	Evidence []string `json:"evidence,omitempty"`
+	// Tampered names the files by which the agent altered the verifier, each with a reason.
+	Tampered []string `json:"tampered,omitempty"`
 	// Steps is given for a task of more than one.
 	Steps []Step `json:"steps,omitempty"`
 	// Answer is the start of the agent's. A long one is whole in the file "answer.txt".
@@ -48,6 +53,8 @@ type Trial struct {
 	Images []Image `json:"images,omitempty"`
 	// Kept are the handles of sandboxes left running on purpose.
 	Kept []string `json:"kept,omitempty"`
+	// Snapshots are those that the provider took for it.
+	Snapshots []string `json:"snapshots,omitempty"`
 
 	Started time.Time `json:"started"`
 	Seconds float64   `json:"seconds"`
@@ -66,7 +73,27 @@ const (
 	FileTrajectory = "trajectory.json"
 	FileAnswer     = "answer.txt"
 	FileVerifier   = "verifier.log"
+	FileJudge      = "judge-trajectory.json" // what the judge was asked, and said
 )
+
+// FlagTampered marks a trial whose agent altered the programs that its verifier runs, or what they load.
+const FlagTampered = "tampered"
+
+// Ended returns when the trial did.
+func (t *Trial) Ended() time.Time {
+	return t.Started.Add(time.Duration(t.Seconds * float64(time.Second)))
+}
+
+// Passed reports whether it has a score of 1 or more.
+func (t *Trial) Passed() bool { return t.Status == StatusScored && t.Score != nil && *t.Score >= 1 }
+
+// Untampered returns its score, which is at most 0 if it is flagged as tampered, or nil for an error.
+func (t *Trial) Untampered() *float64 {
+	if t.Score != nil && *t.Score > 0 && slices.Contains(t.Flags, FlagTampered) {
+		return new(0.0)
+	}
+	return t.Score
+}
 
 // Error is why a trial has no score.
 type Error struct {

@@ -117,6 +117,10 @@ func (r *Records) key(taskID string, attempt int) (trialKey, bool) {
 // size is negative, and returns where the last ended. A last line with no line
 // ending counts only if it is whole JSON.
 func (r *Records) lines(name string, size int64, f func(line []byte, offset int64) error) (end int64, err error) {
+	return r.linesFrom(name, 0, size, f)
+}
+
+func (r *Records) linesFrom(name string, end, size int64, f func(line []byte, offset int64) error) (int64, error) {
 	name = filepath.Join(r.Path, name)
 	file, err := os.Open(name)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -127,7 +131,7 @@ func (r *Records) lines(name string, size int64, f func(line []byte, offset int6
 	defer func() { _ = file.Close() }()
 	var source io.Reader = file
 	if size >= 0 {
-		source = io.LimitReader(file, size)
+		source = io.NewSectionReader(file, end, size-end)
 	}
 	scanner := bufio.NewScanner(source)
 	scanner.Buffer(make([]byte, 64<<10), maxLine)
@@ -156,8 +160,14 @@ func (r *Records) lines(name string, size int64, f func(line []byte, offset int6
 
 // Each calls f for every record, in the order in which they were written. One
 // that does not stand was replaced by a later one, but what it cost was spent.
-func (r *Records) Each(f func(t *Trial, stands bool) error) error {
-	_, err := r.lines(FileTrials, r.end, func(line []byte, offset int64) error {
+func (r *Records) Each(f func(t *Trial, stands bool) error) error { return r.EachSince(0, f) }
+
+// End returns how far the records had come when they were read.
+func (r *Records) End() int64 { return r.end }
+
+// EachSince is [Records.Each] for those that have been written since an earlier [Records.End].
+func (r *Records) EachSince(start int64, f func(t *Trial, stands bool) error) error {
+	_, err := r.linesFrom(FileTrials, min(max(start, 0), r.end), r.end, func(line []byte, offset int64) error {
 		t := new(Trial)
 		err := json.Unmarshal(line, t)
 		key, planned := r.key(t.TaskID, t.Attempt)
@@ -173,6 +183,42 @@ func (r *Records) Each(f func(t *Trial, stands bool) error) error {
 		return nil // counted in Damaged
 	})
 	return err
+}
+
+// Task returns one of the plan's.
+func (r *Records) Task(id string) (task Task, ok bool) {
+	i, ok := r.tasks[id]
+	if ok {
+		task = r.Tasks[i]
+	}
+	return task, ok
+}
+
+// Standing returns a trial's record, or nil if it has none.
+func (r *Records) Standing(taskID string, attempt int) (*Trial, error) {
+	key, planned := r.key(taskID, attempt)
+	last, recorded := r.standing[key]
+	if !planned || !recorded {
+		return nil, nil
+	}
+	return r.recordAt(last.offset)
+}
+
+func (r *Records) recordAt(offset int64) (*Trial, error) {
+	file, err := os.Open(r.join(FileTrials))
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	t := new(Trial)
+	return t, json.NewDecoder(io.NewSectionReader(file, offset, maxLine)).Decode(t)
+}
+
+// IsRecorded reports whether a trial has a record.
+func (r *Records) IsRecorded(taskID string, attempt int) bool {
+	key, planned := r.key(taskID, attempt)
+	_, recorded := r.standing[key]
+	return planned && recorded
 }
 
 // IsScored reports whether a trial has a score.

@@ -27,9 +27,19 @@ type Run struct {
 	// UsedSolution says that the Harness could reach the reference solutions.
 	UsedSolution bool  `json:"used_solution,omitempty"`
 	Shard        Shard `json:"shard,omitzero"`
+	// Save is what it began by keeping of each agent's work. It is empty in a run from before that could be kept.
+	Save string `json:"save,omitempty"`
+	// Source is the run whose agents' work this one grades, if it is a regrading.
+	Source *Source `json:"source,omitempty"`
 	// Identity is every setting that affects results, by a name such as
 	// "harness.params.max_turns". Trials of different identities are never mixed.
 	Identity map[string]json.RawMessage `json:"identity"`
+}
+
+// Source names a run.
+type Source struct {
+	ID  string `json:"id"`
+	Dir string `json:"dir"`
 }
 
 // Plugin is one of a run's plugins as it was configured.
@@ -50,7 +60,8 @@ type Shard struct {
 
 // Task is a task in the run's plan. Every shard plans all tasks.
 type Task struct {
-	ID       string `json:"id"`
-	Digest   string `json:"digest"`
-	Attempts int    `json:"attempts"`
+	ID       string   `json:"id"`
+	Digest   string   `json:"digest"`
+	Attempts int      `json:"attempts"`
+	Metadata Metadata `json:"metadata,omitempty"`
 }

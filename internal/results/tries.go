@@ -77,11 +77,7 @@ func (d *Dir) BeginTry(taskID string, attempt int) (dir string, replaces bool, e
 }
 
 func (r *Records) unusedTry(trial string) string {
-	for n := 1; ; n++ {
-		if dir := path.Join(dirTries, trial, strconv.Itoa(n)); !r.has(dir) {
-			return dir
-		}
-	}
+	return path.Join(dirTries, trial, strconv.Itoa(len(r.triesOf(trial))+1))
 }
 
 // replacement is a record whose files are to take the place of another's.

@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/paddock-run/paddock/internal/base/secret"
@@ -137,4 +138,31 @@ func (s sealer) variables(raw json.RawMessage) json.RawMessage {
 	}
 	text, _ := json.Marshal(variables) // strings always have an encoding
 	return text
+}
+
+// WithoutVariables returns a plugin's stored parameters less its variables, whose values are not there to be read back.
+func (p Plugin) WithoutVariables(others ...string) json.RawMessage {
+	params := map[string]json.RawMessage{}
+	_ = json.Unmarshal(p.Params, &params) // it may have none
+	for _, name := range append(others, paramVariables) {
+		delete(params, name)
+	}
+	text, _ := json.Marshal(params) // it came from JSON
+	return text
+}
+
+// LostVariables names those that one of the run's plugins had, and that it lacks in another.
+func (run *Run) LostVariables(other *Run) (names []string) {
+	for _, setting := range slices.Sorted(maps.Keys(run.Identity)) {
+		if !holdsVariables(setting) {
+			continue
+		}
+		now := decodeVariables(other.Identity[setting])
+		for _, name := range slices.Sorted(maps.Keys(decodeVariables(run.Identity[setting]))) {
+			if _, ok := now[name]; !ok {
+				names = append(names, setting+"."+name)
+			}
+		}
+	}
+	return names
 }

@@ -30,13 +30,14 @@ func (u Upstream) Or(ctx context.Context, path string) (string, error) {
 }
 
 // List answers a query with a page of the file that want names. Convert makes a
-// row's task, to which List adds the row's place and digest. A task with no
+// row's task, to which List adds the row's place, digest and metadata. A task with no
 // steps is left out.
 func List(
 	ctx context.Context, q abi.TaskQuery, want abi.RecordQuery, convert func(*Row) abi.Task,
 ) (abi.TaskPage, error) {
 	want.Offset, _ = strconv.Atoi(q.Cursor) // the first cursor is empty
 	want.Digest, want.Keys = true, true
+	want.Texts = append(slices.Clip(want.Texts), MetadataField)
 	read, err := guest.Records(ctx, want)
 	if err != nil {
 		return abi.TaskPage{}, err
@@ -63,6 +64,9 @@ func Page(ctx context.Context, path string, records []abi.Record, convert func(*
 		page.Problems = append(page.Problems, row.problems...)
 		if task.Steps != nil {
 			task.Where, task.Digest = row.Where(), row.Digest+task.Digest
+			if task.Metadata == nil {
+				task.Metadata = Metadata(row.Record)
+			}
 			// The host still checks the id of a task with other mistakes.
 			if task.ID != "" {
 				page.Tasks = append(page.Tasks, task)
@@ -178,6 +182,23 @@ func Under(fields map[string]abi.Data, prefix string) (names []string) {
 	}
 	slices.Sort(names)
 	return names
+}
+
+// MetadataField is what to ask for among a query's Texts, for [Metadata].
+const MetadataField = "metadata.*"
+
+// Metadata returns a record's for [abi.Task]. It leaves out long values, which no task is chosen by.
+func Metadata(r *abi.Record) (metadata map[string]string) {
+	for key, value := range r.Texts {
+		name, ok := strings.CutPrefix(key, "metadata.")
+		if text, short := value.Inline(); ok && short && text != "" {
+			if metadata == nil {
+				metadata = map[string]string{}
+			}
+			metadata[name] = text
+		}
+	}
+	return metadata
 }
 
 // Lines joins items, each with a line break after it.

@@ -31,7 +31,7 @@ func escape(s, spared string) string {
 func Count(n int, noun string) string {
 	switch {
 	case n == 1:
-	case strings.HasSuffix(noun, "x"):
+	case strings.HasSuffix(noun, "x"), strings.HasSuffix(noun, "s"):
 		noun += "es"
 	default:
 		noun += "s"

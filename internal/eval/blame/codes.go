@@ -18,3 +18,6 @@ func IsTransient(err error) bool {
 func hasCode(err error, codes ...abi.Code) bool {
 	return err != nil && slices.Contains(codes, abi.AsError(err).Code)
 }
+
+// IsWreck reports whether a flag says that the agent left no sandbox to grade.
+func IsWreck(flag string) bool { return flag == FlagBrokeSandbox || flag == FlagExhaustedMachine }

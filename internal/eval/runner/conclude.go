@@ -39,14 +39,14 @@ func (y *try) conclude(failure error) *results.Trial {
 		y.files.write(results.FileAnswer, y.answer)
 	}
 	for _, name := range slices.Sorted(maps.Keys(y.slots)) {
-		if s := y.slots[name]; s.box != nil && y.job.Keep {
+		if s := y.slots[name]; s.box != nil && y.job.keeps(r) {
 			r.Kept = append(r.Kept, s.box.Handle)
 		}
 	}
 	if s := y.slots[""]; s != nil {
 		r.Image = s.spec.Image
 	}
-	r.Images = y.images
+	r.Images, r.Tampered = y.images, y.tampered
 	if y.files.lost.Load() {
 		y.flag(flagFilesLost)
 	}

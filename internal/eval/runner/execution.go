@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/rs/zerolog"
 
@@ -22,6 +23,8 @@ import (
 type Sandboxes interface {
 	Create(context.Context, abi.SandboxSpec) (*sandbox.Box, error)
 	Destroy(context.Context, *sandbox.Box) error
+	Keep(*sandbox.Box) error
+	Snapshot(context.Context, *sandbox.Box) (string, error)
 }
 
 // Execution is a Job under way in a directory.
@@ -34,8 +37,10 @@ type Execution struct {
 	// Recorded, if set, is told of each trial once it is recorded.
 	Recorded func(*results.Trial)
 
-	stop     context.CancelCauseFunc
-	controls controls
+	stop        context.CancelCauseFunc
+	controls    controls
+	onlookers   onlookers
+	fileDigests sync.Map // a path to its digest
 	// turns holds warm trials back. It is nil if there are none.
 	turns   sandbox.Limiter
 	errored atomic.Int64
@@ -51,6 +56,7 @@ type Execution struct {
 func (e *Execution) Run(ctx context.Context, plan *Plan) error {
 	ctx, e.stop = context.WithCancelCause(ctx)
 	defer e.stop(nil)
+	defer e.onlookers.inform(e.Dir)()
 	var workers sync.WaitGroup
 	queue, idle := make(chan *trial), max(e.Job.Concurrency, 1)
 	if e.Job.Warm > 0 && e.Job.Provider != nil {
@@ -119,8 +125,10 @@ func (e *Execution) carryOut(ctx context.Context, t *trial) {
 		defer leave()
 	}
 	t.begin()
+	if e.Job.reruns(t.task.ID, t.attempt) {
+		t.notBefore = t.record.Started
+	}
 	for ctx.Err() == nil && e.tryOnce(ctx, t) {
-		t.record.Retries++
 		sandbox.Backoff.Sleep(ctx, t.record.Retries+1)
 	}
 }
@@ -132,18 +140,26 @@ func (e *Execution) tryOnce(ctx context.Context, t *trial) (again bool) {
 	leave := y.awaitTurn(ctx)
 	defer leave()
 	defer y.close()
+	hadSnapshots := !t.lacksSnapshots
 	switch failure := y.carryOut(ctx); {
 	case failure != nil && ctx.Err() != nil, errors.Is(failure, errUnfinished):
+	case hadSnapshots && t.lacksSnapshots:
+		return true
+	case isUnusable(failure) && y.inherited != nil && e.Job.Source == nil:
+		y.logAt(zerolog.InfoLevel, y.failedIn).Msgf("running the agent again, since %v", failure)
+		t.notBefore = time.Now()
+		return true
 	case blame.IsFatal(failure):
 		e.stop(fmt.Errorf("task %s, in %s: %w", t.task.ID, y.failedIn, failure))
 	case blame.IsTransient(failure) && t.record.Retries < e.Job.Retries:
 		y.logAt(zerolog.WarnLevel, y.failedIn).Msgf("trying again after an error: %v", failure)
+		t.record.Retries++
 		return true
 	default:
 		// Before the sandboxes go, which can be slow: a finished trial must not be lost.
 		finished := y.conclude(failure)
 		e.record(finished)
-		if failure != nil && e.errored.Add(1) <= maxErrorsLogged {
+		if failure != nil && (isUnusable(failure) || e.errored.Add(1) <= maxErrorsLogged) {
 			cause := finished.Error
 			y.logAt(zerolog.ErrorLevel, cause.Phase).Msgf("%s: %s", cause.Code, text.Line(cause.Message))
 		}

@@ -156,6 +156,12 @@ func (w *world) start(kind abi.Kind, g guest, features []abi.Feature) *plugin.Ru
 // direct gives trials their sandboxes with no ledger.
 type direct struct{ *sandbox.Provider }
 
+func (direct) Keep(*sandbox.Box) error { return nil }
+
+func (direct) Snapshot(ctx context.Context, box *sandbox.Box) (string, error) {
+	return box.Snapshot(ctx)
+}
+
 func (direct) Destroy(ctx context.Context, box *sandbox.Box) error { return box.Destroy(ctx) }
 
 // run returns the records in the order that they were made. It fails the test if a sandbox is left.

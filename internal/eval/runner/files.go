@@ -1,13 +1,18 @@
 package runner
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/base/blob"
@@ -31,6 +36,10 @@ type files struct {
 	dir        string // relative to the run's
 	used, lost atomic.Bool
 	saved      struct{ bytes, files atomic.Int64 }
+	// inTurn says that what is written now is the agent's. ofAgent has the top names of those, and whether each
+	// was adopted from another try.
+	inTurn  atomic.Bool
+	ofAgent sync.Map
 }
 
 func (f *files) path(name string) string { return filepath.Join(f.run.Path, f.dir, name) }
@@ -54,6 +63,7 @@ func (f *files) begin(run *results.Dir, taskID string, attempt int) {
 
 // create makes or empties a file. The caller masks secrets in what it writes.
 func (f *files) create(name string) (*os.File, error) {
+	f.claim(name)
 	if !f.used.Swap(true) || filepath.Dir(name) != "." {
 		if err := os.Mkdir(filepath.Dir(f.path(name)), 0o755); err != nil {
 			_ = os.MkdirAll(filepath.Dir(f.path(name)), 0o755) // Create reports what matters
@@ -65,18 +75,98 @@ func (f *files) create(name string) (*os.File, error) {
 func (f *files) write(name string, content abi.Data) { f.note(f.tryWrite(name, content)) }
 
 func (f *files) tryWrite(name string, content abi.Data) error {
+	return f.put(name, secret.Reader(blob.Open(content)))
+}
+
+// put writes what has been masked.
+func (f *files) put(name string, content io.Reader) error {
 	defer disk.Queue()()
 	file, err := f.create(name)
 	if err != nil {
 		return err
 	}
-	_, err = blob.Copy(file, secret.Reader(blob.Open(content)))
+	_, err = blob.Copy(file, content)
 	return errors.Join(err, file.Close())
+}
+
+// replace is put for a file that no kill may leave in part.
+func (f *files) replace(name string, content []byte) error {
+	if err := f.put(name+".new", bytes.NewReader(content)); err != nil {
+		return errors.Join(err, os.RemoveAll(f.path(name+".new")))
+	}
+	return os.Rename(f.path(name+".new"), f.path(name))
+}
+
+// open follows no link out of the run, since an adopted file may have come from anyone.
+func (f *files) open(name string) (*os.File, error) {
+	run, err := results.OpenFiles(f.run.Path)
+	if err != nil {
+		return nil, err
+	}
+	defer run.Close()
+	file, _, err := run.Open(f.dir, name)
+	return file, err
+}
+
+// claim notes a file that is about to be written.
+func (f *files) claim(name string) {
+	top, _, _ := strings.Cut(filepath.Clean(name), "/")
+	if f.inTurn.Load() && !strings.HasPrefix(top, results.PrefixWork) {
+		f.ofAgent.LoadOrStore(top, false)
+	}
+}
+
+// agents returns the top names of the agent's files, but for its saved work.
+func (f *files) agents() (names []string) {
+	for name := range f.ofAgent.Range {
+		names = append(names, name.(string))
+	}
+	slices.Sort(names)
+	return names
+}
+
+// adopt copies an agent's files from a trial's directory in a run, in order.
+func (f *files) adopt(ctx context.Context, run, dir string, names []string) error {
+	source, err := results.OpenFiles(run)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	defer disk.Queue()()
+	for _, name := range names {
+		if name == "" || name != filepath.Base(name) || !filepath.IsLocal(name) || dir == "" {
+			continue
+		}
+		f.used.Store(true)
+		if err := f.unlessFull(source.Copy(ctx, dir, name, f.path(""), name)); err != nil {
+			return abi.Errorf(NotRegradable, "its files cannot be copied: %v", err)
+		}
+		if !strings.HasPrefix(name, results.PrefixWork) {
+			f.ofAgent.Store(name, true)
+		}
+	}
+	return nil
+}
+
+// dirEarlier holds the files of an agent's earlier steps, once it has gone on from saved work in a new try.
+const dirEarlier = "earlier"
+
+// makeWay moves what was adopted aside, for an agent that is to take the steps after the saved ones.
+func (f *files) makeWay() {
+	aside := filepath.Join(dirEarlier, time.Now().UTC().Format("20060102-150405.000"))
+	for name, isAdopted := range f.ofAgent.Range {
+		if name := name.(string); isAdopted.(bool) && name != dirEarlier {
+			f.note(os.MkdirAll(f.path(aside), 0o755))
+			_ = os.Rename(f.path(name), f.path(filepath.Join(aside, name))) // the source may have lacked it
+			f.ofAgent.Delete(name)
+			f.ofAgent.Store(dirEarlier, false)
+		}
+	}
 }
 
 // checkName refuses a name of a plugin's choosing that is not its to write.
 func checkName(name string) error {
-	if !filepath.IsLocal(name) ||
+	if !filepath.IsLocal(name) || strings.HasPrefix(filepath.Clean(name), results.PrefixWork) ||
 		slices.Contains([]string{".", results.FileTrajectory, results.FileAnswer}, filepath.Clean(name)) {
 		return abi.Errorf(abi.Denied, "%.200q is not a name that a plugin may give a trial's file", name)
 	}

@@ -20,7 +20,7 @@ import (
 // CheckImages returns the digests of the images behind the scores that would
 // stand, and refuses to go on if a name now stands for another.
 func (j *Job) CheckImages(ctx context.Context, records *results.Records) (results.Pins, error) {
-	pins, err := records.Pins(j.Rerun...)
+	pins, err := records.Pins(j.reruns)
 	if err != nil {
 		return nil, err
 	}
@@ -31,9 +31,9 @@ func (j *Job) CheckImages(ctx context.Context, records *results.Records) (result
 	return pins, err
 }
 
-// RerunMoved adds to Rerun the tasks with a score from an image whose name now stands for another.
+// RerunMoved has those tasks run again that have a score from an image whose name now stands for another.
 func (j *Job) RerunMoved(ctx context.Context, records *results.Records) error {
-	pins, err := records.Pins()
+	pins, err := records.Pins(nil)
 	if err != nil {
 		return err
 	}
@@ -49,7 +49,7 @@ func (j *Job) RerunMoved(ctx context.Context, records *results.Records) error {
 	}
 	return records.Each(func(t *results.Trial, stands bool) error {
 		if stands && slices.ContainsFunc(t.Images, hasMoved) {
-			j.Rerun = append(j.Rerun, t.TaskID)
+			j.rerun[attemptAt{t.TaskID, 0}] = true
 		}
 		return nil
 	})

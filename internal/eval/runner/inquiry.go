@@ -26,7 +26,7 @@ func (y *try) decide(ctx context.Context, s stage) error {
 	q := &inquiry{try: y, stage: s, began: time.Now()}
 	q.first = y.attemptStage(s)
 	q.ended = time.Now()
-	if ctx.Err() != nil && q.first.Err != nil || errors.Is(q.first.Err, errUnfinished) {
+	if ctx.Err() != nil && q.first.Err != nil || errors.Is(q.first.Err, errUnfinished) || isUnusable(q.first.Err) {
 		return q.first.Err
 	}
 	ruling := blame.Judge(ctx, q, q.first)
@@ -77,7 +77,8 @@ func (y *try) attemptStage(s stage) blame.Outcome {
 	signs, commands := y.takeSigns()
 	o.Signs = signs
 	switch {
-	case s.step == 0 && (s.phase == results.PhasePrepare || s.phase == results.PhaseSetup):
+	case s.step == 0 && (s.phase == results.PhasePrepare || s.phase == results.PhaseSetup),
+		s.phase == results.PhaseAgent && y.replays(s.step):
 		o.Kind = blame.BeforeAgent
 	case commands == 0, y.ctx.Err() != nil, err != nil && y.task.Judged:
 	case s.phase == results.PhaseVerify:

@@ -25,26 +25,54 @@ type Job struct {
 	// Attempts of zero is one, or as many as a Harness that plans can make.
 	Attempts, Concurrency, Retries int
 	Shard                          results.Shard
-	// Rerun names tasks to run even if they have a score.
+	// Rerun names tasks to run even if they have a score, or as "ID:N" one attempt at each.
 	Rerun []string
-	// Keep leaves the sandboxes running.
-	Keep bool
+	// Keep is [KeepAll], [KeepFailed] or empty. Save is as for [results.Run], and MaxSaved bounds a turn's changes.
+	Keep, Save string
+	MaxSaved   int64
+	// Only, if set, has the ids of the tasks that may be chosen.
+	Only map[string]bool
+	// Source, if set, is a run to grade again. The Harness is then only a description.
+	Source *Source
 	// Hidden are the host's files that no sandbox of the run may show.
 	Hidden []string
 	// Warm is how many trials make their sandboxes while they wait for their turn.
 	Warm int
 	Log  zerolog.Logger
 
+	// rerun has the attempts that Rerun names, with 0 for all of a task's.
+	rerun map[attemptAt]bool
+
 	benchmark struct {
-		SampleIDs       []string `json:"sample_ids"`
-		Limit           int      `json:"limit"`
-		SkipUnsupported bool     `json:"skip_unsupported"`
-		ImageTemplate   string   `json:"image_template"`
+		SampleMetadata  map[string][]string `json:"sample_metadata"`
+		SampleIDs       []string            `json:"sample_ids"`
+		Limit           int                 `json:"limit"`
+		SkipUnsupported bool                `json:"skip_unsupported"`
+		ImageTemplate   string              `json:"image_template"`
 	}
 	harness struct {
 		AgentTimeoutSeconds float64 `json:"agent_timeout_seconds"`
 		SetupTimeoutSeconds float64 `json:"setup_timeout_seconds"`
 	}
+}
+
+// Which trials' sandboxes are left running.
+const (
+	KeepAll    = "all"
+	KeepFailed = "failed" // those that did not pass
+)
+
+func (j *Job) keeps(t *results.Trial) bool {
+	return j.Keep == KeepAll || j.Keep == KeepFailed && !t.Passed()
+}
+
+type attemptAt struct {
+	taskID  string
+	attempt int
+}
+
+func (j *Job) reruns(taskID string, attempt int) bool {
+	return j.rerun[attemptAt{taskID, 0}] || j.rerun[attemptAt{taskID, attempt}]
 }
 
 // Scores tells which trials need not be run again.
@@ -54,9 +82,9 @@ type Scores interface {
 
 // due returns the attempts at a task that are still to be made. Scores may be nil.
 func (j *Job) due(task results.Task, scores Scores) (attempts []int) {
-	again := scores == nil || slices.Contains(j.Rerun, task.ID)
 	for attempt := 1; attempt <= task.Attempts; attempt++ {
-		if j.Shard.Has(task.ID, attempt) && (again || !scores.IsScored(task.ID, attempt)) {
+		isDue := scores == nil || j.reruns(task.ID, attempt) || !scores.IsScored(task.ID, attempt)
+		if isDue && j.Shard.Has(task.ID, attempt) && (j.Source == nil || j.Source.has(task.ID, attempt)) {
 			attempts = append(attempts, attempt)
 		}
 	}

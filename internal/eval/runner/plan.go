@@ -29,8 +29,12 @@ type Plan struct {
 	Tasks []results.Task
 	// Skipped says, for each task left out as unsupported, why.
 	Skipped []string
+	// Gone names the tasks of the job's Source that the Benchmark no longer has.
+	Gone []string
 	// OwnImages counts the tasks that name an image or a Dockerfile, which comes before the Environment's image.
 	OwnImages int
+	// InSandbox has the ids of those that may be graded by commands in one.
+	InSandbox map[string]bool
 	pages     []page
 }
 
@@ -53,10 +57,12 @@ type choice struct {
 var ErrCannotServe = errors.New("the Environment cannot serve the run")
 
 type planner struct {
-	job         *Job
-	plan        Plan
-	where       map[string]string // of every task so far, by id
-	wanted      map[string]bool
+	job    *Job
+	plan   Plan
+	where  map[string]string // of every task so far, by id
+	wanted map[string]bool
+	// seen holds some of the values of each field of metadata, to explain a choice that finds none.
+	seen        results.Metadata
 	problems    []string
 	unsupported []string
 	lacking     bool // some task is unsupported only for the Environment's lack
@@ -71,7 +77,8 @@ func (j *Job) Plan(ctx context.Context) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &planner{job: j, where: map[string]string{}, wanted: map[string]bool{}}
+	p := &planner{job: j, where: map[string]string{}, wanted: map[string]bool{}, seen: results.Metadata{}}
+	p.plan.InSandbox = map[string]bool{}
 	for _, id := range j.benchmark.SampleIDs {
 		p.wanted[id] = true
 	}
@@ -91,7 +98,7 @@ func (j *Job) Plan(ctx context.Context) (*Plan, error) {
 	if err := p.verdict(); err != nil {
 		return nil, err
 	}
-	return &p.plan, j.checkRerun(&p.plan)
+	return &p.plan, j.readRerun(&p.plan)
 }
 
 func (j *Job) listPage(ctx context.Context, cursor string) (listed abi.TaskPage, err error) {
@@ -107,7 +114,7 @@ func (p *planner) add(ctx context.Context, cursor string, listed abi.TaskPage) e
 	var refs []abi.TaskRef
 	for i := range listed.Tasks {
 		task := &listed.Tasks[i]
-		if !p.isValid(task) || len(p.wanted) > 0 && !p.wanted[task.ID] ||
+		if !p.isValid(task) || !p.isWanted(task) ||
 			p.job.benchmark.Limit > 0 && len(p.plan.Tasks)+len(refs) >= p.job.benchmark.Limit {
 			continue
 		}
@@ -131,6 +138,11 @@ func (p *planner) add(ctx context.Context, cursor string, listed abi.TaskPage) e
 	for i, ref := range refs {
 		task := &listed.Tasks[ref.Index-pg.first]
 		planned := results.Task{ID: task.ID, Digest: task.Digest, Attempts: max(p.job.Attempts, 1)}
+		planned.Metadata = results.ParseMetadata(task.Metadata)
+		if source := p.job.Source; source != nil {
+			was, _ := source.Task(task.ID)
+			planned.Attempts = was.Attempts
+		}
 		if offer.Attempts != nil {
 			planned.Attempts = min(offer.Attempts[i], cmp.Or(p.job.Attempts, maxTrials))
 		}
@@ -146,6 +158,9 @@ func (p *planner) add(ctx context.Context, cursor string, listed abi.TaskPage) e
 			p.plan.Tasks, p.trials = append(p.plan.Tasks, planned), p.trials+planned.Attempts
 			if task.Sandbox.Image != "" || task.Sandbox.BuildDir != "" {
 				p.plan.OwnImages++
+			}
+			if p.job.Benchmark.Asks(abi.CapSandbox) && !task.NoSandbox && !task.Judged {
+				p.plan.InSandbox[task.ID] = true
 			}
 		}
 	}
@@ -232,8 +247,10 @@ func (p *planner) verdict() error {
 			})
 		}
 	}
-	p.plan.Skipped = p.unsupported
-	switch {
+	p.plan.Skipped, p.plan.Gone = p.unsupported, p.gone()
+	switch misspelt := p.misspeltMetadata(); {
+	case misspelt != nil:
+		return p.job.Benchmark.Settings.Explain(misspelt)
 	case unknown != nil:
 		return p.job.Benchmark.Settings.Explain(unknown)
 	case p.unsupported != nil && (!p.job.benchmark.SkipUnsupported || p.trials == 0):
@@ -256,15 +273,6 @@ func (p *planner) verdict() error {
 type cannotServe struct{ error }
 
 func (c cannotServe) Unwrap() []error { return []error{c.error, ErrCannotServe} }
-
-func (j *Job) checkRerun(plan *Plan) error {
-	for _, id := range j.Rerun {
-		if !slices.ContainsFunc(plan.Tasks, func(t results.Task) bool { return t.ID == id }) {
-			return abi.Errorf(abi.BadSettings, "--rerun: the run has no task %q", id)
-		}
-	}
-	return nil
-}
 
 // load returns a page's tasks, asking for them again if they were not kept.
 func (j *Job) load(ctx context.Context, plan *Plan, pg *page) ([]abi.Task, error) {

@@ -70,7 +70,6 @@ func (c *modelCall) report(_ context.Context, req abi.ModelReport) error {
 		total = model.Add(total, usage)
 		if entry.ByModel {
 			calls++
-			c.flagCalls(turn.Message)
 			entry.Message = model.Separate(turn.Message)
 		}
 		if entry.ByModel && client != nil {

@@ -63,7 +63,15 @@ func (c *caller) use(name string, f func(*sandbox.Box) error) error {
 	if c.plugin == c.try.job.Harness && name != "" {
 		return abi.Errorf(abi.Denied, "a Harness can reach only the agent's sandbox, and not %.60q", name)
 	}
+	if name == "" {
+		if err := c.try.admit(); err != nil {
+			return err
+		}
+	}
 	box, err := c.try.box(name)
+	if err == nil && name == "" {
+		err = c.try.beforeUse(box)
+	}
 	if err != nil {
 		return err
 	}
@@ -91,6 +99,7 @@ func (c *caller) run(ctx context.Context, req abi.SandboxExec, o line.Options) (
 	if err != nil {
 		return res, err
 	}
+	c.hearCommand(&req.Command)
 	err = c.use(req.Sandbox, func(box *sandbox.Box) (err error) {
 		if box.User != "" { // the agent cannot choose another
 			req.Command.User = ""
@@ -115,6 +124,9 @@ func (c *caller) noteKill(name string, killed bool) {
 }
 
 func (c *caller) upload(ctx context.Context, req abi.SandboxUpload) error {
+	for _, file := range req.Files {
+		c.hear(file.Data)
+	}
 	return c.use(req.Sandbox, func(box *sandbox.Box) error { return box.Upload(ctx, req.Files...) })
 }
 
@@ -137,6 +149,7 @@ func (c *caller) copyIn(ctx context.Context, req abi.SandboxCopy) error {
 			if c.plugin == c.try.job.Benchmark {
 				box = box.As(req.User)
 			}
+			c.hearTree(ctx, fsys, name)
 			return box.CopyIn(ctx, source, req.Path)
 		})
 	})
@@ -151,6 +164,7 @@ func (c *caller) collect(ctx context.Context, req abi.SandboxCollect) error {
 			secret.Reader)
 		if err == nil {
 			c.try.files.used.Store(true)
+			c.try.files.claim(req.As)
 		}
 		return c.try.files.unlessFull(err)
 	})
@@ -170,7 +184,7 @@ func (c *caller) transfer(ctx context.Context, req abi.SandboxTransfer) error {
 
 func (c *caller) destroy(ctx context.Context, req abi.SandboxName) error {
 	s, err := c.try.slot(req.Sandbox)
-	if err == nil && (!c.try.job.Keep || c.try.isControl) {
+	if err == nil && (c.try.job.Keep == "" && !c.try.visiting || c.try.isControl) {
 		c.try.dismiss(ctx, s)
 	}
 	return err

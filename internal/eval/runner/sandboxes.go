@@ -20,6 +20,7 @@ type slot struct {
 	mu        sync.Mutex
 	box       *sandbox.Box // nil until first used
 	spec      abi.SandboxSpec
+	built     bool // its image
 	way       *way // out of the box
 	stopLease func()
 	// sawKill says that a command ended as if by KILL, and damage is what was found
@@ -66,8 +67,7 @@ func (y *try) way(name string) (*way, error) {
 	if s.box != nil {
 		return s.way, nil
 	}
-	defer y.clock.Pause(0)()
-	defer func(began time.Time) { y.spend(results.PhaseCreate, time.Since(began)) }(time.Now())
+	defer y.timed(results.PhaseCreate)()
 	if err := y.create(name, s); err != nil {
 		y.fail(results.PhaseCreate, err)
 		return nil, err
@@ -82,7 +82,11 @@ func (y *try) create(name string, s *slot) error {
 		return err
 	}
 	spec, build := y.job.spec(y.task, name, y.remaining)
-	if build {
+	if name == "" && y.inherited != nil && y.inherited.snapshot != "" {
+		spec.Image, spec.Snapshot, build = "", y.inherited.snapshot, false
+	}
+	isKept := name == "" && y.kept != nil
+	if build && !isKept {
 		if spec.Image, err = y.build(wished); err != nil {
 			return err
 		}
@@ -95,11 +99,14 @@ func (y *try) create(name string, s *slot) error {
 		sandbox.LabelRun:   y.run.Dir.Run.ID,
 		sandbox.LabelTrial: fmt.Sprintf("%s.%d", results.Slug(y.task.ID), y.trial.attempt),
 	}
-	if y.job.Keep && !y.isControl {
+	if y.job.Keep == KeepAll && !y.isControl {
 		spec.Labels[sandbox.LabelKeep] = "true"
 	}
-	s.spec = spec
-	if s.box, err = y.run.Sandboxes.Create(y.ctx, spec); err != nil {
+	s.spec, s.built = spec, build
+	if isKept {
+		s.box = y.job.Provider.Attach(*y.kept)
+		s.box.Env = spec.Env
+	} else if s.box, err = y.run.Sandboxes.Create(y.ctx, spec); err != nil {
 		return err
 	}
 	s.box.Secrets, s.stopLease = secrets, s.box.KeepAlive()
@@ -128,13 +135,29 @@ func (y *try) vacate(s *slot, keep bool) {
 	}
 	s.stopLease()
 	s.way.close()
-	if keep {
-		y.job.Log.Info().Msgf("keeping the sandbox %s of task %s%s", s.box.Handle, y.task.ID, expiry(s.box))
+	switch {
+	case y.kept != nil && y.kept.Handle == s.box.Handle:
 		s.box.Release()
+		return
+	case keep:
+		y.keep(s)
 		return
 	}
 	y.destroyBox(s.box)
 	s.box = nil
+}
+
+func (y *try) keep(s *slot) {
+	s.box.Release()
+	if err := y.run.Sandboxes.Keep(s.box); err != nil {
+		y.job.Log.Warn().Msgf("could not note that the sandbox %s is kept: %v", s.box.Handle, err)
+	}
+	how := ""
+	if s == y.slots[""] {
+		how = fmt.Sprintf("; enter it with: paddock shell %s --attempt %d",
+			abi.Quote(y.run.Dir.Path, y.task.ID), y.trial.attempt)
+	}
+	y.job.Log.Info().Msgf("keeping the sandbox %s of task %s%s%s", s.box.Handle, y.task.ID, expiry(s.box), how)
 }
 
 // expiry says in a clause when the provider will remove a sandbox, if it will.

@@ -147,6 +147,9 @@ func (j *Job) check(task *abi.Task) error {
 	if j.Provider == nil {
 		return cannotServe{abi.Errorf(abi.BadSettings, "the task %s needs a sandbox", task.ID)}
 	}
+	if j.Save == results.SaveSandbox && !j.Provider.Has(abi.FeatureSnapshots) {
+		return cannotServe{abi.Errorf(abi.BadSettings, "--save sandbox: %v", j.Provider.Require(abi.FeatureSnapshots))}
+	}
 	needs, stages := slices.Clone(task.Needs), j.stages(task)
 	for _, step := range task.Steps {
 		if step.User != "" {

@@ -12,9 +12,6 @@ import (
 	"github.com/paddock-run/paddock/internal/model/atif"
 )
 
-// fileJudge holds what the judge was asked, and said.
-const fileJudge = "judge-trajectory.json"
-
 // trajectory records each thing once, though the host hears of some twice: a
 // prompt, a tool's result and an answer also pass through the conversation.
 type trajectory struct {

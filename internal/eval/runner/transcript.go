@@ -47,6 +47,7 @@ type transcript struct {
 	judge *trajectory
 	// spent is the agent's, with a turn counted from when it is asked for.
 	spent spent
+	used  results.Usage
 	// turn is the Harness's call that is at work on a step, if one is, and asides counts the trajectory's other files.
 	turn   *modelCall
 	asides int
@@ -266,7 +267,6 @@ func (c *modelCall) finish(j *trajectory, client *model.Client, req abi.ModelSen
 	if err == nil || len(reply.Message.Parts) > 0 {
 		calls = 1
 		if req.Role == abi.RoleAgent {
-			c.flagCalls(reply.Message)
 			c.flagReply(reply)
 			c.answered = true
 		}
@@ -317,19 +317,13 @@ func (c *modelCall) noteModel(role, name string) {
 	record.AnsweredBy[role] = append(record.AnsweredBy[role], name)
 }
 
-// flagCalls marks a trial whose agent may have gone looking for the answer.
-func (c *modelCall) flagCalls(said abi.Message) {
-	for _, part := range said.Parts {
-		c.try.flag(tools.Flags(part)...)
-	}
-}
-
 func (c *modelCall) trajectoryOf(role string) *trajectory {
 	if role == abi.RoleAgent {
 		return &c.transcript.agent
 	}
 	if c.transcript.judge == nil {
-		c.transcript.judge = &trajectory{Writer: c.try.newTrajectory(fileJudge, c.plugin, c.try.job.Models.Judge)}
+		writer := c.try.newTrajectory(results.FileJudge, c.plugin, c.try.job.Models.Judge)
+		c.transcript.judge = &trajectory{Writer: writer}
 	}
 	return c.transcript.judge
 }
@@ -341,24 +335,34 @@ func (c *modelCall) charge(role string, calls int, u abi.Usage, cost *float64) {
 		return
 	}
 	c.try.job.Models.Budget.add(u, cost)
+	used := results.UsageOf(calls, u, cost)
 	if role == abi.RoleAgent {
 		c.transcript.spent.add(0, u, cost)
+		c.transcript.used = c.transcript.used.Add(used)
 	}
-	record := c.try.record
-	if record.Usage == nil {
-		record.Usage = map[string]results.Usage{}
+	c.try.addUsage(c.phase, used)
+}
+
+// addUsage needs the transcript's lock.
+func (y *try) addUsage(phase string, u results.Usage) {
+	if u == (results.Usage{}) {
+		return
 	}
-	sum, known := record.Usage[c.phase]
-	if !known {
-		sum.CostUSD = cost
-	} else if sum.CostUSD != nil && cost != nil {
-		sum.CostUSD = new(*sum.CostUSD + *cost)
-	} else {
-		sum.CostUSD = nil
+	if y.record.Usage == nil {
+		y.record.Usage = map[string]results.Usage{}
 	}
-	sum.Calls, sum.InputTokens = sum.Calls+calls, sum.InputTokens+u.InputTokens
-	sum.CachedTokens, sum.OutputTokens = sum.CachedTokens+u.CachedTokens, sum.OutputTokens+u.OutputTokens
-	record.Usage[c.phase] = sum
+	y.record.Usage[phase] = y.record.Usage[phase].Add(u)
+}
+
+// carry counts an agent's earlier turns against the trial's limits and, if unrecorded, in its record.
+func (t *transcript) carry(u results.Usage, unrecorded bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.used = u
+	t.spent.add(u.Calls, abi.Usage{InputTokens: u.InputTokens, OutputTokens: u.OutputTokens}, u.CostUSD)
+	if unrecorded {
+		t.try.addUsage(results.PhaseAgent, u)
+	}
 }
 
 // record runs f on the agent's trajectory.
@@ -394,6 +398,9 @@ func (t *transcript) answer(text abi.Data) abi.Data {
 // end completes the trajectory. Every call is over by then.
 func (t *transcript) end() {
 	t.agent.settle()
+	if t.agent.Steps() == 0 && t.try.inherited != nil { // the trajectory is the one that came with the work
+		return
+	}
 	if t.agent.Steps() == 0 {
 		t.agent.Add(atif.Entry{
 			Message: abi.Say(abi.FromSystem, abi.Text("The trial ended before the agent began.")), Time: time.Now(),

@@ -18,6 +18,7 @@ import (
 	"github.com/paddock-run/paddock/internal/base/stopwatch"
 	"github.com/paddock-run/paddock/internal/base/wait"
 	"github.com/paddock-run/paddock/internal/eval/blame"
+	"github.com/paddock-run/paddock/internal/eval/tamper"
 	"github.com/paddock-run/paddock/internal/results"
 )
 
@@ -27,6 +28,11 @@ type trial struct {
 	index, attempt int
 	note           string // the Harness's, from its plan
 	record         results.Trial
+	// notBefore is when the saved work that a try may use begins, and carried says that the record has its usage.
+	notBefore time.Time
+	carried   bool
+	// lacksSnapshots says that one which was saved has proved to be of no use.
+	lacksSnapshots bool
 }
 
 func (t *trial) begin() {
@@ -57,6 +63,19 @@ type try struct {
 	isControl, withheld, again bool
 	// solved says that the reference solution has been applied.
 	solved atomic.Bool
+
+	// inherited is nil unless saved work takes the agent's place, and work until a turn is saved.
+	inherited *inheritance
+	work      *results.Work
+	watcher   watcher
+	grading   grading
+	tampered  []string
+	// visiting says that a person is to look around, and nothing is recorded. Kept is then any sandbox of the trial's
+	// own that is to be entered.
+	visiting bool
+	kept     *abi.Sandbox
+	// phase is that of the stage under way, for onlookers.
+	phase atomic.Value
 
 	answer abi.Data
 	// verdict stands, and offered is the latest, which has yet to be ruled on.
@@ -114,11 +133,37 @@ func (y *try) carryOut(ctx context.Context) error {
 	defer y.transcript.end()
 	defer y.refusals.seal()
 	defer machine.AwaitRoom(ctx)
-	for ; len(y.remaining) > 0 && !y.verdict.Stop; y.remaining = y.remaining[1:] {
-		s := y.remaining[0]
+	defer y.run.onlookers.follow(y)()
+	if err := y.inherit(ctx); err != nil {
+		y.failedIn = results.PhaseRestore
+		return err
+	}
+	return y.advance(ctx, 0)
+}
+
+// advance goes through all the stages but the last so many.
+func (y *try) advance(ctx context.Context, spared int) error {
+	for ; len(y.remaining) > spared && !y.verdict.Stop; y.remaining = y.remaining[1:] {
+		s, flags := y.remaining[0], len(y.flags)
+		if y.skips(s) {
+			continue
+		}
+		isAgents := s.phase == results.PhaseSetup || s.phase == results.PhaseAgent && !y.replays(s.step)
+		if isAgents {
+			y.files.makeWay()
+		}
+		y.files.inTurn.Store(isAgents)
+		y.phase.Store(s.phase)
 		if err := y.decide(ctx, s); err != nil {
 			y.failedIn = cmp.Or(y.failedIn, s.phase)
+			if s.phase == results.PhaseAgent && !isAgents {
+				y.failedIn = results.PhaseRestore
+			}
 			return err
+		}
+		if s.phase == results.PhaseAgent && isAgents && !y.verdict.Stop {
+			y.phase.Store(results.PhaseSave)
+			y.endTurn(s, flags)
 		}
 	}
 	return nil
@@ -138,15 +183,23 @@ func (y *try) runStage(s stage) error {
 	case results.PhaseSetup:
 		err = y.call(ctx, y.job.Harness, abi.CallSetup, abi.Empty{}, nil)
 	case results.PhaseAgent:
-		if y.isControl {
+		switch {
+		case y.isControl:
 			err = y.applySolution(ctx, s)
-		} else {
+		case y.replays(s.step):
+			err = y.replay(ctx, s)
+		default:
 			err = y.runAgent(ctx, s, limit, &answer)
 		}
 	case results.PhaseVerify:
+		y.grading.words, y.grading.ran = tamper.Listen(y.grading.suspects), false
 		err = y.call(ctx, y.job.Benchmark, abi.CallVerify, y.brief(s), &y.offered)
 	}
-	y.spend(s.phase, clock.Stop())
+	if spent := clock.Stop(); s.phase == results.PhaseAgent && y.replays(s.step) {
+		y.spend(results.PhaseRestore, spent)
+	} else {
+		y.spend(s.phase, spent)
+	}
 
 	timeUp := context.Cause(ctx) == stopwatch.ErrTimeUp
 	if clock.IsOver() && !timeUp { // a model fell silent
@@ -155,7 +208,7 @@ func (y *try) runStage(s stage) error {
 	switch {
 	case y.ctx.Err() != nil:
 		return context.Cause(y.ctx) // what a canceled plugin returns is not to be graded
-	case s.phase == results.PhaseAgent && y.isControl:
+	case s.phase == results.PhaseAgent && (y.isControl || y.replays(s.step)):
 		return err
 	case s.phase == results.PhaseAgent:
 		return y.takeAnswer(answer, err, timeUp)
@@ -191,7 +244,7 @@ func seconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1e6 }
 func (y *try) brief(s stage) abi.Trial {
 	brief := abi.Trial{TaskID: y.task.ID, Step: s.step, Fields: y.task.Fields}
 	if s.phase == results.PhaseVerify {
-		brief.Answer, brief.Again = y.answer, y.again
+		brief.Answer, brief.Again, brief.Lingering = y.answer, y.again, y.grading.lingering
 		for _, step := range y.steps {
 			brief.Earlier = append(brief.Earlier, step.Rewards)
 		}
@@ -261,6 +314,7 @@ func (y *try) checkVerdict(s stage) error {
 
 func (y *try) acceptVerdict(s stage) {
 	y.flag(y.offered.Flags...)
+	y.noteTampering(s)
 	y.verdict = y.offered
 	y.steps = append(y.steps, results.Step{Name: y.task.Steps[s.step].Name, Rewards: y.offered.StepRewards})
 }

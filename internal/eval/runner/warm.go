@@ -16,7 +16,7 @@ const maxWarmAge = 10 * time.Minute
 // meanwhile makes its sandbox. A try that is not to go on fails.
 func (y *try) awaitTurn(ctx context.Context) (leave func()) {
 	var box *sandbox.Box
-	if y.run.turns != nil && y.job.needsSandbox(y.task) {
+	if y.run.turns != nil && y.job.needsSandbox(y.task) && y.job.Source == nil {
 		box, _ = y.box("") // a failure has ended the try
 	}
 	made := time.Now()
@@ -27,7 +27,7 @@ func (y *try) awaitTurn(ctx context.Context) (leave func()) {
 	if box != nil && box.ExpiresMS != 0 && !y.job.Provider.Has(abi.FeatureRenew) && time.Since(made) > maxWarmAge {
 		y.vacate(y.slots[""], false)
 	}
-	if y.record.Retries == 0 {
+	if y.record.Retries == 0 && !y.trial.carried {
 		y.trial.begin() // the wait is none of its time
 	}
 	if y.job.Models.cut() {

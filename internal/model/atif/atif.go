@@ -79,6 +79,9 @@ func (w *Writer) SetTools(tools []abi.Tool) {
 // Steps counts the steps so far.
 func (w *Writer) Steps() int { return w.steps }
 
+// IsBehind reports whether the file lacks something that has been added.
+func (w *Writer) IsBehind() bool { return len(w.pending) > 0 }
+
 // Entry is a message, and what is known about it.
 type Entry struct {
 	abi.Message

@@ -88,6 +88,14 @@ func (s *Server) TagVariable(tag string) string {
 	return process.TagVariable(s.ownTag(tag))
 }
 
+// CountTagged counts the processes that the plugin has given a tag, and their descendants.
+func (s *Server) CountTagged(ctx context.Context, tag string) (int, error) {
+	if tag == "" {
+		return 0, nil
+	}
+	return s.host.runner.Signal(ctx, s.ownTag(tag), "")
+}
+
 // gate bounds the programs that run at once. A call that is already through may
 // bring a second, since that is how it stops the first.
 type gate struct {

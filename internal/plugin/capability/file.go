@@ -26,7 +26,7 @@ func (s *Server) handleFiles(m wire.Mux) {
 	wire.Handle(m, abi.RequestFileRead, s.readFile)
 	wire.Do(m, abi.RequestFileWrite, s.writeFiles)
 	wire.Do(m, abi.RequestFileRemove, s.remove)
-	wire.Handle(m, abi.RequestFileDigest, s.digest)
+	wire.Handle(m, abi.RequestFileDigest, s.Digest)
 	wire.Handle(m, abi.RequestFileRecords, s.records)
 	wire.Handle(m, abi.RequestFileFetch, s.fetch)
 }
@@ -172,7 +172,8 @@ func (s *Server) remove(_ context.Context, req abi.Paths) (err error) {
 	return err
 }
 
-func (s *Server) digest(ctx context.Context, req abi.Path) (digest abi.Digest, err error) {
+// Digest answers [abi.RequestFileDigest].
+func (s *Server) Digest(ctx context.Context, req abi.Path) (digest abi.Digest, err error) {
 	f, _, err := s.open(req.Path)
 	if errors.Is(err, abi.IsDirectory) {
 		err = s.Read(req.Path, func(fsys fs.FS, name string) (err error) {

@@ -77,8 +77,6 @@ func startBrowser(t *testing.T) *browser {
 	return b
 }
 
-type object = map[string]any
-
 type message struct {
 	ID      int             `json:"id"`
 	Session string          `json:"sessionId,omitempty"`

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/base/text"
 	"github.com/paddock-run/paddock/internal/results"
 	"github.com/paddock-run/paddock/internal/results/stats"
@@ -19,20 +20,33 @@ var csvColumns = []string{
 	"started", "seconds", "retries", "input_tokens", "cached_tokens", "output_tokens", "cost_usd",
 }
 
-// CSV writes a row for each trial, with a column for each reward.
+// laterColumns come after the rewards', so that the first release's stay where they were.
+var laterColumns = []string{"benchmark", "harness", "model", "score_untampered", "tampered", "findings"}
+
+// CSV writes a row for each trial, with a column for each reward and each field of metadata.
 func CSV(w io.Writer, runs ...*stats.Run) error {
 	names := map[string]float64{}
+	var fields []string
 	for _, run := range runs {
 		maps.Copy(names, run.Rewards)
+		fields = append(fields, run.Results.Fields()...)
 	}
+	slices.Sort(fields)
+	fields = slices.Compact(fields)
 	rewards, header := slices.Sorted(maps.Keys(names)), slices.Clone(csvColumns)
 	for _, name := range rewards {
 		header = append(header, cell("rewards."+name))
 	}
+	header = append(header, laterColumns...)
+	for _, field := range fields {
+		header = append(header, cell("metadata."+field))
+	}
 	out := csv.NewWriter(w)
 	err := out.Write(header)
 	for i := 0; i < len(runs) && err == nil; i++ {
-		err = eachTrial(runs[i], func(t *results.Trial) error { return out.Write(csvRow(runs[i].Dir, t, rewards)) })
+		err = eachTrial(runs[i], func(t *results.Trial) error {
+			return out.Write(append(csvRow(runs[i].Dir, t, rewards), laterCells(runs[i], t, fields)...))
+		})
 	}
 	out.Flush()
 	if err != nil {
@@ -41,10 +55,10 @@ func CSV(w io.Writer, runs ...*stats.Run) error {
 	return out.Error()
 }
 
-// eachTrial calls f for the records that stand.
+// eachTrial calls f for the records that stand, and are to be listed.
 func eachTrial(run *stats.Run, f func(*results.Trial) error) error {
 	return run.Results.Each(func(t *results.Trial, stands bool) error {
-		if !stands {
+		if !stands || run.Finding != "" && !slices.Contains(findingNames(run, t), run.Finding) {
 			return nil
 		}
 		return f(t)
@@ -72,6 +86,26 @@ func csvRow(dir string, t *results.Trial, rewards []string) []string {
 		}
 	}
 	return row
+}
+
+func laterCells(run *stats.Run, t *results.Trial, fields []string) []string {
+	var found []string
+	for _, name := range findingNames(run, t) {
+		found = append(found, labelled(run.Summary, name))
+	}
+	cells := []string{
+		cell(run.Benchmark), cell(run.Harness), cell(run.Models[abi.RoleAgent]), exact(t.Untampered()),
+		cell(strings.Join(t.Tampered, "; ")), cell(strings.Join(found, "; ")),
+	}
+	task, _ := run.Results.Task(t.TaskID)
+	for _, field := range fields {
+		value := strings.Join(task.Metadata[field], "; ")
+		if _, err := strconv.ParseFloat(value, 64); err != nil || strings.Trim(value, "-.0123456789") != "" {
+			value = cell(value) // a negative number is no formula
+		}
+		cells = append(cells, value)
+	}
+	return cells
 }
 
 func exact(x *float64) string {

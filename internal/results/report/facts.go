@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -41,8 +42,16 @@ func overview(summaries []*stats.Summary) section {
 			cost(s.Spent),
 		})
 	}
+	if slices.ContainsFunc(summaries, func(s *stats.Summary) bool { return s.MeanUntampered != nil }) {
+		t.header = append(t.header, untampered)
+		for i, s := range summaries {
+			t.rows[i] = append(t.rows[i], optional(cmp.Or(s.MeanUntampered, s.Mean)))
+		}
+	}
 	return t
 }
+
+const untampered = "tampered as 0"
 
 // details is all that is worth saying of one run.
 func details(s *stats.Summary) section {
@@ -69,9 +78,15 @@ func figures(s *stats.Summary) section {
 	if s.Errored > 0 {
 		t.add("errors as 0", withInterval(optional(s.MeanErrorsAsZero), s.IntervalErrorsAsZero, number))
 	}
+	if s.MeanUntampered != nil {
+		t.add(untampered, withInterval(number(*s.MeanUntampered), s.IntervalUntampered, number))
+	}
 	trials := fmt.Sprintf("%d planned, %d scored, %d errored, %d passed", s.Planned, s.Scored, s.Errored, s.Passed)
-	if s.Pending > 0 {
-		trials += fmt.Sprintf(", %d not run", s.Pending)
+	if s.Running > 0 {
+		trials += fmt.Sprintf(", %d running", s.Running)
+	}
+	if s.Pending > s.Running {
+		trials += fmt.Sprintf(", %d not run", s.Pending-s.Running)
 	}
 	t.add("trials", trials)
 	addPassRates(&t, s)
@@ -81,7 +96,21 @@ func figures(s *stats.Summary) section {
 	if len(s.Flags) > 0 {
 		t.add("flags", named(s.Flags, strconv.Itoa))
 	}
+	var found []string
+	for _, f := range s.Findings {
+		found = append(found, labelled(s, f.Name)+" "+strconv.Itoa(f.Trials))
+	}
+	if found != nil {
+		t.add("findings", text.Abridge(found))
+	}
 	addSpending(&t, s)
+	if s.Snapshots+s.Kept > 0 {
+		t.add("kept", text.Count(s.Snapshots, "snapshot")+" and "+text.Count(s.Kept, "sandbox")+
+			" at the provider, until \"paddock gc --kept\"")
+	}
+	if s.Source != "" {
+		t.add("regrades", s.Source)
+	}
 	return t
 }
 
@@ -145,10 +174,13 @@ func settings(run *results.Run) (t section) {
 // describe sets out any number of runs.
 func describe(summaries []*stats.Summary) (sections []section) {
 	if len(summaries) > 1 {
-		sections = append(sections, overview(summaries))
+		sections = append(matrix(summaries), overview(summaries))
 	}
 	for _, s := range summaries {
 		sections = append(sections, details(s))
+		for _, field := range slices.Sorted(maps.Keys(s.By)) {
+			sections = append(sections, breakdown(s, field))
+		}
 	}
 	return sections
 }
@@ -161,6 +193,9 @@ func comparison(c *stats.Comparison) []section {
 	t.add("A", number(c.MeanA)+"  "+c.A.Dir+": "+c.A.Title())
 	t.add("B", number(c.MeanB)+"  "+c.B.Dir+": "+c.B.Title())
 	t.add("difference", withInterval(signed(c.Difference), c.Interval, signed), c.Verdict())
+	if d := c.DifferenceUntampered; d != nil {
+		t.add(untampered, withInterval(signed(*d), c.IntervalUntampered, signed))
+	}
 	t.add("tasks", fmt.Sprintf("%d improved, %d regressed, %d the same",
 		len(c.Improved), len(c.Regressed), c.Paired-len(c.Improved)-len(c.Regressed)))
 	if c.A.Errored+c.B.Errored > 0 {

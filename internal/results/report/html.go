@@ -3,22 +3,16 @@ package report
 import (
 	"bytes"
 	"compress/gzip"
-	"crypto/sha256"
-	"embed"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/paddock-run/paddock/internal/base/text"
 	"github.com/paddock-run/paddock/internal/results"
 	"github.com/paddock-run/paddock/internal/results/stats"
 )
-
-//go:embed page/*.html page/*.css page/*.js
-var assets embed.FS
 
 const (
 	// chunkSize is about how much JSON the page unpacks to show one trial.
@@ -26,6 +20,8 @@ const (
 	// maxEmbedded bounds the compressed trajectories and logs in a page, which a
 	// browser has to hold whole. The runs share it equally.
 	maxEmbedded = 128 << 20
+	// maxPaired is how many runs a file can compare in every pair. The rest it compares with the first.
+	maxPaired = 24
 )
 
 // HTML writes one page that needs no network. Its data is compressed and in base64,
@@ -33,86 +29,29 @@ const (
 func HTML(w io.Writer, runs ...*stats.Run) error { return writePage(w, maxEmbedded, runs) }
 
 func writePage(w io.Writer, budget int, runs []*stats.Run) error {
-	style, script := asset("report.css"), asset("data.js")+asset("timeline.js")+asset("trial.js")+asset("report.js")
-	head, tail, _ := strings.Cut(asset("report.html"), "<!--data-->")
-	fill := strings.NewReplacer("/*style*/", style, "/*script*/", script, "STYLE_HASH", hash(style),
-		"SCRIPT_HASH", hash(script))
-	if _, err := fill.WriteString(w, head); err != nil {
+	head, tail, _ := frame("'none'")
+	if _, err := io.WriteString(w, head); err != nil {
 		return err
 	}
 	p := &page{w: w, zip: gzip.NewWriter(nil)}
 	var shown []pageRun
-	for _, run := range runs {
-		view := newPageRun(run, runs[0])
+	for b, run := range runs {
+		view := newPageRun(run, groupsOf(run))
 		if err := p.writeTrials(run, &view, budget/len(runs)); err != nil {
 			return err
 		}
 		shown = append(shown, view)
+		for a := 0; a < b && (a == 0 || b < maxPaired); a++ {
+			if err := p.writeValue(fmt.Sprintf("pair-%d-%d", a, b), newPageComparison(runs[a], run)); err != nil {
+				return err
+			}
+		}
 	}
-	text, err := json.Marshal(shown)
-	if err != nil {
+	if err := p.writeValue("runs", newPageRuns(shown)); err != nil {
 		return err
 	}
-	if _, err := p.writeChunk("runs", text); err != nil {
-		return err
-	}
-	_, err = fill.WriteString(w, tail)
+	_, err := io.WriteString(w, tail)
 	return err
-}
-
-func asset(name string) string {
-	text, err := assets.ReadFile("page/" + name)
-	if err != nil {
-		panic(err)
-	}
-	// A browser drops carriage returns before it hashes a script.
-	return strings.ReplaceAll(string(text), "\r", "")
-}
-
-func hash(text string) string {
-	sum := sha256.Sum256([]byte(text))
-	return "sha256-" + base64.StdEncoding.EncodeToString(sum[:])
-}
-
-// pageRun is the type Run of page/data.js. Figures come in words, so that they read
-// the same as in the terminal.
-type pageRun struct {
-	Summary    *stats.Summary  `json:"summary"`
-	Title      string          `json:"title"`
-	Score      string          `json:"score"`
-	Interval   string          `json:"interval"`
-	Cost       string          `json:"cost"`
-	Facts      [][]string      `json:"facts"`
-	Caveats    []string        `json:"caveats"`
-	Settings   [][]string      `json:"settings"`
-	Comparison *pageComparison `json:"comparison"`
-	// RowChunks names the chunks that list its trials.
-	RowChunks []string `json:"rowChunks"`
-}
-
-// pageComparison is against the first run.
-type pageComparison struct {
-	Title     string       `json:"title"`
-	Facts     [][]string   `json:"facts"`
-	Improved  []stats.Flip `json:"improved"`
-	Regressed []stats.Flip `json:"regressed"`
-}
-
-func newPageRun(run, first *stats.Run) pageRun {
-	view := pageRun{
-		Summary: run.Summary, Title: run.Title(), Score: optional(run.Mean), Interval: span(run.Interval, number),
-		Cost:  cost(run.Spent),
-		Facts: figures(run.Summary).rows, Caveats: append([]string{}, run.Caveats()...),
-		Settings: settings(&run.Results.Run).rows, RowChunks: []string{},
-	}
-	if run == first {
-		return view
-	}
-	if c, err := stats.Compare(first, run); err == nil { // else they share no task
-		words := comparison(c)[0]
-		view.Comparison = &pageComparison{words.title, words.rows, c.Improved, c.Regressed}
-	}
-	return view
 }
 
 // page is the data of a page that is being written.
@@ -121,6 +60,14 @@ type page struct {
 	zip    *gzip.Writer
 	packed bytes.Buffer
 	chunks int
+}
+
+func (p *page) writeValue(id string, value any) error {
+	text, err := json.Marshal(value)
+	if err == nil {
+		_, err = p.writeChunk(id, text)
+	}
+	return err
 }
 
 // writeChunk returns how many bytes of the page the chunk takes.
@@ -171,58 +118,41 @@ func (l *list) flush() error {
 	return err
 }
 
-// pageTrial is the type Detail of page/data.js.
-type pageTrial struct {
-	Record     *results.Trial `json:"record"`
-	Trajectory []passage      `json:"trajectory,omitempty"`
-	Judge      []passage      `json:"judge,omitempty"`
-	Answer     string         `json:"answer,omitempty"`
-	Verifier   string         `json:"verifier,omitempty"`
-}
-
-// pageRow is the type Row of page/data.js.
-type pageRow struct {
-	Task    string   `json:"task"`
-	Attempt int      `json:"attempt"`
-	Score   *float64 `json:"score"`
-	Cause   string   `json:"cause"`
-	Flags   string   `json:"flags"`
-	Started int64    `json:"started"`
-	Seconds float64  `json:"seconds"`
-	Tokens  int64    `json:"tokens"`
-	Chunk   string   `json:"chunk"`
-	Place   int      `json:"place"`
-}
-
 func (p *page) writeTrials(run *stats.Run, view *pageRun, budget int) error {
-	files, err := openFiles(run.Dir)
+	files, err := results.OpenFiles(run.Dir)
 	if err != nil {
 		return err
 	}
-	defer files.close()
+	defer files.Close()
 	rows, details, leftOut := &list{page: p}, &list{page: p}, 0
-	add := func(t *results.Trial) (err error) {
-		detail := pageTrial{Record: t}
+	describe := func(t *results.Trial, row *pageRow) (err error) {
+		detail := newPageTrial(run, t)
 		if details.size < budget {
-			detail.Trajectory = files.trajectory(t, results.FileTrajectory)
-			detail.Judge = files.trajectory(t, fileJudge)
-			detail.Answer = files.text(t, results.FileAnswer, maxLog)
-			detail.Verifier = files.text(t, results.FileVerifier, maxLog)
+			detail.read(files, inFile)
 		} else if t.Dir != "" {
-			detail.Trajectory, leftOut = []passage{
-				note("This trial's files were left out to keep the page small."),
-			}, leftOut+1
+			detail.Trajectory = []passage{note("This trial's files were left out to keep the page small.")}
+			leftOut++
 		}
-		row := newPageRow(t)
-		if row.Chunk, row.Place, err = details.add(detail); err == nil {
+		row.Chunk, row.Place, err = details.add(detail)
+		return err
+	}
+	add := func(t *results.Trial) error {
+		row := newPageRow(run, t, view.Groups)
+		err := describe(t, &row)
+		if err == nil {
 			_, _, err = rows.add(row)
 		}
 		return err
 	}
+	for i := range view.Running {
+		if err := describe(recordSoFar(run.Live[i]), &view.Running[i]); err != nil {
+			return err
+		}
+	}
 	// People read the trials that went wrong, so those have the first call on the budget.
 	for _, passes := range []bool{false, true} {
 		err := eachTrial(run, func(t *results.Trial) error {
-			if passes != (t.Status == results.StatusScored && *t.Score >= 1) {
+			if passes != t.Passed() {
 				return nil
 			}
 			return add(t)
@@ -237,16 +167,4 @@ func (p *page) writeTrials(run *stats.Run, view *pageRun, budget int) error {
 	}
 	view.RowChunks = append(view.RowChunks, rows.ids...)
 	return errors.Join(rows.flush(), details.flush())
-}
-
-func newPageRow(t *results.Trial) pageRow {
-	spent := stats.SpentOn(t)
-	row := pageRow{
-		Task: t.TaskID, Attempt: t.Attempt, Score: t.Score, Flags: strings.Join(t.Flags, " "),
-		Started: t.Started.UnixMilli(), Seconds: t.Seconds, Tokens: spent.InputTokens + spent.OutputTokens,
-	}
-	if t.Status == results.StatusError {
-		row.Score, row.Cause = nil, string(t.Failure().Code)+" in "+t.Failure().Phase
-	}
-	return row
 }

@@ -22,6 +22,8 @@ type junitCase struct {
 	Failure *junitProblem `xml:"failure"`
 	Error   *junitProblem `xml:"error"`
 	Skipped *junitProblem `xml:"skipped"`
+	// Output has any tampering, and any findings.
+	Output string `xml:"system-out,omitempty"`
 }
 
 type junitProblem struct {
@@ -73,13 +75,16 @@ func junitElement(tag, name string, runs ...*stats.Run) xml.StartElement {
 func junitTime(seconds float64) string { return strconv.FormatFloat(seconds, 'f', 3, 64) }
 
 func junitSuite(out *xml.Encoder, run *stats.Run) error {
-	files, err := openFiles(run.Dir)
+	files, err := results.OpenFiles(run.Dir)
 	if err != nil {
 		return err
 	}
-	defer files.close()
+	defer files.Close()
 	suite := junitElement("testsuite", run.Dir+": "+run.Title(), run)
 	if err := out.EncodeToken(suite); err != nil {
+		return err
+	}
+	if err := junitProperties(out, run); err != nil {
 		return err
 	}
 	type key struct {
@@ -106,7 +111,7 @@ func junitSuite(out *xml.Encoder, run *stats.Run) error {
 		} else if *t.Score < 1 {
 			c.Failure = &junitProblem{
 				Type: "score", Message: "scored " + exact(t.Score),
-				Text: text.Safe(files.text(t, results.FileVerifier, maxJUnitLog)),
+				Text: text.Safe(files.Text(t.Dir, results.FileVerifier, maxJUnitLog)),
 			}
 			if len(t.Flags) > 0 {
 				c.Failure.Message += text.Line(" (" + text.Abridge(t.Flags) + ")")
@@ -115,14 +120,24 @@ func junitSuite(out *xml.Encoder, run *stats.Run) error {
 		if problem := cmp.Or(c.Error, c.Failure); problem != nil && t.Dir != "" {
 			problem.Text += "\nFiles: " + text.Line(filepath.Join(run.Dir, t.Dir))
 		}
+		for _, line := range t.Tampered {
+			c.Output += text.Line("tampered: "+line) + "\n"
+		}
+		for _, name := range findingNames(run, t) {
+			c.Output += text.Line("finding: "+labelled(run.Summary, name)) + "\n"
+		}
 		return out.Encode(c)
 	})
+	waiting := map[key]string{}
+	for _, live := range run.Live {
+		waiting[key{live.TaskID, live.Attempt}] = "running"
+	}
 	for _, task := range run.Results.Tasks {
 		for attempt := 1; attempt <= task.Attempts && run.Pending > 0 && err == nil; attempt++ {
 			k := (key{task.ID, attempt})
 			if run.Shard.Has(task.ID, attempt) && !run.Results.IsScored(task.ID, attempt) && !errored[k] {
 				c := newCase(k, 0)
-				c.Skipped = &junitProblem{Message: "not run"}
+				c.Skipped = &junitProblem{Message: cmp.Or(waiting[k], "not run")}
 				err = out.Encode(c)
 			}
 		}
@@ -131,4 +146,19 @@ func junitSuite(out *xml.Encoder, run *stats.Run) error {
 		return err
 	}
 	return out.EncodeToken(suite.End())
+}
+
+// junitProperties gives the score beside that without tampering, if there was any.
+func junitProperties(out *xml.Encoder, run *stats.Run) error {
+	if run.MeanUntampered == nil {
+		return nil
+	}
+	type property struct {
+		Name  string `xml:"name,attr"`
+		Value string `xml:"value,attr"`
+	}
+	return out.Encode(struct {
+		XMLName xml.Name   `xml:"properties"`
+		All     []property `xml:"property"`
+	}{All: []property{{"score", exact(run.Mean)}, {"score_untampered", exact(run.MeanUntampered)}}})
 }

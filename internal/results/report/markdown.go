@@ -16,6 +16,13 @@ func Markdown(w io.Writer, runs ...*stats.Run) error {
 			sections = append(sections, comparison(c)...)
 		}
 	}
+	if len(runs) > 0 && runs[0].Finding != "" {
+		found, err := findings(runs, -1)
+		if err != nil {
+			return err
+		}
+		sections = append(sections, found...)
+	}
 	var text strings.Builder
 	row := func(cells []string) { text.WriteString("| " + joinCells(cells, " | ", markdownText) + " |\n") }
 	for _, s := range sections {

@@ -185,30 +185,39 @@ func TestFilesOutsideTheRunAreNotRead(t *testing.T) {
 	}.WriteIn(t, filepath.Join(base, "run"))
 	must(t, os.Symlink(base, filepath.Join(dir, "link")))
 	must(t, syscall.Mkfifo(filepath.Join(dir, results.FileVerifier), 0o600))
-	f, err := openFiles(dir)
+	f, err := results.OpenFiles(dir)
 	must(t, err)
-	defer f.close()
+	defer f.Close()
 	for _, trialDir := range []string{"..", base, "link", "."} {
-		contains(t, f.text(&results.Trial{Dir: trialDir}, results.FileVerifier, 100), "[verifier.log cannot be read")
+		contains(t, f.Text(trialDir, results.FileVerifier, 100), "[verifier.log cannot be read")
 	}
-	contains(t, f.text(&results.Trial{Dir: "long"}, results.FileVerifier, 10), "start\n[98 bytes left out]\n..end")
+	contains(t, f.Text("long", results.FileVerifier, 10), "start\n[98 bytes left out]\n..end")
+}
+
+// passagesIn returns what a report's file shows of a trajectory.
+func passagesIn(t *testing.T, text string) []passage {
+	dir := t.TempDir()
+	must(t, os.WriteFile(filepath.Join(dir, results.FileTrajectory), []byte(text), 0o644))
+	files, err := results.OpenFiles(dir)
+	must(t, err)
+	defer files.Close()
+	return readTrajectory(files, ".", results.FileTrajectory, inFile)
 }
 
 func TestTrajectories(t *testing.T) {
 	whole := trajectoryOf("x")
 	want := []passage{
-		{"user", "", "x"}, {"reasoning", "", "x"}, {"agent", "12 in, 3 out", "x"}, {"call", "shell", "x"},
-		{"result", "", "x"},
+		{"user", "", "x", 1, false}, {"reasoning", "", "x", 2, false}, {"agent", "12 in, 3 out", "x", 2, false},
+		{"call", "shell", "x", 2, false}, {"result", "", "x", 2, false},
 	}
-	if got := readTrajectory(strings.NewReader(whole)); !slices.Equal(got, want) {
-		t.Errorf("got %q", got)
+	if got := passagesIn(t, whole); !slices.Equal(got, want) {
+		t.Errorf("got %+v", got)
 	}
-	if got := readTrajectory(strings.NewReader(whole[:len(whole)-20])); len(got) != 2 || got[0] != want[0] ||
-		got[1].Kind != "note" {
-		t.Errorf("a file cut short: %q", got)
+	if got := passagesIn(t, whole[:len(whole)-20]); len(got) != 2 || got[0] != want[0] || got[1].Kind != "note" {
+		t.Errorf("a file cut short: %+v", got)
 	}
-	step := `{"source": "agent", "message": "` + strings.Repeat("y", 2*maxPassage) + `"},`
-	got := readTrajectory(strings.NewReader(`{"steps": [` + strings.Repeat(step, 200) + `{}]}`))
+	step := `{"source": "agent", "message": "` + strings.Repeat("y", 2*int(inFile.passage)) + `"},`
+	got := passagesIn(t, `{"steps": [`+strings.Repeat(step, 200)+`{}]}`)
 	contains(t, got[0].Text, "[16384 bytes left out]")
 	contains(t, got[len(got)-1].Text, "The rest is only in the trial's files")
 	if got := arguments([]byte(`{"path": "a.py", "n": [1], "content": "x\ny"}`)); got !=
@@ -224,7 +233,7 @@ func FuzzTrajectory(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		for _, p := range readTrajectory(strings.NewReader(text)) {
+		for _, p := range passagesIn(t, text) {
 			if !slices.Contains([]string{"system", "user", "agent", "reasoning", "call", "result", "note"}, p.Kind) {
 				t.Fatalf("the kind %q would become a class on the page", p.Kind)
 			}

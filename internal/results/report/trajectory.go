@@ -5,141 +5,63 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"strings"
 
 	"github.com/paddock-run/paddock/internal/results"
 )
 
-// Limits on what a page shows of one trial.
-const (
-	maxTrajectoryFile = 16 << 20
-	maxTrajectory     = 2 << 20
-	maxPassage        = 16 << 10
-	maxLog            = 64 << 10
-)
+// room says how much a page shows of one trial.
+type room struct{ trajectory, passage, log int64 }
 
-const fileJudge = "judge-trajectory.json"
+// A file has room for every trial at once, and a server need send only one.
+var (
+	inFile = room{trajectory: 2 << 20, passage: 16 << 10, log: 64 << 10}
+	served = room{trajectory: 16 << 20, passage: 256 << 10, log: 1 << 20}
+)
 
 // passage is one piece of a trajectory as the page shows it.
 type passage struct {
 	// Kind is system, user, agent, reasoning, call, result or note.
 	Kind string `json:"kind"`
 	// Label is a tool's name, or a step's figures.
-	Label string `json:"label,omitempty"`
-	Text  string `json:"text"`
-}
-
-// atifStep is as much of a step in the Agent Trajectory Interchange Format as is shown.
-type atifStep struct {
-	Source    string
-	Message   content
-	Reasoning string `json:"reasoning_content"`
-	Calls     []struct {
-		ID        string `json:"tool_call_id"`
-		Name      string `json:"function_name"`
-		Arguments json.RawMessage
-	} `json:"tool_calls"`
-	Observation struct {
-		Results []struct {
-			Call    string `json:"source_call_id"`
-			Content content
-			Others  []struct {
-				Path string `json:"trajectory_path"`
-			} `json:"subagent_trajectory_ref"`
-		}
-	}
-	Metrics struct {
-		In  int64 `json:"prompt_tokens"`
-		Out int64 `json:"completion_tokens"`
-	}
-}
-
-// content is a string, or a list of parts of which only the text is kept.
-type content string
-
-func (c *content) UnmarshalJSON(data []byte) error {
-	if data[0] != '[' {
-		return json.Unmarshal(data, (*string)(c))
-	}
-	var parts []struct {
-		Type, Text string
-		Source     struct{ Path string }
-	}
-	err := json.Unmarshal(data, &parts)
-	texts := make([]string, len(parts))
-	for i, part := range parts {
-		texts[i] = part.Text
-		if part.Type != "text" {
-			texts[i] = fmt.Sprintf("[%s: %.200s]", part.Type, part.Source.Path)
-		}
-	}
-	*c = content(strings.Join(texts, "\n"))
-	return err
-}
-
-// trajectory returns a trial's, or a note that says why it cannot be shown.
-func (f files) trajectory(t *results.Trial, name string) []passage {
-	file, _, err := f.open(t, name)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return []passage{note("%s cannot be read: %v", name, err)}
-	}
-	defer func() { _ = file.Close() }()
-	return readTrajectory(file)
+	Label   string `json:"label,omitempty"`
+	Text    string `json:"text"`
+	Step    int    `json:"step,omitempty"`
+	IsError bool   `json:"isError,omitempty"`
 }
 
 func note(format string, args ...any) passage {
 	return passage{Kind: "note", Text: fmt.Sprintf(format, args...)}
 }
 
-// readTrajectory decodes a step at a time, so that it has the start of a file
-// that is very long or was cut short.
-func readTrajectory(r io.Reader) (passages []passage) {
-	limited := &io.LimitedReader{R: r, N: maxTrajectoryFile}
-	decoder, size := json.NewDecoder(limited), 0
-	err := seekSteps(decoder)
-	for err == nil && decoder.More() && size <= maxTrajectory {
-		var step atifStep
-		if err = decoder.Decode(&step); err != nil {
-			break
-		}
-		for _, p := range step.passages() {
-			p.Text = ends(strings.NewReader(p.Text), int64(len(p.Text)), maxPassage)
-			if size <= maxTrajectory {
-				passages, size = append(passages, p), size+len(p.Text)+len(p.Label)+100
+// readTrajectory ends with a note if it cannot give the whole.
+func readTrajectory(files results.Files, dir, name string, most room) (passages []passage) {
+	var size int64
+	for step, err := range files.Steps(dir, name) {
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+			return nil
+		case errors.Is(err, results.ErrLong):
+			size = most.trajectory + 1
+		case err != nil:
+			return append(passages, note("%s cannot be read past here: %v", name, err))
+		default:
+			for _, p := range passagesOf(step) {
+				p.Text, p.Step = results.Ends(strings.NewReader(p.Text), int64(len(p.Text)), most.passage), step.ID
+				if size <= most.trajectory {
+					passages, size = append(passages, p), size+int64(len(p.Text)+len(p.Label)+100)
+				}
 			}
 		}
-	}
-	if size > maxTrajectory || limited.N == 0 {
-		return append(passages, note("The rest is only in the trial's files."))
-	}
-	if err == nil {
-		_, err = decoder.Token() // the end of the list
-	}
-	if err != nil {
-		return append(passages, note("The file cannot be read past here: %v", err))
+		if size > most.trajectory {
+			return append(passages, note("The rest is only in the trial's files."))
+		}
 	}
 	return passages
 }
 
-// seekSteps reads up to the first step.
-func seekSteps(decoder *json.Decoder) error {
-	if token, err := decoder.Token(); token == json.Delim('{') {
-		for err == nil && decoder.More() {
-			if token, _ = decoder.Token(); token != "steps" { // the next read repeats an error
-				err = decoder.Decode(new(json.RawMessage))
-			} else if token, err = decoder.Token(); token == json.Delim('[') {
-				return nil
-			}
-		}
-	}
-	return errors.New("it has no list of steps")
-}
-
-func (s *atifStep) passages() (all []passage) {
+func passagesOf(s *results.Said) (all []passage) {
 	if s.Reasoning != "" {
 		all = append(all, passage{Kind: "reasoning", Text: s.Reasoning})
 	}
@@ -151,21 +73,22 @@ func (s *atifStep) passages() (all []passage) {
 		said.Label = tokens(s.Metrics.In) + " in, " + tokens(s.Metrics.Out) + " out"
 	}
 	all = append(all, said)
-	results := map[string][]passage{}
+	byCall := map[string][]passage{}
 	for _, result := range s.Observation.Results {
+		shown := passage{Kind: "result", Text: string(result.Content), IsError: result.Extra.IsError}
 		for _, other := range result.Others {
-			result.Content += content("[Another conversation is in " + other.Path + "]")
+			shown.Text += "[Another conversation is in " + other.Path + "]"
 		}
-		results[result.Call] = append(results[result.Call], passage{Kind: "result", Text: string(result.Content)})
+		byCall[result.Call] = append(byCall[result.Call], shown)
 	}
 	for _, call := range s.Calls {
-		all = append(append(all, passage{"call", fmt.Sprintf("%.200s", call.Name), arguments(call.Arguments)}),
-			results[call.ID]...)
-		delete(results, call.ID)
+		asked := passage{Kind: "call", Label: fmt.Sprintf("%.200s", call.Name), Text: arguments(call.Arguments)}
+		all = append(append(all, asked), byCall[call.ID]...)
+		delete(byCall, call.ID)
 	}
 	for _, result := range s.Observation.Results { // those that answer no call
-		all = append(all, results[result.Call]...)
-		delete(results, result.Call)
+		all = append(all, byCall[result.Call]...)
+		delete(byCall, result.Call)
 	}
 	return all
 }

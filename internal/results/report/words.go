@@ -104,7 +104,8 @@ func duration(seconds float64) string {
 }
 
 var phaseOrder = []string{
-	results.PhaseCreate, results.PhasePrepare, results.PhaseSetup, results.PhaseAgent, results.PhaseVerify,
+	results.PhaseCreate, results.PhasePrepare, results.PhaseSetup, results.PhaseAgent, results.PhaseSave,
+	results.PhaseRestore, results.PhaseVerify,
 }
 
 // phases returns a summary's in the order of a trial.

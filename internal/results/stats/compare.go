@@ -24,6 +24,9 @@ type Comparison struct {
 	// Difference is B less A.
 	Difference float64   `json:"difference"`
 	Interval   *Interval `json:"interval"`
+	// DifferenceUntampered counts a trial that is flagged as tampered as 0, and is given if either run has one.
+	DifferenceUntampered *float64  `json:"difference_untampered,omitempty"`
+	IntervalUntampered   *Interval `json:"interval_untampered,omitempty"`
 	// Improved and Regressed have the largest change first.
 	Improved  []Flip `json:"improved"`
 	Regressed []Flip `json:"regressed"`
@@ -56,7 +59,7 @@ func Compare(a, b *Run) (*Comparison, error) {
 			unpaired[task.ID] = j
 		}
 	}
-	var differences []float64
+	var differences, untampered []float64
 	for i, task := range a.Results.Tasks {
 		switch j, inB := unpaired[task.ID]; {
 		case a.ByTask[i].Scored == 0:
@@ -68,6 +71,7 @@ func Compare(a, b *Run) (*Comparison, error) {
 				c.Changed = append(c.Changed, task.ID)
 			}
 			differences = append(differences, c.pair(Flip{task.ID, a.ByTask[i].Mean(), b.ByTask[j].Mean()}))
+			untampered = append(untampered, b.ByTask[j].meanUntampered()-a.ByTask[i].meanUntampered())
 		}
 	}
 	if c.Paired = len(differences); c.Paired == 0 {
@@ -84,6 +88,9 @@ func Compare(a, b *Run) (*Comparison, error) {
 	}
 	difference, interval := estimate(differences, limits)
 	c.Difference, c.Interval = *difference, interval
+	if a.MeanUntampered != nil || b.MeanUntampered != nil {
+		c.DifferenceUntampered, c.IntervalUntampered = estimate(untampered, limits)
+	}
 	c.MeanA, c.MeanB = c.MeanA/float64(c.Paired), c.MeanB/float64(c.Paired)
 	for _, flips := range [][]Flip{c.Improved, c.Regressed} {
 		slices.SortStableFunc(flips, func(x, y Flip) int { return cmp.Compare(math.Abs(y.B-y.A), math.Abs(x.B-x.A)) })

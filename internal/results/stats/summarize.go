@@ -2,7 +2,9 @@ package stats
 
 import (
 	"cmp"
+	"encoding/json"
 	"maps"
+	"path"
 	"slices"
 
 	"github.com/paddock-run/paddock/internal/results"
@@ -17,6 +19,11 @@ type Run struct {
 	Results *results.Records
 	// ByTask is in the order of the plan.
 	ByTask []Task
+	// Analyses are those that have been stored, and Live the trials that are under way.
+	Analyses results.Analyses
+	Live     []results.Running
+	// Finding, if set, keeps a report's lists to the trials that have it. The figures are still of them all.
+	Finding string
 }
 
 // Summaries returns each run's.
@@ -30,11 +37,13 @@ func Summaries(runs []*Run) (summaries []*Summary) {
 // Task is how the attempts at one task went.
 type Task struct {
 	Scored, Errored, Passed int
-	sum                     float64
+	sum, untampered         float64
 }
 
 // Mean leaves the errors out. The task must have a score.
 func (t Task) Mean() float64 { return t.sum / float64(t.Scored) }
+
+func (t Task) meanUntampered() float64 { return t.untampered / float64(t.Scored) }
 
 // Read reads and analyzes a run directory, which may be in use.
 func Read(dir string) (*Run, error) {
@@ -58,8 +67,16 @@ func Analyze(r *results.Records) (*Run, error) {
 	if r.Run.Environment != nil {
 		s.Environment = r.Run.Environment.ID
 	}
+	s.Dataset = datasetOf(r.Run.Benchmark)
+	if r.Run.Source != nil {
+		s.Source = r.Run.Source.Dir
+	}
+	analyses, err := r.Analyses()
+	if err != nil {
+		return nil, err
+	}
 	t := &tally{
-		Run:      &Run{s, r, make([]Task, len(r.Tasks))},
+		Run: &Run{s, r, make([]Task, len(r.Tasks)), analyses, nil, ""}, found: map[string]*Found{},
 		position: make(map[string]int, len(r.Tasks)), weights: map[string]float64{}, causes: map[results.Error]*Cause{},
 	}
 	for i, task := range r.Tasks {
@@ -74,7 +91,27 @@ func Analyze(r *results.Records) (*Run, error) {
 		return nil, err
 	}
 	t.finish()
-	return t.Run, nil
+	return t.Now(), nil
+}
+
+// Now returns the run with the trials that are under way now. The rest stays as it was read.
+func (r *Run) Now() *Run {
+	now, summary := *r, *r.Summary
+	now.Summary, now.Live, summary.Running = &summary, r.Results.Running(), 0
+	for _, live := range now.Live {
+		if !r.Results.IsRecorded(live.TaskID, live.Attempt) {
+			summary.Running++
+		}
+	}
+	return &now
+}
+
+func datasetOf(benchmark results.Plugin) string {
+	var params struct{ Dataset string }
+	if json.Unmarshal(benchmark.Params, &params) != nil || params.Dataset == "" {
+		return ""
+	}
+	return path.Base(params.Dataset)
 }
 
 // tally is a Run while its records are being read.
@@ -84,13 +121,14 @@ type tally struct {
 	scores   []score
 	weights  map[string]float64       // of each reward
 	causes   map[results.Error]*Cause // by code and phase
+	found    map[string]*Found
 	// forfeited is the weight of the trials that count as 0 in every reward.
 	forfeited float64
 }
 
 type score struct {
-	task, attempt int32
-	value         float64
+	task, attempt     int32
+	value, untampered float64
 }
 
 func (t *tally) add(trial *results.Trial, stands bool) error {
@@ -104,12 +142,13 @@ func (t *tally) add(trial *results.Trial, stands bool) error {
 			t.Flags[flag]++
 		}
 	}
+	t.addFindings(trial)
 	i := t.position[trial.TaskID]
 	if trial.Status == results.StatusError {
 		t.addError(i, trial)
 		return nil
 	}
-	t.scores = append(t.scores, score{int32(i), int32(trial.Attempt), *trial.Score})
+	t.scores = append(t.scores, score{int32(i), int32(trial.Attempt), *trial.Score, *trial.Untampered()})
 	weight := 1 / float64(t.ByTask[i].Scored)
 	if trial.Forfeit {
 		t.forfeited += weight
@@ -124,6 +163,23 @@ func (t *tally) add(trial *results.Trial, stands bool) error {
 	return nil
 }
 
+func (t *tally) addFindings(trial *results.Trial) {
+	var counted []string
+	for _, a := range t.Analyses.Of(trial) {
+		for _, f := range a.Findings {
+			if !hasRoom(t.found, f.Name, &t.Abridged) {
+				continue
+			}
+			found := cmp.Or(t.found[f.Name], &Found{Name: f.Name})
+			if !slices.Contains(counted, f.Name) {
+				found.Trials, counted = found.Trials+1, append(counted, f.Name)
+			}
+			found.ModelLabelled = found.ModelLabelled || a.Model != ""
+			t.found[f.Name] = found
+		}
+	}
+}
+
 func hasRoom[V any](names map[string]V, name string, abridged *bool) bool {
 	if _, known := names[name]; known || len(names) < maxNames {
 		return true
@@ -134,6 +190,8 @@ func hasRoom[V any](names map[string]V, name string, abridged *bool) bool {
 
 func (t *tally) spend(trial *results.Trial) {
 	t.Retries += trial.Retries
+	t.Snapshots += len(trial.Snapshots)
+	t.Kept += len(trial.Kept)
 	t.Spent.Seconds += trial.Seconds
 	for phase, seconds := range trial.Phases {
 		spent := t.Phases[phase]
@@ -170,6 +228,10 @@ func (t *tally) finish() {
 	limits := bounds{0, 1}
 	for _, s := range t.scores {
 		t.ByTask[s.task].sum += s.value
+		t.ByTask[s.task].untampered += s.untampered
+		if s.value >= 1 && s.untampered < 1 {
+			t.TamperedPasses++
+		}
 		if s.value >= 1 {
 			t.ByTask[s.task].Passed++
 			t.Passed++
@@ -181,10 +243,10 @@ func (t *tally) finish() {
 	t.Scored = len(t.scores)
 	t.Pending = t.Planned - t.Scored - t.Errored
 
-	var means, withErrors []float64
+	var means, untampered, withErrors []float64
 	for _, task := range t.ByTask {
 		if task.Scored > 0 {
-			means = append(means, task.Mean())
+			means, untampered = append(means, task.Mean()), append(untampered, task.meanUntampered())
 		}
 		if n := task.Scored + task.Errored; n > 0 {
 			withErrors = append(withErrors, task.sum/float64(n))
@@ -193,7 +255,14 @@ func (t *tally) finish() {
 	t.ScoredTasks = len(means)
 	t.Mean, t.Interval = estimate(means, limits)
 	t.MeanErrorsAsZero, t.IntervalErrorsAsZero = estimate(withErrors, limits)
+	if t.Flags[results.FlagTampered] > 0 {
+		t.MeanUntampered, t.IntervalUntampered = estimate(untampered, limits)
+	}
 	t.Pass = passRates(t.ByTask)
+	for _, found := range t.found {
+		t.Findings = append(t.Findings, *found)
+	}
+	slices.SortFunc(t.Findings, func(a, b Found) int { return cmp.Or(b.Trials-a.Trials, cmp.Compare(a.Name, b.Name)) })
 
 	for name, sum := range t.Rewards {
 		t.Rewards[name] = round(sum / (t.weights[name] + t.forfeited))

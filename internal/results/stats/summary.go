@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/internal/base/text"
 	"github.com/paddock-run/paddock/internal/results"
 )
 
@@ -22,12 +23,17 @@ type Summary struct {
 	Models       map[string]string `json:"models,omitempty"`
 	UsedSolution bool              `json:"used_solution,omitempty"`
 	Shard        results.Shard     `json:"shard,omitzero"`
+	// Dataset is the last name in the Benchmark's parameter of that name, and Source the run that this one regrades.
+	Dataset string `json:"dataset,omitempty"`
+	Source  string `json:"source,omitempty"`
 
 	// Planned is Scored + Errored + Pending.
 	Planned int `json:"planned"`
 	Scored  int `json:"scored"`
 	Errored int `json:"errored"`
 	Pending int `json:"pending"`
+	// Running counts those of Pending that are under way.
+	Running int `json:"running,omitempty"`
 	// Passed counts the scores of 1 or more.
 	Passed int `json:"passed"`
 	// Tasks counts those in the plan, and ScoredTasks those that Mean is over.
@@ -40,12 +46,21 @@ type Summary struct {
 	// These count an error as a score of 0. Pending trials are still left out.
 	MeanErrorsAsZero     *float64  `json:"mean_errors_as_zero"`
 	IntervalErrorsAsZero *Interval `json:"interval_errors_as_zero"`
+	// These count a trial that is flagged as tampered as 0, and are given if any is. TamperedPasses is how many of
+	// those passed.
+	MeanUntampered     *float64  `json:"mean_untampered,omitempty"`
+	IntervalUntampered *Interval `json:"interval_untampered,omitempty"`
+	TamperedPasses     int       `json:"tampered_passes,omitempty"`
+	// By breaks the score down by the fields of metadata that were asked for.
+	By map[string][]Group `json:"by,omitempty"`
 
 	Pass []Pass `json:"pass"`
 	// Rewards holds each one's mean over the scored trials that have it. A forfeit is 0 in all.
 	Rewards map[string]float64 `json:"rewards"`
 	// Flags counts the trials that have each.
 	Flags map[string]int `json:"flags"`
+	// Findings counts the trials in which Analyzers found each thing, the commonest first.
+	Findings []Found `json:"findings,omitempty"`
 	// Errors has the commonest cause first. Their counts add up to Errored.
 	Errors []Cause `json:"errors"`
 
@@ -54,6 +69,9 @@ type Summary struct {
 	Phases     map[string]Spent `json:"phases"`
 	Retries    int              `json:"retries"`
 	Superseded int              `json:"superseded"`
+	// Snapshots counts those that the provider took, and Kept the sandboxes that were left running.
+	Snapshots int `json:"snapshots,omitempty"`
+	Kept      int `json:"kept,omitempty"`
 	// Damaged counts the lines of trials.jsonl that are not records.
 	Damaged int `json:"damaged,omitempty"`
 	// Abridged says that there were more names of rewards or flags than are listed.
@@ -73,6 +91,14 @@ type Pass struct {
 	All float64 `json:"all"`
 	// Tasks counts those with K scores or more. The others are left out.
 	Tasks int `json:"tasks"`
+}
+
+// Found is one kind of finding.
+type Found struct {
+	Name   string `json:"name"`
+	Trials int    `json:"trials"`
+	// ModelLabelled says that a model, and no rule, found some of them.
+	ModelLabelled bool `json:"model_labelled,omitempty"`
 }
 
 // Cause is one kind of error.
@@ -122,13 +148,20 @@ func (s Spent) settled() Spent {
 	return s
 }
 
-// SpentOn returns what one trial took.
-func SpentOn(t *results.Trial) Spent {
-	s := Spent{Seconds: t.Seconds}
-	for _, u := range t.Usage {
+// With returns what has been spent, with a trial's use of models so far.
+func (s Spent) With(usage map[string]results.Usage) Spent {
+	s.unpriced, s.CostUSD = s.CostUSD == nil && s != Spent{}, nil
+	for _, u := range usage {
 		s.use(u)
 	}
 	return s.settled()
+}
+
+// SpentOn returns what one trial took.
+func SpentOn(t *results.Trial) Spent {
+	s := Spent{}.With(t.Usage)
+	s.Seconds = round(t.Seconds)
+	return s
 }
 
 // Title names what was run.
@@ -149,7 +182,10 @@ func (s *Summary) Caveats() (notes []string) {
 	}
 	note(s.UsedSolution, "the Harness had the reference solutions, so this is no agent's score")
 	note(s.Shard.Count > 1, "this is only shard %s; join the shards with \"paddock merge\"", s.Shard)
-	note(s.Pending > 0, "partial: %d of %d trials have not been run", s.Pending, s.Planned)
+	note(s.Running > 0, "under way: %d of %d trials have ended", s.Planned-s.Pending, s.Planned)
+	note(s.Pending > 0 && s.Running == 0, "partial: %d of %d trials have not been run", s.Pending, s.Planned)
+	note(s.TamperedPasses > 0, "%s of %d came after the agent had altered what the verifier runs",
+		text.Count(s.TamperedPasses, "pass"), s.Passed)
 	note(s.Damaged > 0, "damaged lines in %s were passed over: %d", results.FileTrials, s.Damaged)
 	note(s.Abridged, "only the first %d names of rewards and of flags are listed", maxNames)
 	note(s.Leaked != nil, "sandboxes may be left (%d); run \"paddock gc\"", len(s.Leaked))

@@ -19,22 +19,17 @@ func GC(
 	if err != nil {
 		return nil, err
 	}
-	if only.Ref != "" {
-		p, err := providers.Plugins.Catalog.Find(abi.Environment, only.Ref)
-		if err != nil {
-			return nil, err
-		}
-		only.Ref = p.Ref()
+	if only, err = pinned(providers, only); err != nil {
+		return nil, err
 	}
 	err = Collect(state, func(dead Dead) (bool, error) {
 		if only.Ref != "" && only.Ref != dead.Environment {
 			return false, nil
 		}
 		var handles []string
-		choice := config.Choice{Ref: dead.Environment, Layers: only.Layers}
-		env, err := providers.Reopen(ctx, "the settings that it had", dead.Params, choice)
+		env, err := dead.reopen(ctx, providers, only)
 		if err == nil {
-			handles, err = dead.sweep(ctx, env, dryRun)
+			handles, err = dead.sweep(ctx, env, state, dryRun)
 		}
 		for _, handle := range handles {
 			removed = append(removed,
@@ -48,9 +43,28 @@ func GC(
 	return removed, err
 }
 
-func (dead Dead) sweep(ctx context.Context, env *sandbox.Provider, dryRun bool) ([]string, error) {
+// pinned returns a choice with its Ref, if it has one, as entries spell it.
+func pinned(providers *sandbox.Providers, only config.Choice) (config.Choice, error) {
+	if only.Ref == "" {
+		return only, nil
+	}
+	p, err := providers.Plugins.Catalog.Find(abi.Environment, only.Ref)
+	if err == nil {
+		only.Ref = p.Ref()
+	}
+	return only, err
+}
+
+func (e Entry) reopen(ctx context.Context, ps *sandbox.Providers, only config.Choice) (*sandbox.Provider, error) {
+	return ps.Reopen(ctx, "the settings that it had", e.Params, config.Choice{Ref: e.Environment, Layers: only.Layers})
+}
+
+func (dead Dead) sweep(ctx context.Context, env *sandbox.Provider, state string, dryRun bool) ([]string, error) {
 	var spared []string
 	destroyed, err := env.Sweep(ctx, dead.Labels, func(s abi.Sandbox) bool {
+		if IsKept(state, s) {
+			return true
+		}
 		if dryRun {
 			spared = append(spared, s.Handle)
 		}

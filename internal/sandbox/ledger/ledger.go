@@ -48,9 +48,9 @@ type Entry struct {
 
 // Owner is this process's entry for one provider.
 type Owner struct {
-	id, dir  string
-	entry    Entry
-	provider *sandbox.Provider
+	id, dir, state string
+	entry          Entry
+	provider       *sandbox.Provider
 
 	mu   sync.Mutex
 	log  *os.File // nil until the first create
@@ -65,7 +65,7 @@ func entries(state string) string { return filepath.Join(state, "owners") }
 func NewOwner(state string, p *sandbox.Provider, purpose string) *Owner {
 	id := strings.ToLower(rand.Text()[:16])
 	return &Owner{
-		id: id, dir: filepath.Join(entries(state), id), provider: p,
+		id: id, dir: filepath.Join(entries(state), id), state: state, provider: p,
 		entry: Entry{format, p.Ref(), p.Running.Settings.Stored(), purpose},
 	}
 }
@@ -139,7 +139,8 @@ func (o *Owner) Close(ctx context.Context) error {
 	_ = o.log.Close() // nothing depends on what it holds
 	destroyed, err := []string(nil), error(nil)
 	if o.open > 0 {
-		destroyed, err = o.provider.Sweep(context.WithoutCancel(ctx), map[string]string{sandbox.LabelOwner: o.id}, nil)
+		destroyed, err = o.provider.Sweep(context.WithoutCancel(ctx), map[string]string{sandbox.LabelOwner: o.id},
+			func(s abi.Sandbox) bool { return IsKept(o.state, s) })
 	}
 	if err == nil && len(destroyed) >= o.open {
 		err = os.RemoveAll(o.dir)

@@ -54,8 +54,9 @@ func (d Daemon) as(ctx context.Context, user string, f func(l *line, user string
 type Call struct {
 	Op, User string
 	Body     any
-	// In is sent after the request.
-	In abi.Data
+	// In is sent after the request. With Feeds, so is its end even if it is empty.
+	In    abi.Data
+	Feeds bool
 	// Out, if set, gets the bytes of the reply, which are [abi.TooLarge] past MaxOut. Result gets its value.
 	Out    *abi.Data
 	MaxOut int64
@@ -92,7 +93,7 @@ func (c *Call) exchange(l *line, call *mux.Call, user string) (err error) {
 	if err := send(call, paddockd.Request[any]{User: user, Body: c.Body}); err != nil {
 		return err
 	}
-	if c.In.Len() > 0 {
+	if c.Feeds || c.In.Len() > 0 {
 		go feed(call, blob.Open(c.In))
 	}
 	if c.Out != nil {

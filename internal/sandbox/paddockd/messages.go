@@ -35,6 +35,13 @@ const (
 	OpMakeDir = "makedir" // MakeDir
 	OpRename  = "rename"  // Move
 	OpRemove  = "remove"  // Remove
+
+	OpMark      = "mark"      // Scan → a baseline, and Moment
+	OpChanges   = "changes"   // Since, and a baseline → a line of JSON for each Change, and Changed
+	OpProcesses = "processes" // Moment → the command lines of what runs that the daemon's commands have left
+	OpGather    = "gather"    // Gather, and names that each end in a NUL → a tar archive
+	OpSample    = "sample"    // Gather → a tar archive of the small text files there
+	OpRestore   = "restore"   // Place, and an archive from OpGather with any whiteouts first
 )
 
 // The codes of errors, besides those of package abi.
@@ -261,3 +268,78 @@ type Move struct {
 	From Remove
 	To   Place
 }
+
+// OwnPrefix starts the name of whatever Paddock and its plugins keep in a sandbox. Outside the workspace,
+// a scan passes over those.
+const OwnPrefix = ".paddock"
+
+// Scan says what is watched for changes: all that can be written under Root and is the sandbox's own.
+// With no Root, a mark only takes the time.
+type Scan struct{ Root, Workspace Raw }
+
+// Moment is one in a sandbox.
+type Moment struct {
+	// Time is in nanoseconds. A file that changes later has a greater ctime.
+	Time int64
+	// Daemon is its process id, and Born when that started, in ticks since the boot. Inside the host, Born is 0.
+	Daemon int
+	Born   uint64
+}
+
+// Since asks what has changed after Mark, whose baseline follows. What last changed no later than Agent is Early.
+// Programs are looked for on the PATH of a command that has Env.
+type Since struct {
+	Scan
+	Mark, Agent int64
+	Env         map[string]string
+}
+
+// The ways in which a file changes.
+const (
+	Added    = "added"
+	Modified = "modified" // in its content, mode or owner; for a directory, also in its entries
+	Deleted  = "deleted"  // with all that it held
+)
+
+// Change is one to a file, a link or a directory. One that has become another kind is Deleted and then Added.
+type Change struct {
+	// Path is absolute, and has no link before its last name.
+	Path Raw
+	How  string
+	// Kind is as for [Entry].
+	Kind  string
+	Mode  uint32 `json:",omitempty"`
+	Size  int64  `json:",omitempty"`
+	Link  Raw    `json:",omitempty"`
+	Early bool   `json:",omitempty"`
+}
+
+// MaxChanges bounds a list of them.
+const MaxChanges = 250_000
+
+// Changed goes with such a list.
+type Changed struct {
+	// Truncated says that there were more than [MaxChanges].
+	Truncated bool
+	// Missed names a place that may have changed in a way that the list lacks, if there is one.
+	Missed Raw
+	// Programs has each name on the PATH that some change bears on, with the places where it is found, in order.
+	Programs map[Raw][]Program
+}
+
+// Program is one place where a name is found.
+type Program struct {
+	// Way is its path, and then that of each file to which a link leads on.
+	Way []Raw
+	// OffPath says that it is in ~/.local/bin, which scripts often put first, and that this is not on the PATH.
+	OffPath bool `json:",omitempty"`
+}
+
+// Gather asks for files under a directory, each by itself, at their paths from there.
+type Gather struct {
+	Root     Raw
+	MaxBytes int64
+}
+
+// Whiteout is a record of a tar entry that stands for the deletion of the file which its value names.
+const Whiteout = "PADDOCK.deleted"

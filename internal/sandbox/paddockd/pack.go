@@ -20,6 +20,7 @@ func pack(ctx context.Context, out *limited, dir, name string, exclude []string)
 	buffered := bufio.NewWriterSize(out, 64<<10)
 	p := packer{
 		ctx: ctx, out: out, archive: tar.NewWriter(buffered), dir: dir, exclude: exclude, first: map[[2]uint64]string{},
+		format: tar.FormatGNU,
 	}
 	if err := p.add(name); err != nil {
 		return nil, err
@@ -35,6 +36,9 @@ type packer struct {
 	exclude []string
 	first   map[[2]uint64]string // the name of each file that has several, by device and inode
 	sockets []Raw
+	format  tar.Format
+	// shallow takes a directory without its content.
+	shallow bool
 }
 
 var typeFlags = map[fs.FileMode]byte{
@@ -65,7 +69,7 @@ func (p *packer) entry(name string, info fs.FileInfo) (err error) {
 	source, stat := p.dir+"/"+name, info.Sys().(*syscall.Stat_t)
 	header := &tar.Header{
 		Name: name, Typeflag: typeFlags[info.Mode().Type()], Mode: int64(stat.Mode & 0o7777), ModTime: info.ModTime(),
-		Uid: int(stat.Uid), Gid: int(stat.Gid), Format: tar.FormatGNU,
+		Uid: int(stat.Uid), Gid: int(stat.Gid), Format: p.format,
 	}
 	inode := [2]uint64{uint64(stat.Dev), stat.Ino} //nolint:unconvert // it is narrower on some systems
 	switch {
@@ -74,6 +78,8 @@ func (p *packer) entry(name string, info fs.FileInfo) (err error) {
 			p.sockets = append(p.sockets, Raw(path.Clean(name)))
 		}
 		return nil
+	case header.Typeflag == tar.TypeDir && p.shallow:
+		header.Name += "/"
 	case header.Typeflag == tar.TypeDir:
 		return p.directory(source, header)
 	case header.Typeflag == tar.TypeSymlink:

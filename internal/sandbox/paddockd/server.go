@@ -54,6 +54,8 @@ var operations = map[string]operation{
 	OpSearch: onFiles(job.search), OpSurvey: onFiles(job.survey), OpWrite: onFiles(job.write),
 	OpUnpack: onFiles(job.unpack), OpCopy: onFiles(job.copy), OpMakeDir: decoded(job.makeDir),
 	OpRename: onFiles(job.rename), OpRemove: onFiles(job.remove),
+	OpMark: asItself(job.mark), OpChanges: asItself(job.changes), OpProcesses: asItself(job.processes),
+	OpGather: asItself(job.gather), OpSample: asItself(job.sample), OpRestore: asItself(job.restore),
 }
 
 // Accept answers a call.
@@ -104,6 +106,15 @@ func onFiles[In, Out any](f func(job, In) (Out, error)) operation {
 			return err
 		})
 		return out, err
+	})
+}
+
+// asItself is onFiles with the daemon's own rights, whoever asks.
+func asItself[In, Out any](f func(job, In) (Out, error)) operation {
+	return decoded(func(j job, in In) (Out, error) {
+		atDisk <- struct{}{}
+		defer func() { <-atDisk }()
+		return f(j, in)
 	})
 }
 

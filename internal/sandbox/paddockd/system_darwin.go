@@ -18,6 +18,8 @@ func shield()                       {}
 func becomeInit()                   {}
 func rouse(*net.UnixConn)           {}
 func setLinkTime(string, time.Time) {}
+func awaitFileTime(int64)           {}
+func birth(string) int64            { return 0 }
 
 func (a *Account) do(f func() error) error {
 	if a != nil {

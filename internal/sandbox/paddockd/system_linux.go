@@ -103,3 +103,39 @@ func setLinkTime(name string, modified time.Time) {
 }
 
 func changed(stat *syscall.Stat_t) int64 { return stat.Ctim.Nano() }
+
+// awaitFileTime returns once files get a later time than one that has just been taken. Their clock lags by a tick.
+func awaitFileTime(after int64) {
+	const coarse = 5
+	for range 200 { // in case the clock has been set back
+		var now syscall.Timespec
+		_, _, errno := syscall.RawSyscall(syscall.SYS_CLOCK_GETTIME, coarse, uintptr(unsafe.Pointer(&now)), 0)
+		if errno != 0 || now.Nano() > after {
+			return
+		}
+		time.Sleep(500 * time.Microsecond)
+	}
+}
+
+// birth returns when a file was made, in nanoseconds, or 0 if that is not known.
+func birth(name string) int64 {
+	const wantsBirth = 0x800
+	numbers := map[string]uintptr{"amd64": 332, "arm64": 291, "riscv64": 291, "ppc64le": 383, "s390x": 379}
+	statx := numbers[runtime.GOARCH]
+	path, err := syscall.BytePtrFromString(name)
+	if err != nil || statx == 0 {
+		return 0
+	}
+	var info struct {
+		has     uint32
+		_       [76]byte
+		seconds int64
+		_       [168]byte
+	}
+	_, _, errno := syscall.Syscall6(statx, 0, uintptr(unsafe.Pointer(path)), 0, wantsBirth,
+		uintptr(unsafe.Pointer(&info)), 0)
+	if errno != 0 || info.has&wantsBirth == 0 {
+		return 0
+	}
+	return info.seconds * int64(time.Second)
+}

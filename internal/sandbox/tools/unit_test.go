@@ -1,11 +1,8 @@
 package tools
 
 import (
-	"encoding/json"
-	"errors"
 	"strings"
 	"testing"
-	"unicode/utf8"
 
 	"github.com/santhosh-tekuri/jsonschema/v5"
 
@@ -73,55 +70,4 @@ func TestEditCannotOutgrowTheLimit(t *testing.T) {
 	if err == nil || !strings.Contains(err.Error(), "larger than 64 MiB") {
 		t.Errorf("got %v", err)
 	}
-}
-
-func TestFlags(t *testing.T) {
-	t.Parallel()
-	for command, want := range map[string]string{
-		"git log --all --oneline":                                 FlagSearchedHistory,
-		"cd /app&&git -C x --no-pager log -S 'fix' --remotes":     FlagSearchedHistory,
-		"ls\ngit reflog":                                          FlagSearchedHistory,
-		`curl -sL "https://github.com/a/b/pull/1.diff"`:           FlagFetchedGitHub,
-		"wget https://raw.githubusercontent.com/a/b/main/c":       FlagFetchedGitHub,
-		"git clone https://github.com/a/b; git fsck --lost-found": FlagSearchedHistory + " " + FlagFetchedGitHub,
-		"git log -3 && git add --all":                             "",
-		"git log -3\nls --all":                                    "",
-		"curl localhost; grep -r github.com .":                    "",
-		"echo legit reflog":                                       "",
-	} {
-		arguments, _ := json.Marshal(map[string]string{"command": command})
-		call := abi.Part{Type: abi.PartToolCall, Name: "Bash", Data: abi.Text(string(arguments))}
-		if got := strings.Join(Flags(call), " "); got != want {
-			t.Errorf("%q: got %q, want %q", command, got, want)
-		}
-		call.Name = "write_file"
-		if Flags(call) != nil {
-			t.Errorf("writing %q was flagged", command)
-		}
-	}
-}
-
-func FuzzArguments(f *testing.F) {
-	f.Add(`{"command": "ls", "timeout": "5", "pattern": "a", "replace_all": 1}`)
-	f.Add(`{"file_path": "a", "offset": 1e300, "limit": null}`)
-	f.Fuzz(func(t *testing.T, text string) {
-		for _, tool := range all {
-			args, err := parseArguments(tool.params, abi.Text(text))
-			_, isMistake := errors.AsType[mistake](err)
-			if !isMistake && (err != nil || len(args) != len(tool.params)) {
-				t.Errorf("%s: got %v, %v", tool.name, args, err)
-			}
-		}
-	})
-}
-
-func FuzzSandboxOutput(f *testing.F) {
-	f.Add("./a\n./b\x00\xff世", 1)
-	f.Fuzz(func(t *testing.T, out string, limit int) {
-		limit = max(limit, 1)
-		text := asText(page(excerpt{out: out, partial: limit%2 == 0}, 0, limit) + pathList([]string{out}))
-		if !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
-			t.Errorf("got %q", text)
-		}
-	})
 }

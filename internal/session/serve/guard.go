@@ -3,79 +3,40 @@ package serve
 import (
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
-	"crypto/subtle"
 	"errors"
 	"io"
 	"io/fs"
-	"net"
 	"net/http"
-	"net/netip"
-	"net/url"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/base/disk"
 	"github.com/paddock-run/paddock/internal/base/secret"
+	"github.com/paddock-run/paddock/internal/base/web"
 )
 
-const (
-	// dataPolicy keeps anything from a sandbox inert, should a browser ever show it.
-	dataPolicy = "default-src 'none'; frame-ancestors 'none'; sandbox"
-	pagePolicy = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; " +
-		"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
-)
-
-const codeNoToken abi.Code = "bad_token"
+const pagePolicy = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; " +
+	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
 
 // guarded refuses what another site's page could make a browser send.
 func (s *server) guarded(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		header := w.Header()
-		header.Set("Content-Security-Policy", dataPolicy)
-		header.Set("X-Content-Type-Options", "nosniff")
-		header.Set("Referrer-Policy", "same-origin")
-		header.Set("Cache-Control", "no-store")
-		origin := r.Header.Get("Origin")
-		switch {
-		case !s.knowsHost(r):
-			s.fail(w, r, abi.Errorf(abi.Denied,
-				"this server is not known as %.100q; if it should be, start it with --allow-host", r.Host))
-		case origin != "" && !strings.EqualFold(origin, "http://"+r.Host) &&
-			!strings.EqualFold(origin, "https://"+r.Host):
-			s.fail(w, r, abi.Errorf(abi.Denied, "requests from pages of %.100q are refused", origin))
-		default:
-			next.ServeHTTP(w, r)
+		if err := web.Guard(w, r, s.Hosts); err != nil {
+			s.fail(w, r, err)
+			return
 		}
+		next.ServeHTTP(w, r)
 	})
-}
-
-// knowsHost accepts no name that a stranger's DNS could point here.
-func (s *server) knowsHost(r *http.Request) bool {
-	host := (&url.URL{Host: r.Host}).Hostname()
-	if strings.EqualFold(host, "localhost") ||
-		slices.ContainsFunc(s.Hosts, func(h string) bool { return strings.EqualFold(h, host) }) {
-		return true
-	}
-	address, err := netip.ParseAddr(host)
-	local, _ := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
-	return err == nil && (address.IsLoopback() || local != nil && !local.IP.IsLoopback())
 }
 
 // authorized lets through the requests that bear the token, so many at a time.
 func (s *server) authorized(next http.Handler) http.Handler {
-	want := sha256.Sum256([]byte(s.Token))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		got := sha256.Sum256([]byte(token))
-		if !strings.EqualFold(scheme, "Bearer") || token == "" || subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
-			w.Header().Set("WWW-Authenticate", `Bearer realm="paddock"`)
-			s.fail(w, r,
-				abi.Errorf(codeNoToken, `the request needs the header "Authorization: Bearer" with the server's token`))
+		if err := web.Authorize(w, r, s.Token); err != nil {
+			s.fail(w, r, err)
 			return
 		}
 		select {

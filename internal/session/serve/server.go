@@ -19,6 +19,7 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/base/secret"
+	"github.com/paddock-run/paddock/internal/base/web"
 	"github.com/paddock-run/paddock/internal/session"
 )
 
@@ -170,7 +171,7 @@ const codeWrongMethod abi.Code = "wrong_method"
 // statuses are the HTTP statuses of errors. Any other is 500.
 var statuses = map[abi.Code]int{
 	abi.Invalid: http.StatusBadRequest, abi.IsDirectory: http.StatusBadRequest,
-	codeWrongMethod: http.StatusMethodNotAllowed, codeNoToken: http.StatusUnauthorized,
+	codeWrongMethod: http.StatusMethodNotAllowed, web.NoToken: http.StatusUnauthorized,
 	abi.Denied: http.StatusForbidden, abi.Permission: http.StatusForbidden, abi.NotFound: http.StatusNotFound,
 	session.Exists: http.StatusConflict, abi.Gone: http.StatusGone, session.Closed: http.StatusNotFound,
 	session.Unmet: http.StatusPreconditionFailed, abi.TooLarge: http.StatusRequestEntityTooLarge,

@@ -11,6 +11,7 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/abi/guest"
+	"github.com/paddock-run/paddock/abi/guest/dataset"
 	"github.com/paddock-run/paddock/abi/guest/grade"
 )
 
@@ -24,6 +25,7 @@ type loader struct {
 	// selections are by directory. Followed are files whose content a link may keep elsewhere.
 	selections map[string]upload
 	followed   []string
+	metadata   map[string]string
 	task       abi.Task
 	problems   []string
 	refusals   []string
@@ -67,11 +69,13 @@ func (l *loader) load() abi.Task {
 	}
 	relative := strings.TrimPrefix(strings.TrimPrefix(l.dir, l.Dataset), "/")
 	l.task = abi.Task{ID: cmp.Or(l.name, relative, path.Base(l.dir)), Where: file, Fields: map[string]abi.Data{}}
+	l.task.Metadata, l.task.Start = l.metadata, &abi.Start{Files: map[string]string{}}
 	if l.unsupported == nil {
 		var first start
 		l.task.Sandbox, first.Upload = l.sandbox(&l.environment, l.environment.image, "environment")
 		if first.Upload.Source != "" {
 			l.nameLinks("environment", "environment")
+			l.task.Start.Files["environment"] = first.Upload.Source
 		}
 		first.Health = l.environment.health
 		l.addSteps(first)
@@ -92,12 +96,15 @@ var topKeys = []string{
 }
 
 func (l *loader) readSettings(file string) {
-	page, err := guest.Records(l.ctx, abi.RecordQuery{Path: file, Whole: true, Keys: true, Values: topKeys})
+	page, err := guest.Records(l.ctx, abi.RecordQuery{
+		Path: file, Whole: true, Keys: true, Values: topKeys, Texts: []string{dataset.MetadataField},
+	})
 	if !l.check(err) {
 		return
 	}
 	values := map[string]any{}
 	for _, record := range page.Records { // one, or none if the file is empty
+		l.metadata = dataset.Metadata(&record)
 		for _, key := range record.Keys {
 			var v value
 			if raw := record.Values[key]; raw != nil {

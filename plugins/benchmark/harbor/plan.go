@@ -92,6 +92,8 @@ type step struct {
 	workspace string
 	// root is the user for Paddock's own commands: empty where users cannot be chosen.
 	root string
+	// guard is nil unless the tests run beside processes that the agent may have left.
+	guard *guard
 }
 
 // begin returns a trial's step, to be carried out in the agent's sandbox.

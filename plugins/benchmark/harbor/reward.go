@@ -23,9 +23,9 @@ const (
 )
 
 // readRewards reads reward.json or, only if there is none, reward.txt.
-func readRewards(ctx context.Context, box guest.Sandbox) (map[string]float64, error) {
-	for _, name := range []string{verifierLogs + "/reward.json", verifierLogs + "/reward.txt"} {
-		content, err := box.Download(ctx, name, maxRewardFile)
+func readRewards(ctx context.Context, box guest.Sandbox, dir string) (map[string]float64, error) {
+	for _, name := range []string{"/reward.json", "/reward.txt"} {
+		content, err := box.Download(ctx, dir+name, maxRewardFile)
 		if errors.Is(err, abi.NotFound) {
 			continue
 		} else if err != nil {
@@ -35,7 +35,7 @@ func readRewards(ctx context.Context, box guest.Sandbox) (map[string]float64, er
 		if err != nil {
 			return nil, err
 		}
-		return parseRewards(ctx, name, strings.TrimSpace(text))
+		return parseRewards(ctx, verifierLogs+name, strings.TrimSpace(text))
 	}
 	return nil, errors.New("the verifier left no reward.txt or reward.json in " + verifierLogs)
 }

@@ -101,6 +101,9 @@ func (l *loader) addFiles(s *stepSettings, p *plan) {
 	if workdir := s.dir() + "/workdir"; s.name != "" {
 		p.Workdir = l.whole(workdir)
 		l.nameLinks(workdir, workdir)
+		if p.Workdir.Source != "" {
+			l.task.Start.Files[workdir] = p.Workdir.Source
+		}
 		for _, entry := range l.entries(workdir) {
 			if entry.Type != abi.TypeDirectory && l.has(workdir+"/"+setupScript) {
 				p.SetupFiles = append(p.SetupFiles, entry.Name)
@@ -130,6 +133,7 @@ func (s *stepSettings) testDirs() []string {
 func (l *loader) addVerifier(s *stepSettings, p *plan, step *abi.Step) {
 	if separate := cmp.Or(s.mode, l.top.mode) == modeSeparate; separate || l.FreshVerifier {
 		p.Verifier, p.CarryWorkspace = "verifier-"+strconv.Itoa(len(l.task.Steps)+1), !separate
+		step.Apart = len(p.Collect) == 0
 		box := l.task.Sandbox
 		if separate {
 			box = l.verifierSandbox(s, p)

@@ -46,13 +46,13 @@ steps) afresh /logs/verifier 777; afresh /tests 755 ;;
 shared) drop_rewards; if [ -n "$changed" ] || [ ! -s /logs/.given ]; then prune_tests "$@"; fi ;;
 esac`
 
-// showLog prints the start and the end of what test.sh printed.
-const showLog = `log=/logs/verifier/test-stdout.txt
+// showLog prints the start and the end of what test.sh printed, which is in the file $log.
+const showLog = `
 if [ "$(wc -c < $log)" -le 600000 ]; then cat $log; else head -c 100000 $log; echo; echo ...; tail -c 500000 $log; fi`
 
-const runTests = `/tests/test.sh > /logs/verifier/test-stdout.txt 2>&1; status=$?
-chmod a+r /logs/verifier/reward.* 2>/dev/null
-` + showLog + `
+const runTests = `
+/tests/test.sh > $log 2>&1; status=$?
+chmod a+r "${log%/*}"/reward.* 2>/dev/null` + showLog + `
 exit $status`
 
 // rerun prints something if the sandbox was made ready, and makes way for another run.
@@ -64,6 +64,9 @@ func (h *harbor) Verify(ctx context.Context, t abi.Trial) (abi.Verdict, error) {
 		return abi.Verdict{}, err
 	}
 	box, record := guest.Sandbox(s.Verifier), grading{Format: 1, Mode: modeShared}
+	if t.Lingering && box == guest.Main {
+		s.guard = newGuard()
+	}
 	var ready bool
 	var flags []string
 	var err error
@@ -85,8 +88,12 @@ func (h *harbor) Verify(ctx context.Context, t abi.Trial) (abi.Verdict, error) {
 		return abi.Verdict{}, err
 	}
 	log := abi.Join(res.Stdout, res.Stderr)
-	rewards, unreadable := readRewards(ctx, box)
-	s.keep(ctx, box, artifact{Source: verifierLogs, Destination: "verifier"})
+	seen, err := s.settle(ctx)
+	if err != nil {
+		return abi.Verdict{}, err
+	}
+	rewards, unreadable := readRewards(ctx, box, s.logs())
+	s.keep(ctx, box, artifact{Source: s.logs(), Destination: "verifier"})
 	name := "grading.json"
 	if t.Again {
 		name = "grading-again.json"
@@ -96,16 +103,22 @@ func (h *harbor) Verify(ctx context.Context, t abi.Trial) (abi.Verdict, error) {
 		return abi.Verdict{}, err
 	}
 
+	if seen.forged {
+		flags = append(flags, flagForged)
+	}
 	// The script's exit status means nothing: only the reward counts.
-	if res.TimedOut {
-		// A script may write a reward first, and take it back on a failure.
+	switch {
+	case res.TimedOut: // a script may write a reward first, and take it back on a failure
 		rewards, flags = noRewards(t.Earlier, h.ScoreReward), append(flags, flagTimeout)
-	} else if unreadable != nil {
+	case seen.rewritten, seen.forged && unreadable != nil:
+		rewards = noRewards(t.Earlier, h.ScoreReward)
+	case unreadable != nil:
 		return abi.Verdict{}, fmt.Errorf("%w; test.sh ended with exit status %d: %s",
 			unreadable, res.ExitCode, guest.Excerpt(ctx, log))
 	}
 	verdict, err := s.verdict(rewards, t.Earlier, h.ScoreReward, res.TimedOut)
 	verdict.Log, verdict.Flags = log, append(verdict.Flags, flags...)
+	verdict.Tampered = seen.changed
 	return verdict, err
 }
 
@@ -148,18 +161,23 @@ func (s *step) makeReadyAgain(ctx context.Context, box guest.Sandbox) (ready boo
 
 // installTests also marks the sandbox as ready to grade in.
 func (s *step) installTests(ctx context.Context, box guest.Sandbox, tests []upload) error {
+	if s.guard != nil {
+		return s.installGuarded(ctx, tests)
+	}
 	return s.install(ctx, box, tests, path.Join(testsDir, testScript), ": > "+readyFile)
 }
 
 // test runs test.sh. The result has its output even if it ran out of time.
 func (s *step) test(ctx context.Context, box guest.Sandbox) (abi.ExecResult, error) {
-	cmd := bash(runTests, s.VerifierUser, s.VerifyMS)
+	nameLog := "log=" + s.logs() + "/test-stdout.txt"
+	cmd := bash(nameLog+runTests, s.VerifierUser, s.VerifyMS)
 	cmd.Env = s.VerifierEnv.Plain
 	res, err := box.ExecSecret(ctx, cmd, s.VerifierEnv.Secret)
 	if err != nil || !res.TimedOut {
 		return res, err
 	}
-	shown, err := box.Exec(ctx, abi.Command{Shell: showLog, User: s.root, Cwd: "/", MaxOutput: cmd.MaxOutput})
+	shown, err := box.Exec(ctx,
+		abi.Command{Shell: nameLog + showLog, User: s.root, Cwd: "/", MaxOutput: cmd.MaxOutput})
 	res.Stdout = shown.Stdout
 	return res, err
 }

@@ -86,9 +86,24 @@ func (t *tasks) task(ctx context.Context, r *dataset.Row) abi.Task {
 		task.Fields[fieldWatch] = abi.Text("yes")
 	}
 	step.Prepare = hasSetup || hasFiles || watched
+	if step.Prepare {
+		task.Start = start(task.Fields)
+	}
 	task.NoSandbox = !step.Prepare && !hasSolution && !hasVerify
 	task.Steps = []abi.Step{step}
 	return task
+}
+
+// start names what Prepare gives the agent.
+func start(fields map[string]abi.Data) *abi.Start {
+	s := &abi.Start{Fields: []string{"setup"}, Files: map[string]string{}}
+	for _, name := range dataset.Under(fields, "files.") {
+		s.Fields = append(s.Fields, "files."+name)
+	}
+	for _, name := range dataset.Under(fields, "from.files.") {
+		s.Files[name] = fields["from.files."+name].Text
+	}
+	return s
 }
 
 // checkKeys refuses a field that looks misspelt. Any other that it does not know

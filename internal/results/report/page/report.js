@@ -1,302 +1,232 @@
 // @ts-check
-// The page: scores, the chosen run's figures, and its list of trials.
+// The page as a whole: it shows whatever its address says, and keeps a live one up to date.
 
-const pageSize = 50;
-const mostFlips = 200;
+/**
+ * @typedef {object} Scene What the page is about.
+ * @property {Run[]} runs
+ * @property {string[]} problems
+ * @property {Run} run The chosen one.
+ * @property {number} chosen Its index.
+ * @property {number[]} sides That, and the index of any run beside it, in order.
+ * @property {(index: number) => string} nameOf
+ * @property {Trials} trials
+ * @property {Trials | undefined} twins The other run's.
+ * @property {Comparison | null} comparison
+ */
 
-const search = /** @type {HTMLInputElement} */ (one("#search"));
-const outcome = /** @type {HTMLSelectElement} */ (one("#outcome"));
-const beside = /** @type {HTMLSelectElement} */ (one("#beside"));
 const dialog = /** @type {HTMLDialogElement} */ (one("dialog"));
 
 const state = {
-  /** @type {Run[]} */
-  runs: [],
-  /** The chosen run, and the one beside it or -1. */
-  chosen: 0,
-  other: -1,
-  /** @type {Row[]} The chosen run's trials. */
-  rows: [],
-  /** @type {Map<string, Row>} The other run's, by keyOf. */
-  twins: new Map(),
-  /** @type {Row[]} Those that pass the filters, in order. */
-  matches: [],
-  page: 0,
-  sort: { column: "Task", descending: false },
-  /** @type {Row | undefined} The one in the dialog. */
-  opened: undefined,
+  /** @type {Runs} */
+  all: { runs: [], matrix: [], problems: [] },
+  /** The run that was chosen for a reader who has chosen none. It stays, though others come. */
+  usual: "",
+  /** @type {Entry[]} */
+  entries: [],
+  /** @type {Trials | undefined} Those on the timeline. */
+  drawn: undefined,
+  /** Which trial the dialog has, and what it was last filled from. */
+  opened: "",
+  filledFrom: "",
+  /** Counts the calls of render, of which only the last goes on to the end. */
+  renders: 0,
 };
 
-/** @param {Row} row */
-const keyOf = (row) => `${row.attempt} ${row.task}`;
-
-/** @param {Row} row */
-const twinOf = (row) => state.twins.get(keyOf(row));
-
-/** Returns the runs whose trials are shown, in the order in which they were named. */
-const sides = () => (state.other < 0 ? [state.chosen] : [state.chosen, state.other].sort((a, b) => a - b));
-
-/**
- * Two runs are called A and B, as in "paddock compare".
- * @param {number} index
- */
-function nameOf(index) {
-  return (state.runs.length === 2 ? `${"AB"[index]}: ` : "") + state.runs[index].summary.dir;
-}
-
-/** @param {number} share */
-const percent = (share) => `${share * 100}%`;
-
-/**
- * @param {[string, number][]} parts The class and the size of each.
- * @param {number} whole
- */
-function bar(parts, whole) {
-  const pieces = parts.map(([className, size]) => {
-    const piece = make("span", className);
-    piece.style.width = percent(size / whole);
-    return piece;
-  });
-  return make("div", "bar", ...pieces);
-}
-
-/**
- * Draws a mean and its interval on an axis from low to high.
- * @param {Summary} summary
- * @param {number} low
- * @param {number} high
- */
-function plot({ mean, interval }, low, high) {
-  const axis = make("div", "axis");
-  axis.title = `From ${figure(low)} to ${figure(high)}`;
-  if (interval) {
-    const span = axis.appendChild(make("span", "span"));
-    span.style.left = percent((interval.low - low) / (high - low));
-    span.style.width = percent((interval.high - interval.low) / (high - low));
+/** @returns {Promise<Scene>} */
+async function loadScene() {
+  const { runs, problems } = state.all;
+  /** @type {(dir: string | undefined) => number} */
+  const indexOf = (dir) => runs.findIndex((run) => run.summary.dir === dir);
+  if (indexOf(state.usual) < 0) {
+    const newest = runs.toSorted((a, b) => b.running.length - a.running.length || b.created - a.created)[0];
+    state.usual = (isLive ? newest : runs[Number(runs.length === 2)]).summary.dir;
   }
-  if (mean !== null) axis.appendChild(make("span", "point")).style.left = percent((mean - low) / (high - low));
-  return axis;
+  const { run: dir, vs } = place();
+  const chosen = indexOf(indexOf(dir) < 0 ? state.usual : dir);
+  // A report's runs were named to be compared, while a directory's may have nothing to do with each other.
+  const usual = runs.length > 1 && (!isLive || runs.length === 2) ? Number(chosen === 0) : -1;
+  const other = vs ? indexOf(vs) : usual;
+  const sides = other < 0 || other === chosen ? [chosen] : [chosen, other].sort((a, b) => a - b);
+  const [trials, twins, comparison] = await Promise.all([
+    trialsOf(runs[chosen]),
+    sides.length > 1 ? trialsOf(runs[other]) : undefined,
+    sides.length > 1 ? comparisonOf(runs, sides) : null,
+  ]);
+  /** @type {(index: number) => string} Two runs are called A and B, as in "paddock compare". */
+  const nameOf = (index) => (sides.length > 1 && sides.includes(index) ? `${"AB"[sides.indexOf(index)]}: ` : "") + runs[index].summary.dir;
+  return { runs, problems, run: runs[chosen], chosen, sides, nameOf, trials, twins, comparison };
 }
 
-function showScores() {
-  const ends = state.runs.flatMap(({ summary: s }) => (s.interval ? [s.interval.low, s.interval.high] : [s.mean ?? 0]));
-  const rows = state.runs.map((run, index) => {
-    const { planned, passed, scored, errored } = run.summary;
-    const counts = `${figure(passed)} passed, ${figure(scored - passed)} failed, ${figure(errored)} errored of ${figure(planned)}`;
-    const row = make("tr", "",
-      make("td", "", make("button", "link", nameOf(index)), make("div", "quiet", run.title)),
-      make("td", "number score", run.score),
-      make("td", "plot", plot(run.summary, Math.min(0, ...ends), Math.max(1, ...ends))),
-      make("td", "number quiet", run.interval),
-      make("td", "quiet counts", bar([["passed", passed], ["failed", scored - passed], ["error", errored]], planned), counts),
-      make("td", "number", run.cost),
-    );
-    row.ariaCurrent = String(state.runs.length > 1 && index === state.chosen);
-    row.onclick = () => choose(index);
-    return row;
-  });
-  one("#scores tbody").replaceChildren(...rows);
-}
-
-function showCaveats() {
-  const items = state.runs.flatMap((run, index) =>
-    run.caveats.map((caveat) => make("li", "", caveat + (state.runs.length > 1 ? ` (${nameOf(index)})` : ""))),
-  );
-  one("#caveats").replaceChildren(...items);
-  one("#caveats").hidden = items.length === 0;
-}
-
-/** @param {Summary} summary */
-function showCauses({ errors, errored }) {
-  one("#causes").hidden = errored === 0;
-  const causes = errors.map(({ code, phase, count, message }) => {
-    const cause = `${code} in ${phase}`;
-    const link = button("link", cause, () => showOnly(cause, "error"));
-    const example = make("div", "quiet", message);
-    example.title = message;
-    return make("div", "cause", link, make("b", "", figure(count)), bar([["error", count]], errored), example);
-  });
-  one("#causes div").replaceChildren(...causes);
-}
-
-function showComparison() {
-  const comparison = state.runs[state.chosen || 1]?.comparison;
-  one("#comparison").hidden = !comparison;
-  if (!comparison) return;
-  one("#comparison h2").textContent = comparison.title;
-  fillFacts(one("#comparison dl"), comparison.facts);
-  /** @type {(flips: Flip[], className: string, sign: string) => (Node | string)[]} */
-  const links = (flips, className, sign) => [
-    ...flips.slice(0, mostFlips).map((flip) => {
-      const link = button(className, `${sign} ${flip.task_id}`, () => openTask(flip.task_id));
-      link.title = `A ${figure(flip.a)}, B ${figure(flip.b)}`;
-      return link;
-    }),
-    flips.length > mostFlips ? ` and ${figure(flips.length - mostFlips)} more ` : "",
-  ];
-  one("#flips").replaceChildren(...links(comparison.regressed, "failed", "\u2193"), ...links(comparison.improved, "passed", "\u2191"));
-}
-
-/**
- * Makes a run the one that the page is about.
- * @param {number} index
- */
-async function choose(index) {
-  const run = state.runs[index];
-  const other = state.runs.length === 1 ? -1 : Number(index === 0);
-  const rows = await rowsOf(run);
-  Object.assign(state, { chosen: index, rows });
-  showScores();
-  one("#run-title").textContent = nameOf(index);
+async function render() {
+  const turn = ++state.renders;
+  one("main").hidden = state.all.runs.length === 0;
+  if (state.all.runs.length === 0) return say(["There is no run here yet. This page shows each as it starts.", ...state.all.problems].join("\n"));
+  const scene = await loadScene();
+  if (turn !== state.renders) return;
+  const { run } = scene;
+  document.title = `${run.score} \u00b7 ${run.summary.dir} \u00b7 Paddock`;
+  showScores(scene);
+  showMatrix(state.all.matrix);
+  showCaveats(scene);
+  showRunning(run);
+  one("#run-title").textContent = scene.nameOf(scene.chosen);
   fillFacts(one("#facts"), run.facts);
   fillFacts(one("#settings"), run.settings);
-  showComparison();
-  showCauses(run.summary);
-  drawTimeline(rows, openTrial);
-  const choices = state.runs.flatMap((_, i) => (i === index ? [] : [new Option(`Beside ${nameOf(i)}`, String(i), false, i === other)]));
-  beside.replaceChildren(new Option("By itself", "-1"), ...choices);
-  await chooseOther(other);
+  showComparison(scene);
+  showGroups(run);
+  if (state.drawn !== scene.trials) {
+    state.drawn = scene.trials;
+    showCauses(scene.trials.rows);
+    redraw();
+  }
+  state.entries = entriesOf(scene);
+  showFilters(scene);
+  showList(scene, state.entries);
+  await showDialog(scene, turn);
+  say("");
 }
 
-/** @param {number} index */
-async function chooseOther(index) {
-  const rows = index < 0 ? [] : await rowsOf(state.runs[index]);
-  Object.assign(state, { other: index, twins: new Map(rows.map((row) => [keyOf(row), row])) });
-  one("option[value=differs]").hidden = index < 0;
-  if (index < 0 && outcome.value === "differs") outcome.value = "";
-  filter();
+function redraw() {
+  drawTimeline(state.drawn?.rows ?? [], (row) => go(placeOf({ task: row.task, row })));
 }
 
-/** @typedef {{name: string, className: string, cell: (row: Row) => Node | string, rank?: (row: Row) => number}} Column */
-
-/** @returns {Column[]} */
-function columns() {
-  /** @type {(name: string, pick: (row: Row) => Row | undefined) => Column} */
-  const scores = (name, pick) => ({ name, className: "", cell: (row) => outcomeMark(pick(row)), rank: (row) => pick(row)?.score ?? -Number.MAX_VALUE });
-  return [
-    { name: "Task", className: "", cell: (row) => make("button", "link", row.task) },
-    { name: "Attempt", className: "number", cell: (row) => String(row.attempt), rank: (row) => row.attempt },
-    ...sides().map((i) => scores(state.other < 0 ? "Outcome" : nameOf(i), (row) => (i === state.chosen ? row : twinOf(row)))),
-    { name: "Cause and flags", className: "quiet", cell: (row) => `${row.cause} ${row.flags}`, rank: (row) => -(row.cause + row.flags).length },
-    { name: "Time", className: "number", cell: (row) => duration(row.seconds), rank: (row) => row.seconds },
-    { name: "Tokens", className: "number", cell: (row) => (row.tokens ? figure(row.tokens) : ""), rank: (row) => row.tokens },
-  ];
-}
-
-function filter() {
-  const text = search.value.trim().toLowerCase();
-  const wanted = outcome.value;
-  state.matches = state.rows.filter(
-    (row) =>
-      (wanted === "differs" ? twinOf(row)?.score !== row.score : !wanted || outcomeOf(row) === wanted) &&
-      `${row.task} ${row.cause} ${row.flags}`.toLowerCase().includes(text),
-  );
-  const rank = columns().find(({ name }) => name === state.sort.column)?.rank;
-  if (rank) state.matches.sort((a, b) => rank(a) - rank(b));
-  if (state.sort.descending) state.matches.reverse();
-  showPage(0);
+/** @param {string} text */
+function say(text) {
+  one("#status").textContent = text;
+  one("#status").hidden = !text;
 }
 
 /**
- * @param {string} text
- * @param {string} wanted
+ * Shows the trial that the address names, beside its twin.
+ * @param {Scene} scene
+ * @param {number} turn
  */
-function showOnly(text, wanted) {
-  [search.value, outcome.value] = [text, wanted];
-  filter();
-  one("#trials").scrollIntoView();
-}
+async function showDialog({ runs, run, chosen, sides, trials, twins, nameOf }, turn) {
+  const { task, attempt } = place();
+  if (!task) {
+    state.opened = "";
+    return dialog.close();
+  }
+  const at = openedIn(state.entries);
+  const number = Number(attempt) || 1;
+  const entry = state.entries[at] ?? { task, row: attemptAt(trials, task, number), twin: attemptAt(twins, task, number) };
+  const running = run.running.find((row) => row.task === task && row.attempt === (entry.row?.attempt ?? number));
+  const rows = sides.map((index) => (index === chosen ? (running ?? entry.row) : entry.twin));
+  const opened = JSON.stringify([task, sides.map((index) => runs[index].summary.dir), placeOf(entry)]);
 
-/** @param {Column} column */
-function heading({ name, className }) {
-  const current = state.sort.column === name;
-  const sort = button("link", name, () => {
-    state.sort = { column: name, descending: current && !state.sort.descending };
-    filter();
+  one("#position").textContent = at < 0 ? "" : `${figure(at + 1)} of ${figure(state.entries.length)}`;
+  one("#previous-trial").toggleAttribute("disabled", at <= 0);
+  one("#next-trial").toggleAttribute("disabled", at < 0 || at + 1 === state.entries.length);
+  const source = JSON.stringify([opened, rows]);
+  if (opened === state.opened && source === state.filledFrom && !running) return;
+  const details = await Promise.all(rows.map((row, i) => (row ? detailOf(runs[sides[i]], row) : null)));
+  if (turn !== state.renders) return;
+
+  const isNew = opened !== state.opened;
+  Object.assign(state, { opened, filledFrom: source });
+  if (isNew) one("#sides").replaceChildren(...sides.map((index) => make("article", index === chosen ? "front" : "")));
+  const articles = [...one("#sides").querySelectorAll("article")];
+  articles.forEach((article, i) => {
+    article.tabIndex = 0;
+    // One that has just ended stays as it was until its record comes.
+    if (isNew || details[i]) showTrial(article, nameOf(sides[i]), runs[sides[i]], rows[i], details[i]);
   });
-  const cell = make("th", className, sort);
-  if (current) cell.ariaSort = state.sort.descending ? "descending" : "ascending";
-  return cell;
-}
-
-/** @param {number} page */
-function showPage(page) {
-  const [first, total, shown] = [page * pageSize, state.matches.length, columns()];
-  const lines = state.matches.slice(first, first + pageSize).map((row) => {
-    const line = make("tr", "", ...shown.map(({ className, cell }) => make("td", className, cell(row))));
-    line.onclick = () => openTrial(row);
-    return line;
-  });
-  state.page = page;
-  one("#list thead").replaceChildren(make("tr", "", ...shown.map(heading)));
-  one("#list tbody").replaceChildren(...lines);
-  one("#range").textContent = total === 0 ? "No trials" : `${figure(first + 1)} to ${figure(first + lines.length)} of ${figure(total)}`;
-  one("#previous-page").toggleAttribute("disabled", page === 0);
-  one("#next-page").toggleAttribute("disabled", first + pageSize >= total);
-}
-
-/**
- * Shows a trial, beside the same one of the other run.
- * @param {Row} row
- */
-async function openTrial(row) {
-  state.opened = row;
-  const views = await Promise.all(sides().map((i) => trialView(state.runs[i], nameOf(i), i === state.chosen ? row : twinOf(row))));
-  if (state.opened !== row) return; // another was asked for meanwhile
-  one("#trial-title").textContent = `${row.task}, attempt ${row.attempt}`;
-  one("#sides").replaceChildren(...views);
-  one("#previous-trial").toggleAttribute("disabled", !neighbour(-1));
-  one("#next-trial").toggleAttribute("disabled", !neighbour(1));
+  one("#trial-title").textContent = `${task}, attempt ${placeOf({ ...entry, row: running ?? entry.row }).attempt}`;
   if (!dialog.open) dialog.showModal();
+  if (isNew) bringForward(articles[sides.indexOf(chosen)]);
 }
 
 /**
- * Shows an attempt at a task in which the compared runs differ.
- * @param {string} task
+ * Gives a side the keys and, on a phone, the screen.
+ * @param {Element} front
  */
-async function openTask(task) {
-  beside.value = String(Number(state.chosen === 0));
-  await chooseOther(Number(beside.value));
-  const attempts = state.rows.filter((row) => row.task === task);
-  await openTrial(attempts.find((row) => twinOf(row)?.score !== row.score) ?? attempts[0]);
-}
-
-/** @param {number} step */
-function neighbour(step) {
-  const at = state.opened ? state.matches.indexOf(state.opened) : -1;
-  return at < 0 ? undefined : state.matches[at + step];
+function bringForward(front) {
+  const articles = [...one("#sides").children];
+  for (const article of articles) article.classList.toggle("front", article === front);
+  one("#other-side").hidden = articles.length < 2;
+  one("#other-side").textContent = `Show ${"BA"[articles.indexOf(front)]}`;
+  /** @type {HTMLElement} */ (front).focus();
 }
 
 /** @param {number} step */
 function move(step) {
-  const row = neighbour(step);
-  if (row) openTrial(row);
+  const at = openedIn(state.entries);
+  if (at >= 0 && state.entries[at + step]) go(placeOf(state.entries[at + step]), "replace");
+}
+
+/** Leaves the list at the trial that was open. */
+async function closeTrial() {
+  const [at, page] = [openedIn(state.entries), pageOf(state.entries)];
+  dialog.close();
+  await go({ task: "", attempt: "", page: page > 0 ? String(page + 1) : "" });
+  const link = one("#list tbody").children[at % pageSize]?.querySelector("button");
+  link?.focus({ preventScroll: true });
+  link?.scrollIntoView({ block: "center" });
+}
+
+/** @param {KeyboardEvent} event */
+function onKey(event) {
+  if (event.altKey || event.ctrlKey || event.metaKey || event.shiftKey && event.key !== "/") return;
+  if (dialog.open && (event.key === "ArrowLeft" || event.key === "ArrowRight")) {
+    move(event.key === "ArrowLeft" ? -1 : 1);
+  } else if (!dialog.open && event.key === "/" && document.activeElement !== one("#search")) {
+    event.preventDefault();
+    one("#search").focus();
+  }
+}
+
+function listen() {
+  /** @type {(selector: string) => string} */
+  const valueOf = (selector) => /** @type {HTMLInputElement} */ (one(selector)).value;
+  one("#search").oninput = () => narrow({ q: valueOf("#search") }, place().q ? "replace" : "push");
+  one("#outcome").onchange = () => narrow({ show: valueOf("#outcome") });
+  one("#finding").onchange = () => narrow({ finding: valueOf("#finding") });
+  one("#beside").onchange = () => narrow({ run: place().run ?? state.usual, vs: valueOf("#beside") });
+  one("#by").onchange = () => go({ by: valueOf("#by") }, "replace");
+  one("#previous-page").onclick = () => go({ page: String(pageOf(state.entries)) });
+  one("#next-page").onclick = () => go({ page: String(pageOf(state.entries) + 2) });
+  one("#previous-trial").onclick = () => move(-1);
+  one("#next-trial").onclick = () => move(1);
+  one("#other-side").onclick = () => bringForward(one("#sides article:not(.front)"));
+  one("#close").onclick = closeTrial;
+  // A browser may close the dialog for Escape with no leave to stop it.
+  dialog.onclose = () => !dialog.open && state.opened && place().task && closeTrial();
+  onkeydown = onKey;
+  onresize = matchMedia("(prefers-color-scheme: dark)").onchange = redraw;
+  onscrollend = rememberScroll;
+  onpopstate = async () => {
+    one("#search").blur();
+    await render();
+    restoreScroll();
+  };
+}
+
+/** Asks for news once a second, unless nobody is looking. */
+async function follow() {
+  for (;;) {
+    await new Promise((resume) => setTimeout(resume, 1000));
+    if (document.hidden) continue;
+    try {
+      state.all = await loadRuns();
+      await render();
+    } catch (error) {
+      say(/** @type {Error} */ (error).message);
+    }
+  }
 }
 
 async function start() {
-  state.runs = await unpack("runs");
-  document.title = `${state.runs.map((run) => run.summary.dir).join(", ")} \u00b7 Paddock`;
-  beside.hidden = state.runs.length === 1;
-  one("main").hidden = false;
-  showCaveats();
-  await choose(Number(state.runs.length === 2));
-  one("#status").hidden = true;
-
-  search.oninput = outcome.onchange = filter;
-  beside.onchange = () => chooseOther(Number(beside.value));
-  one("#previous-page").onclick = () => showPage(state.page - 1);
-  one("#next-page").onclick = () => showPage(state.page + 1);
-  one("#previous-trial").onclick = () => move(-1);
-  one("#next-trial").onclick = () => move(1);
-  one("#close").onclick = () => dialog.close();
-  onkeydown = ({ key }) => {
-    if (dialog.open && (key === "ArrowLeft" || key === "ArrowRight")) move(key === "ArrowLeft" ? -1 : 1);
-  };
-  onresize = matchMedia("(prefers-color-scheme: dark)").onchange = () => drawTimeline(state.rows, openTrial);
+  history.scrollRestoration = "manual";
+  one("#mode").textContent = isLive ? "live" : "report";
+  listen();
+  try {
+    state.all = await loadRuns();
+    await render();
+    restoreScroll();
+  } finally {
+    if (isLive) follow();
+  }
 }
 
-onunhandledrejection = ({ reason }) => {
-  one("#status").textContent = `This report cannot be shown: ${reason}`;
-  one("#status").hidden = false;
-};
+onunhandledrejection = ({ reason }) => say(isLive ? reason.message : `This report cannot be shown: ${reason}`);
 start();
