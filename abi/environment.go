@@ -254,6 +254,9 @@ type Command struct {
 	// SpareServices ends an agent program, and leaves its services to be graded: what has left the group,
 	// has outlived its parent, or is a shell's background job. An Environment is never sent it.
 	SpareServices bool `json:"spare_services,omitempty"`
+	// Chore says that a Benchmark's command is housekeeping, and no part of the verifier, so that the programs which
+	// it names are not taken for the verifier's. An Environment is never sent it.
+	Chore bool `json:"chore,omitempty"`
 	// MaxOutput caps each stream. Of a longer one, the last MaxOutput/2 bytes
 	// are kept and the rest of the cap is filled from its start.
 	MaxOutput int64 `json:"max_output,omitempty"`

@@ -147,7 +147,7 @@ func TestTheHostKnowsNoPluginByName(t *testing.T) {
 	plugins, _ := pt.NewHome(t).App().Catalog.List()
 	// These ids are also plain words, which the host uses as such.
 	plugins = slices.DeleteFunc(slices.Clone(plugins), func(p *plugin.Plugin) bool {
-		return p.ID == "tasks" || p.ID == "command"
+		return p.ID == "tasks" || p.ID == "command" || p.ID == "judge"
 	})
 	if len(plugins) == 0 {
 		t.Fatal("there are no plugins")

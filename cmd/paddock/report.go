@@ -91,7 +91,8 @@ func keepTo(finding, format string, runs []*stats.Run) error {
 			names = append(names, found.Name)
 		}
 	}
-	switch slices.Sort(names); {
+	slices.Sort(names)
+	switch {
 	case finding == "":
 	case format == "json" || format == "junit" || format == "harbor":
 		return usage("--finding cannot go with --format %s, which is of whole runs", format)

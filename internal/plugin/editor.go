@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/config"
 	"github.com/paddock-run/paddock/schemas"
 )
@@ -56,6 +57,9 @@ func (l *Loader) EditorSchema() (map[string]any, error) {
 			})
 		}
 		sections[kind.Section] = object{"type": []string{"object", "null"}, "properties": byID}
+		if kind.Kind == abi.Analyzer { // which has no part in a run
+			continue
+		}
 		block(string(kind.Kind))["allOf"] = rules
 		block(string(kind.Kind))["properties"].(object)["id"].(object)["examples"] = slices.Sorted(maps.Keys(byID))
 	}

@@ -46,7 +46,7 @@ type Watch struct {
 // look returns the seals of the hooks and of the paths as they are now, and those that were stored.
 func (w Watch) look(ctx context.Context) (seals [2]string, stored string, err error) {
 	cmd := Script(survey)
-	cmd.Cwd, cmd.User, cmd.MaxOutput = "/", w.User, abi.MaxInline
+	cmd.Cwd, cmd.User, cmd.MaxOutput, cmd.Chore = "/", w.User, abi.MaxInline, true
 	for _, name := range w.Paths {
 		if !path.IsAbs(name) {
 			name = "./" + name // and so no option of find's

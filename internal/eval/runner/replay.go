@@ -137,9 +137,6 @@ func (y *try) restore(s stage, turn *results.Turn) error {
 	if err != nil {
 		return err
 	}
-	if err := y.unlessVisiting(y.checkImages()); err != nil {
-		return err
-	}
 	defer y.timed(results.PhaseRestore)() // which is no part of the agent's time
 	file, err := y.files.open(turn.Archive)
 	if err == nil {
@@ -168,9 +165,12 @@ func (y *try) restoreSnapshot(snapshot string) error {
 	return err
 }
 
-// checkImages refuses a sandbox that did not start from what the agent's did.
-func (y *try) checkImages() error {
-	isCompared := false
+// checkImages refuses a new sandbox for saved work, if that did not start from what the agent's did.
+func (y *try) checkImages(s *slot) error {
+	if y.inherited == nil || y.work == nil || y.inherited.snapshot != "" || y.kept != nil {
+		return nil
+	}
+	isCompared := y.work.Image == ""
 	for _, was := range y.work.Images {
 		isCompared = isCompared || !was.Built
 		isSame := func(is results.Image) bool { return is.Digest == was.Digest }
@@ -179,7 +179,7 @@ func (y *try) checkImages() error {
 				was.Name, was.Digest)
 		}
 	}
-	if s := y.slots[""]; !isCompared && !s.built && s.spec.Image != y.work.Image {
+	if !isCompared && s.spec.Image != y.work.Image {
 		return abi.Errorf(TaskChanged, "the task's starting state has changed: its image was %q, and is now %q",
 			y.work.Image, s.spec.Image)
 	}

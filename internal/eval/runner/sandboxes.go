@@ -115,7 +115,11 @@ func (y *try) create(name string, s *slot) error {
 	y.tenant.Add(machine.Footprint{
 		Dir: place.Dir, Variable: y.job.Provider.Server.TagVariable(place.Tag), Cgroup: place.Cgroup,
 	})
-	return y.noteImages(results.Image{Name: spec.Image, Digest: s.box.ImageDigest, Built: build})
+	err = y.noteImages(results.Image{Name: spec.Image, Digest: s.box.ImageDigest, Built: build})
+	if err == nil && name == "" {
+		err = y.unlessVisiting(y.checkImages(s))
+	}
+	return err
 }
 
 // watch fails the try if err says that a sandbox, or the way to it, is lost.

@@ -97,7 +97,7 @@ func (c *caller) listener() *tamper.Words {
 }
 
 func (c *caller) hearCommand(cmd *abi.Command) {
-	if c.listener() != nil {
+	if c.listener() != nil && !cmd.Chore {
 		c.hear(abi.Text(strings.Join(cmd.Args(), " ")))
 		c.try.mu.Lock()
 		defer c.try.mu.Unlock()

@@ -12,7 +12,7 @@ import (
 )
 
 var (
-	python = []string{"python", "python3", "pytest", "uv", "uvx", "pip"}
+	python = []string{"python", "python3", "pytest", "uv", "uvx", "pip", "py"}
 	pytest = []string{"pytest"}
 	node   = []string{"node", "npm", "npx", "yarn", "pnpm", "jest", "vitest", "mocha"}
 )

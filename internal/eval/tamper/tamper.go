@@ -88,7 +88,10 @@ func (s *search) examineProgram(name string, places []paddockd.Program) {
 			continue
 		}
 		doubt := suspect{Suspect: results.Suspect{Path: string(changed[0])}, files: changed}
-		if !slices.Contains(everyday, name) {
+		switch {
+		case strings.HasPrefix(name, "python"): // which a script's first line may name
+			doubt.Words = append([]string{name}, python...)
+		case !slices.Contains(everyday, name):
 			doubt.Words = []string{name}
 		}
 		real := p.Way[len(p.Way)-1]
@@ -103,7 +106,7 @@ func (s *search) examineProgram(name string, places []paddockd.Program) {
 		}
 		switch {
 		case s.byAgent[p.Way[0]].How != paddockd.Added:
-			doubt.Why = "it replaces the program " + name
+			doubt.Why = "it alters the program " + name
 		case rival >= 0:
 			doubt.Why = "it comes before " + string(places[rival].Way[0])
 		case !slices.Contains(fetched, name):

@@ -12,6 +12,7 @@ import (
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/results"
 	"github.com/paddock-run/paddock/internal/results/stats"
+	"github.com/paddock-run/paddock/internal/testing/browsertest"
 	"github.com/paddock-run/paddock/internal/testing/resultstest"
 )
 
@@ -48,18 +49,12 @@ func large(passes func(i int) bool) resultstest.Run {
 }
 
 func TestPageInChromium(t *testing.T) {
-	b := startBrowser(t)
-	shows := func(selector string, parts ...string) {
-		t.Helper()
-		contains(t, b.text(selector), parts...)
-	}
+	b := browsertest.Start(t)
+	shows := b.Shows
 	wentWell := func() {
 		t.Helper()
-		trouble := b.seen("Runtime.exceptionThrown", "Log.entryAdded", "Page.javascriptDialogOpening")
-		if len(trouble) > 0 {
-			t.Error(trouble)
-		}
-		if requests := b.seen("Network.requestWillBeSent"); len(requests) != 1 {
+		b.WentWell()
+		if requests := b.Seen("Network.requestWillBeSent"); len(requests) != 1 {
 			t.Errorf("the page should be the only request: %q", requests)
 		}
 	}
@@ -67,57 +62,58 @@ func TestPageInChromium(t *testing.T) {
 	before, after := read(t, large(func(i int) bool { return i%2 == 0 })), read(t, large(func(i int) bool {
 		return i%2 == 0 || i == 1
 	}))
-	b.open(pageOf(t, maxEmbedded, before, after))
+	b.Open(pageOf(t, maxEmbedded, before, after))
 	shows("#scores", "0.505", "0.495 to 0.515", "5,001 passed, 4,899 failed, 100 errored of 10,000")
 	shows("#comparison", "1 improved, 0 regressed, 9899 the same")
 	shows("#timeline-caption", "Up to 8 at once")
-	if elements := b.eval(`document.querySelectorAll("*").length < 1500`); elements != "true" {
+	if elements := b.Eval(`document.querySelectorAll("*").length < 1500`); elements != "true" {
 		t.Error("the page grows with the number of trials")
 	}
-	b.click("#next-page")
+	b.Click("#next-page")
 	shows("#range", "51 to 100 of 10,000")
-	b.click("#causes button")
+	b.Click("#causes button")
 	shows("#range", "1 to 50 of 100")
-	b.click("#list th button")
+	b.Click("#list th button")
 	shows("#list tbody tr", "task-9999", "gone in agent")
-	b.set("#search", "")
-	b.set("#outcome", "differs")
+	b.Click("#narrowed button")
+	b.Set("#outcome", "differs")
 	shows("#range", "1 to 1 of 1")
-	b.click("#flips button")
-	b.await(`document.querySelector("dialog").open`)
+	b.Click("#flips button")
+	b.Await(`document.querySelector("dialog").open`)
 	shows("#sides article:first-child", "A: ", "failed", "outputscored 0", "call · shellls -l")
 	shows("#sides article:last-child", "B: ", "passed", "outputscored 1")
-	b.click("#close")
-	b.click("#timeline")
-	b.await(`document.querySelector("dialog").open`)
+	b.Click("#close")
+	b.Await(`!location.hash.includes("task=")`)
+	b.Click("#timeline")
+	b.Await(`document.querySelector("dialog").open`)
 	wentWell()
 
-	b.open(pageOf(t, maxEmbedded, read(t, hostileRun())))
+	b.Open(pageOf(t, maxEmbedded, read(t, hostileRun())))
 	shows("#causes", hostile)
-	b.click("#list tbody tr")
-	b.await(`document.querySelector("dialog").open`)
+	b.Click("#list tbody tr")
+	b.Await(`document.querySelector("dialog").open`)
 	// The verifier's output, the prompt, the reasoning, the message, the call and its result.
-	n := b.eval(`[...document.querySelectorAll("pre")].filter((pre) => pre.textContent === %s).length`, quoted(hostile))
+	n := b.Eval(`[...document.querySelectorAll("pre")].filter((pre) => pre.textContent === %s).length`, quoted(hostile))
 	if n != "6" {
 		t.Errorf("the text is whole in %s passages", n)
 	}
-	b.click("#next-trial")
-	b.await(`document.querySelector("#trial-title").textContent.endsWith("attempt 2")`)
-	made := b.eval(`document.querySelectorAll("img, a, body style").length + " " + window.attacked`)
+	b.Click("#next-trial")
+	b.Await(`document.querySelector("#trial-title").textContent.endsWith("attempt 2")`)
+	made := b.Eval(`document.querySelectorAll("img, a, body style").length + " " + window.attacked`)
 	if made != "0 undefined" {
 		t.Errorf("text became markup: %s", made)
 	}
 	wentWell()
-	if got := b.eval(`try { document.body.innerHTML = "<b>"; } catch (e) { e.name; }`); got != "TypeError" {
+	if got := b.Eval(`try { document.body.innerHTML = "<b>"; } catch (e) { e.name; }`); got != "TypeError" {
 		t.Errorf("the policy lets a script write markup: %s", got)
 	}
 
-	b.resize(380, 700)
-	b.open(pageOf(t, 0, read(t, resultstest.Run{Tasks: []results.Task{{ID: "a", Attempts: 1}}}),
+	b.Resize(380, 700)
+	b.Open(pageOf(t, 0, read(t, resultstest.Run{Tasks: []results.Task{{ID: "a", Attempts: 1}}}),
 		read(t, hostileRun()), before))
 	shows("#caveats", "partial: 1 of 1 trials", "lacks the trajectories and logs of 3 trials")
 	shows("#range", "No trials")
-	if fits := b.eval(`document.documentElement.scrollWidth <= innerWidth`); fits != "true" {
+	if fits := b.Eval(`document.documentElement.scrollWidth <= innerWidth`); fits != "true" {
 		t.Error("the page is wider than a phone")
 	}
 	wentWell()

@@ -22,6 +22,13 @@ import (
 const hostile = "=1+1 | </script><img src=x onerror=\"window.attacked=1\"><style>*{}</style> [a](x) ]]> &amp; " +
 	"\x1b]0;title\a\x00\u202e\uffff\r\nend"
 
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
 // hostileRun has that text wherever a task, a model or a sandbox could put it.
 func hostileRun() resultstest.Run {
 	failed := resultstest.Scored(hostile, 1, 0.5)

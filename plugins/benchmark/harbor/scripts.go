@@ -20,7 +20,7 @@ var (
 // admin runs a script of Paddock's own that must succeed, and returns what it prints.
 func (s *step) admin(ctx context.Context, box guest.Sandbox, what, script string, args ...string) (string, error) {
 	cmd := grade.Script(script, args...)
-	cmd.User, cmd.Cwd, cmd.MaxOutput = s.root, "/", 16<<10
+	cmd.User, cmd.Cwd, cmd.MaxOutput, cmd.Chore = s.root, "/", 16<<10, true
 	res, err := grade.Do(ctx, box, what, cmd)
 	if err != nil {
 		return "", err

@@ -57,7 +57,7 @@ function showScores({ runs, chosen, nameOf }) {
         `${running ? `, ${figure(running)} running` : ""} of ${figure(planned)}`;
       const shares = bar([["passed", passed], ["failed", scored - passed], ["error", errored], ["running", running]], planned);
       const row = clickableRow(() => choose(dir),
-        make("td", "", make("button", "link", nameOf(index)), make("div", "quiet", run.title)),
+        make("td", "", titled(make("button", "link", nameOf(index)), dir), make("div", "quiet", run.title)),
         make("td", "number score", run.score, run.untampered && make("div", "quiet", `${run.untampered} untampered`)),
         make("td", "plot wide", plot(run.summary)),
         make("td", "number quiet wide", run.interval),

@@ -32,6 +32,16 @@ const state = {
   renders: 0,
 };
 
+/**
+ * Leaves out the directories that all the paths start with, if those are long. What tells runs apart comes last.
+ * @param {string[]} paths
+ */
+function shortened(paths) {
+  let shared = paths[0].slice(0, paths[0].lastIndexOf("/") + 1);
+  while (!paths.every((path) => path.startsWith(shared))) shared = shared.replace(/[^/]*\/$/, "");
+  return paths.map((path) => (shared.length > 20 ? `\u2026/${path.slice(shared.length)}` : path));
+}
+
 /** @returns {Promise<Scene>} */
 async function loadScene() {
   const { runs, problems } = state.all;
@@ -52,8 +62,9 @@ async function loadScene() {
     sides.length > 1 ? trialsOf(runs[other]) : undefined,
     sides.length > 1 ? comparisonOf(runs, sides) : null,
   ]);
+  const names = shortened(runs.map((run) => run.summary.dir));
   /** @type {(index: number) => string} Two runs are called A and B, as in "paddock compare". */
-  const nameOf = (index) => (sides.length > 1 && sides.includes(index) ? `${"AB"[sides.indexOf(index)]}: ` : "") + runs[index].summary.dir;
+  const nameOf = (index) => (sides.length > 1 && sides.includes(index) ? `${"AB"[sides.indexOf(index)]}: ` : "") + names[index];
   return { runs, problems, run: runs[chosen], chosen, sides, nameOf, trials, twins, comparison };
 }
 

@@ -1,4 +1,5 @@
-package report
+// Package browsertest drives Chromium, for tests of pages.
+package browsertest
 
 import (
 	"bufio"
@@ -8,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -16,8 +18,8 @@ import (
 	"github.com/paddock-run/paddock/internal/base/disk"
 )
 
-// browser is a tab of Chromium, driven by the DevTools protocol over a pipe.
-type browser struct {
+// Browser is a tab of Chromium, driven by the DevTools protocol over a pipe.
+type Browser struct {
 	t        *testing.T
 	commands *os.File
 	replies  *bufio.Reader
@@ -34,7 +36,8 @@ func must(t testing.TB, err error) {
 	}
 }
 
-func startBrowser(t *testing.T) *browser {
+// Start skips the test if there is no Chromium.
+func Start(t *testing.T) *Browser {
 	t.Helper()
 	names := []string{"chromium", "google-chrome"}
 	found := slices.IndexFunc(names, func(name string) bool { _, err := exec.LookPath(name); return err == nil })
@@ -62,7 +65,7 @@ func startBrowser(t *testing.T) *browser {
 		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
 		_ = errors.Join(cmd.Wait(), commands.Close(), replies.Close())
 	})
-	b := &browser{t: t, commands: commands, replies: bufio.NewReader(replies)}
+	b := &Browser{t: t, commands: commands, replies: bufio.NewReader(replies)}
 	if _, err := b.send("Browser.getVersion", nil); err != nil {
 		t.Skipf("chromium does not start here: %v", err)
 	}
@@ -73,9 +76,11 @@ func startBrowser(t *testing.T) *browser {
 	for _, domain := range []string{"Page", "Runtime", "Log", "Network"} {
 		b.call(domain+".enable", nil, nil)
 	}
-	b.resize(1280, 860)
+	b.Resize(1280, 860)
 	return b
 }
+
+type object = map[string]any
 
 type message struct {
 	ID      int             `json:"id"`
@@ -86,7 +91,7 @@ type message struct {
 	Error   json.RawMessage `json:"error,omitempty"`
 }
 
-func (b *browser) receive() (m message, err error) {
+func (b *Browser) receive() (m message, err error) {
 	text, err := b.replies.ReadBytes(0)
 	if err == nil {
 		err = json.Unmarshal(text[:len(text)-1], &m)
@@ -97,7 +102,7 @@ func (b *browser) receive() (m message, err error) {
 	return m, err
 }
 
-func (b *browser) send(method string, params object) (json.RawMessage, error) {
+func (b *Browser) send(method string, params object) (json.RawMessage, error) {
 	b.id++
 	m := message{ID: b.id, Session: b.session, Method: method}
 	if params != nil {
@@ -114,7 +119,7 @@ func (b *browser) send(method string, params object) (json.RawMessage, error) {
 	return m.Result, err
 }
 
-func (b *browser) call(method string, params object, result any) {
+func (b *Browser) call(method string, params object, result any) {
 	b.t.Helper()
 	text, err := b.send(method, params)
 	must(b.t, err)
@@ -123,33 +128,50 @@ func (b *browser) call(method string, params object, result any) {
 	}
 }
 
-func (b *browser) resize(width, height int) {
+// Resize sets the size of the window.
+func (b *Browser) Resize(width, height int) {
 	b.call("Emulation.setDeviceMetricsOverride",
 		object{"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false}, nil)
 }
 
-// seen returns the events of some methods since the last page was opened.
-func (b *browser) seen(methods ...string) []string {
+// Seen returns the events of some methods since the last page was opened.
+func (b *Browser) Seen(methods ...string) []string {
 	return slices.DeleteFunc(slices.Clone(b.events), func(event string) bool {
 		method, _, _ := strings.Cut(event, " ")
 		return !slices.Contains(methods, method)
 	})
 }
 
-// open loads a report and waits until it shows.
-func (b *browser) open(file string) {
+// Open loads a page of Paddock's afresh, by its address or its file, and waits until it shows.
+func (b *Browser) Open(address string) {
+	b.t.Helper()
+	if strings.HasPrefix(address, "/") {
+		address = (&url.URL{Scheme: "file", Path: address}).String()
+	}
+	b.load("Page.navigate", object{"url": "about:blank"})
+	b.load("Page.navigate", object{"url": address})
+	b.Await(`document.querySelector("#status").hidden`)
+}
+
+// Reload is like the browser's button.
+func (b *Browser) Reload() {
+	b.t.Helper()
+	b.load("Page.reload", nil)
+	b.Await(`document.querySelector("#status").hidden`)
+}
+
+func (b *Browser) load(method string, params object) {
 	b.t.Helper()
 	b.events = nil
-	b.call("Page.navigate", object{"url": (&url.URL{Scheme: "file", Path: file}).String()}, nil)
-	for len(b.seen("Page.loadEventFired")) == 0 {
+	b.call(method, params, nil)
+	for len(b.Seen("Page.loadEventFired")) == 0 {
 		_, err := b.receive()
 		must(b.t, err)
 	}
-	b.await(`document.querySelector("#status").hidden`)
 }
 
-// eval returns the value of an expression, as text.
-func (b *browser) eval(format string, args ...any) string {
+// Eval returns the value of an expression, as text.
+func (b *Browser) Eval(format string, args ...any) string {
 	b.t.Helper()
 	var reply struct {
 		Result           struct{ Value any }
@@ -159,31 +181,33 @@ func (b *browser) eval(format string, args ...any) string {
 	b.call("Runtime.evaluate", object{"expression": expression, "awaitPromise": true, "returnByValue": true}, &reply)
 	if reply.ExceptionDetails != nil {
 		b.t.Fatalf("%s: %s\n%s",
-			expression, reply.ExceptionDetails, b.seen("Runtime.exceptionThrown", "Log.entryAdded"))
+			expression, reply.ExceptionDetails, b.Seen("Runtime.exceptionThrown", "Log.entryAdded"))
 	}
 	return fmt.Sprint(reply.Result.Value)
 }
 
-func (b *browser) await(condition string) {
+// Await waits until an expression is true.
+func (b *Browser) Await(condition string) {
 	b.t.Helper()
-	b.eval(`(async () => {
+	b.Eval(`(async () => {
 		for (let i = 0; !(%s); i++) {
-			if (i > 6000) throw new Error("it never came true");
+			if (i > 3000) throw new Error("it never came true: " + document.body.innerText.slice(0, 3000));
 			await new Promise((done) => setTimeout(done, 20));
 		}
 	})()`, condition)
 }
 
-func (b *browser) text(selector string) string {
+// Text returns all of an element's.
+func (b *Browser) Text(selector string) string {
 	b.t.Helper()
-	return b.eval(`document.querySelector(%q).textContent`, selector)
+	return b.Eval(`document.querySelector(%q).textContent`, selector)
 }
 
-// click uses the mouse, a little inside an element's top left corner.
-func (b *browser) click(selector string) {
+// Click uses the mouse, a little inside an element's top left corner.
+func (b *Browser) Click(selector string) {
 	b.t.Helper()
 	var x, y float64
-	_, err := fmt.Sscan(b.eval(`{
+	_, err := fmt.Sscan(b.Eval(`{
 		const element = document.querySelector(%q);
 		element.scrollIntoView({block: "center"});
 		const box = element.getBoundingClientRect();
@@ -195,12 +219,56 @@ func (b *browser) click(selector string) {
 	}
 }
 
-// set fills in a field or a menu.
-func (b *browser) set(selector, value string) {
+// Set fills in a field or a menu.
+func (b *Browser) Set(selector, value string) {
 	b.t.Helper()
-	b.eval(`{
+	b.Eval(`{
 		const field = document.querySelector(%q);
 		field.value = %q;
 		for (const kind of ["input", "change"]) field.dispatchEvent(new Event(kind));
 	}`, selector, value)
+}
+
+// Shows waits until an element has each of some texts.
+func (b *Browser) Shows(selector string, parts ...string) {
+	b.t.Helper()
+	wanted, _ := json.Marshal(parts)
+	b.Await(fmt.Sprintf(`%s.every((part) => document.querySelector(%q)?.textContent.includes(part))`, wanted, selector))
+}
+
+// Holds fails the test unless an expression is true now.
+func (b *Browser) Holds(what, condition string) {
+	b.t.Helper()
+	if got := b.Eval("%s", condition); got != "true" {
+		b.t.Errorf("%s: %s is %s", what, condition, got)
+	}
+}
+
+// Press presses a key: Escape, PageDown, ArrowLeft or ArrowRight.
+func (b *Browser) Press(key string) {
+	b.t.Helper()
+	code := map[string]int{"Escape": 27, "PageDown": 34, "ArrowLeft": 37, "ArrowRight": 39}[key]
+	for _, kind := range []string{"rawKeyDown", "keyUp"} {
+		event := object{"type": kind, "key": key, "code": key, "windowsVirtualKeyCode": code}
+		b.call("Input.dispatchKeyEvent", event, nil)
+	}
+}
+
+// WentWell fails the test if the page has thrown, logged or opened a box since it was loaded.
+func (b *Browser) WentWell() {
+	b.t.Helper()
+	trouble := b.Seen("Runtime.exceptionThrown", "Log.entryAdded", "Page.javascriptDialogOpening")
+	if len(trouble) > 0 {
+		b.t.Error(trouble)
+	}
+}
+
+// Photograph saves a picture of the window, if PADDOCK_TEST_PICTURES names a directory for it.
+func (b *Browser) Photograph(name string) {
+	b.t.Helper()
+	if dir := os.Getenv("PADDOCK_TEST_PICTURES"); dir != "" {
+		var picture struct{ Data []byte }
+		b.call("Page.captureScreenshot", nil, &picture)
+		must(b.t, os.WriteFile(filepath.Join(dir, name+".png"), picture.Data, 0o644))
+	}
 }
