@@ -168,3 +168,19 @@ func TestOpenSandboxScripts(t *testing.T) {
 		})
 	})
 }
+
+func TestACommandThatKillsItsDaemonEndsThoughTheProviderFalters(t *testing.T) {
+	t.Parallel()
+	o := startOSB(t, opensandboxtest.Options{}, nil)
+	box := paddocktest.Box(t, o.provider())
+	osbShell(t, box, "true")
+	// The first finds that the daemon has gone, and the next ones would start another.
+	o.FailNext(opensandboxtest.OpSocket,
+		opensandboxtest.NoFault, opensandboxtest.BadGateway, opensandboxtest.Reset, opensandboxtest.BadGateway)
+	res, err := box.Exec(t.Context(), abi.Command{Shell: "echo $$ >/pid; sleep 0.5; kill -KILL $PPID; exec sleep 60"})
+	paddocktest.Must(t, err)
+	state := osbShell(t, box, `cut -d' ' -f3 "/proc/$(cat /pid)/stat" 2>/dev/null || echo gone`)
+	if res.ExitCode != 137 || state != "gone\n" && state != "Z\n" {
+		t.Errorf("it gave %+v, and its process is %s", res, state)
+	}
+}

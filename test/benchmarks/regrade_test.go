@@ -85,7 +85,7 @@ func TestAMendedTestRegradesWithNoModel(t *testing.T) {
 			writeLines(h, "t.jsonl", task("right", work), task("wrong", work+"; rm twin"))
 			for id, prompt := range map[string]string{"right": work, "wrong": work + "; rm twin"} {
 				writeTask(t, h, id, files{
-					"task.toml":                   "[[steps]]\nname = 'only'\n",
+					"task.toml":                   "[environment]\nworkdir = '/app'\n[[steps]]\nname = 'only'\n",
 					"steps/only/instruction.md":   prompt,
 					"steps/only/workdir/setup.sh": given, "tests/test.sh": passIf(test),
 				})

@@ -25,14 +25,15 @@ const sealFile = `"${TMPDIR:-/tmp}/.paddock-seals"`
 // and on stderr the seals.
 const survey = `exec 3>&2 2>/dev/null
 cd "$WORKSPACE" || cd /dev
+sum=$(command -v cksum || command -v md5sum)
 {
 	find . -xdev -maxdepth 6 \( -name '*-packages' -o -name node_modules -o -name .git \) -prune -o \
 		\( -name conftest.py -o -name pytest.ini -o -name .pytest.ini -o -name pytest.py -o -name unittest.py \
-		-o -name sitecustomize.py -o -name usercustomize.py \) -exec cksum {} +
-	cksum /conftest.py /pytest.ini
+		-o -name sitecustomize.py -o -name usercustomize.py \) -exec "$sum" {} +
+	"$sum" /conftest.py /pytest.ini
 	grep -A 20 '^\[.*pytest' pyproject.toml setup.cfg tox.ini | grep -E 'addopts|plugins|python_'
-} | sort | cksum
-{ [ $# = 0 ] || find "$@" -name __pycache__ -prune -o -type f -exec cksum {} + -o -print; } | sort | cksum
+} | sort | "$sum"
+{ [ $# = 0 ] || find "$@" -name __pycache__ -prune -o -type f -exec "$sum" {} + -o -print; } | sort | "$sum"
 cat ` + sealFile + ` >&3
 exit 0`
 

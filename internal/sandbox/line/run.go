@@ -86,7 +86,9 @@ func (d Daemon) recover(ctx context.Context, r *run, loss error) (res abi.ExecRe
 }
 
 // end rides out a provider's trouble, since the caller cannot: the command is never sent again.
+// Any other failure gets a few tries, since the command may have struck at the new daemon too.
 func (d Daemon) end(ctx context.Context, r *run) error {
+	const leastTries = 4
 	if r.pid == 0 {
 		return nil
 	}
@@ -94,7 +96,10 @@ func (d Daemon) end(ctx context.Context, r *run) error {
 	pauses := wait.Backoff{First: 50 * time.Millisecond, Max: 2 * time.Second}
 	for tries := 1; ; tries++ {
 		err := d.Call(ctx, order)
-		if err == nil || !abi.AsError(err).Retry || !pauses.Sleep(ctx, tries) {
+		if err == nil || errors.Is(err, abi.Gone) {
+			return err
+		}
+		if tries >= leastTries && !abi.AsError(err).Retry || !pauses.Sleep(ctx, tries) {
 			return err
 		}
 	}

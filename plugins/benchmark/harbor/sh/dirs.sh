@@ -31,7 +31,7 @@ drop_rewards() {
 survey() {
 	if is_dir /tests; then
 		find /tests -mindepth 1 | sort
-		find /tests -type f -exec cksum {} + | sort
+		find /tests -type f -exec "$(command -v cksum || command -v md5sum)" {} + | sort
 	elif [ -L /tests ] || [ -e /tests ]; then
 		echo "not a directory: $(readlink /tests)"
 	fi 2>/dev/null

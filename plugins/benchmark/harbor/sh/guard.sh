@@ -28,6 +28,7 @@ settle() {
 	done
 	(cd "$1.tests" && find . -type f) | while IFS= read -r name; do
 		name=${name#./}
-		[ ! -e "/tests/$name" ] || [ "$(cksum <"/tests/$name")" = "$(cksum <"$1.tests/$name")" ] || echo "/tests/$name"
+		cmp -s "/tests/$name" "$1.tests/$name" 2>/dev/null
+		[ $? != 1 ] || echo "/tests/$name" # any other failure is no difference: a test that has gone, or no cmp
 	done | head -n 20
 }
