@@ -15,6 +15,7 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/sandbox"
+	"github.com/paddock-run/paddock/internal/sandbox/paddockd"
 	"github.com/paddock-run/paddock/internal/sandbox/tools"
 	"github.com/paddock-run/paddock/internal/testing/modeltest"
 	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
@@ -173,4 +174,37 @@ func BenchmarkDockerAgents(b *testing.B) {
 		"--concurrency", fmt.Sprint(agents),
 	}, server.Flags(abi.ProtocolOpenAI)...)...)
 	reportTime(b, "ms", c.time)
+}
+
+// BenchmarkDockerSaving times all that is done to save a turn which changed one file: the walks before and after it,
+// the list of processes and the copy. Its floor is a find over the image, by the same daemon.
+func BenchmarkDockerSaving(b *testing.B) {
+	h := pt.NewHome(b)
+	box := pt.Box(b, h.Provider(h.Use("docker").Choice()))
+	run := func(line string) {
+		_, err := box.Script(b.Context(), abi.Command{Shell: line})
+		pt.Must(b, err)
+	}
+	var saving, finding []time.Duration
+	for range 21 {
+		began := time.Now()
+		base, err := box.Mark(b.Context(), true)
+		pt.Must(b, err)
+		marking := time.Since(began)
+		run("echo more >>answer")
+
+		began = time.Now()
+		_, err = box.Services(b.Context(), base)
+		pt.Must(b, err)
+		changes, err := box.Changes(b.Context(), base)
+		pt.Must(b, err)
+		_, err = box.Gather(b.Context(), changes, []paddockd.Raw{paddockd.Raw(box.Abs("answer"))}, 1<<20)
+		pt.Must(b, err)
+		saving = append(saving, marking+time.Since(began))
+
+		began = time.Now()
+		run("find / -xdev >/dev/null")
+		finding = append(finding, time.Since(began))
+	}
+	report(b, middle(saving), "find", middle(finding))
 }

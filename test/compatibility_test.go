@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -78,6 +79,39 @@ func TestTheFirstReleasesRunOpensAndResumesUnlessItsPluginsChanged(t *testing.T)
 	pretendVersions(t, h, "today", 0)
 	pt.Contains(t, h.Exec(0, repeatFirstRun("run", "2")...).Stderr, "nothing left to do")
 	pt.Contains(t, h.Exec(0, repeatFirstRun("run", "3")...).Stderr, "3 of 9 trials to run")
+}
+
+// That release saved nothing of a sandbox.
+func TestTheFirstReleasesRunIsRegradedWhereTheAnswerIsEnough(t *testing.T) {
+	t.Parallel()
+	h := pt.NewHome(t)
+	pt.Must(t, os.CopyFS(h.Dir, firstRelease(".")))
+	tasks, err := fs.ReadFile(firstRelease("."), "tasks.yaml")
+	pt.Must(t, err)
+	for out, c := range map[string]struct{ old, now, want string }{
+		"same":     {"", "", "1"},
+		"mended":   {"target: 42", "target: 43", "0"},
+		"reworded": {"six by seven", "seven by six", "task_changed"},
+	} {
+		h.Write("tasks.yaml", strings.Replace(string(tasks), c.old, c.now, 1))
+		h.Exec(3, "regrade", "run", "--out", out, "--config", "config.yaml", "-B", "dataset=tasks.yaml")
+		wantOutcomes(t, filepath.Join(h.Dir, out),
+			map[string]string{"007": c.want, "write": "not_regradable", "wrong": "not_regradable"})
+	}
+}
+
+// wantOutcomes checks each task's scores, or its errors' codes.
+func wantOutcomes(t *testing.T, dir string, want map[string]string) {
+	t.Helper()
+	got := map[string]string{}
+	for _, trial := range pt.Trials(t, dir) {
+		if got[trial.TaskID] = string(trial.Failure().Code); trial.Score != nil {
+			got[trial.TaskID] = fmt.Sprint(*trial.Score)
+		}
+	}
+	if !maps.Equal(got, want) {
+		t.Errorf("%s has %v, want %v", filepath.Base(dir), got, want)
+	}
 }
 
 func TestTheFirstReleasesFilesStillOpen(t *testing.T) {

@@ -175,8 +175,8 @@ func TestACommandThatKillsItsDaemonEndsThoughTheProviderFalters(t *testing.T) {
 	box := paddocktest.Box(t, o.provider())
 	osbShell(t, box, "true")
 	// The first finds that the daemon has gone, and the next ones would start another.
-	o.FailNext(opensandboxtest.OpSocket,
-		opensandboxtest.NoFault, opensandboxtest.BadGateway, opensandboxtest.Reset, opensandboxtest.BadGateway)
+	o.FailNext(opensandboxtest.OpSocket, opensandboxtest.NoFault, opensandboxtest.Reset, opensandboxtest.Reset)
+	o.FailNext(opensandboxtest.OpCommand, opensandboxtest.Reset, opensandboxtest.Reset)
 	res, err := box.Exec(t.Context(), abi.Command{Shell: "echo $$ >/pid; sleep 0.5; kill -KILL $PPID; exec sleep 60"})
 	paddocktest.Must(t, err)
 	state := osbShell(t, box, `cut -d' ' -f3 "/proc/$(cat /pid)/stat" 2>/dev/null || echo gone`)

@@ -3,15 +3,22 @@ package benchmarks
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"maps"
+	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/paddock-run/paddock/internal/results"
+	"github.com/paddock-run/paddock/internal/testing/modeltest"
 	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
@@ -101,4 +108,55 @@ func TestHarborAgrees(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestHarborViewOpensAJob(t *testing.T) {
+	program := os.Getenv("PADDOCK_TEST_HARBOR")
+	if program == "" {
+		t.Skip("PADDOCK_TEST_HARBOR is not set")
+	}
+	t.Parallel()
+	h := pt.NewHome(t)
+	server := modeltest.Start(t, modeltest.Options{Script: runsPrompt})
+	req := with(request("tasks", pt.Params{"dataset": writeLines(h, "t.jsonl",
+		record{"id": "good/one", "prompt": "echo hay >feed", "verify": "grep hay feed"},
+		record{"id": "bad", "prompt": "true", "verify": "false"},
+		record{"id": "broken", "prompt": "true", "setup": "echo no barn >&2; false", "verify": "true"})}), "react", nil)
+	req.Model = modelAt("m", server)
+	h.Exec(0, "report", h.Run(req).Dir, "--format", "harbor", "--out", "jobs")
+	jobs, err := os.ReadDir(filepath.Join(h.Dir, "jobs"))
+	pt.Must(t, err)
+
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	pt.Must(t, err)
+	pt.Must(t, free.Close())
+	_, port, _ := strings.Cut(free.Addr().String(), ":")
+	view := exec.CommandContext(t.Context(), program,
+		"view", "jobs", "--jobs", "--no-build", "--host", "127.0.0.1", "--port", port)
+	view.Dir = h.Dir
+	view.Env = append(os.Environ(), "HARBOR_TELEMETRY=off", "LITELLM_LOCAL_MODEL_COST_MAP=True", "HOME="+h.Dir)
+	pt.Must(t, view.Start())
+	t.Cleanup(func() { _ = view.Wait() }) // the end of the test kills it
+
+	get := func(route string) string {
+		for tries := 0; ; tries++ {
+			reply, err := http.Get("http://127.0.0.1:" + port + "/api/jobs" + route)
+			if err != nil && tries < 1200 {
+				time.Sleep(100 * time.Millisecond)
+				continue
+			}
+			pt.Must(t, err)
+			text, err := io.ReadAll(reply.Body)
+			pt.Must(t, errors.Join(err, reply.Body.Close()))
+			return string(text)
+		}
+	}
+	job := "/" + jobs[0].Name()
+	pt.Contains(t, get(""), `"n_total_trials":3`, `"n_errored_trials":1`, `"agents":["react"]`, `"mean":0.333`)
+	pt.Contains(t, get(job+"/tasks"), `"task_name":"good/one"`, `"avg_reward":1.0`, `"avg_reward":0.0`)
+	pt.Contains(t, get(job+"/trials/broken__1"), `"exception_type":`, "no barn")
+	good := job + "/trials/" + results.Slug("good/one") + "__1"
+	pt.Contains(t, get(good), `"rewards":{"reward":1`)
+	pt.Contains(t, get(good+"/trajectory"), "echo hay >feed")
+	pt.Contains(t, get(good+"/verifier-output"), "hay")
 }

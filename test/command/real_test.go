@@ -58,8 +58,9 @@ func shellCall(r *modeltest.Request, line string) modeltest.Reply {
 	if slices.Contains(r.Tools, "exec_command") {
 		return modeltest.Use("exec_command", map[string]any{"cmd": line, "yield_time_ms": 30_000})
 	}
-	at := slices.IndexFunc(r.Tools,
-		func(name string) bool { return name == "run_shell_command" || strings.EqualFold(name, "bash") })
+	at := slices.IndexFunc(r.Tools, func(name string) bool {
+		return slices.Contains([]string{"run_shell_command", "bash", "execute"}, strings.ToLower(name))
+	})
 	if at < 0 {
 		return modeltest.Reply{Text: "There is no shell."}
 	}
@@ -127,6 +128,9 @@ func TestRealPrograms(t *testing.T) {
 			if sources := o.trajectory("solve", results.FileTrajectory).Sources(); strings.Count(sources, "a") != 2 {
 				t.Errorf("its steps are %q", sources)
 			}
+			// All that a real program leaves in its sandbox can be rebuilt.
+			again := h.Run(eval.Request{Regrade: o.dir, Environment: r.env.Choice()})
+			outcome{again, t, again.Dir}.ended("solve", "1")
 			first := srv.Requests()[0]
 			contains(t, "the prompts", first.System+first.Prompt(), instructions)
 			if slices.Contains(first.Tools, "WebSearch") || strings.Contains(string(first.Body), `"type":"web_search`) {
