@@ -2,6 +2,7 @@ package test
 
 import (
 	"crypto/sha256"
+	"encoding/base64"
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
@@ -98,6 +99,25 @@ func TestTheFirstReleasesRunIsRegradedWhereTheAnswerIsEnough(t *testing.T) {
 		wantOutcomes(t, filepath.Join(h.Dir, out),
 			map[string]string{"007": c.want, "write": "not_regradable", "wrong": "not_regradable"})
 	}
+}
+
+// The fixture was made by "run tasks command -H command=sh --env local" and "analyze". Its archives are in base64.
+func TestSavedWorkAndFindingsOfFormatOneStillOpen(t *testing.T) {
+	t.Parallel()
+	h := pt.NewHome(t)
+	pt.Must(t, os.CopyFS(h.Dir, os.DirFS(filepath.Join(pt.Root(), "testdata", "compatibility", "v1-work"))))
+	for _, task := range []string{"barn", "service"} {
+		archive := "run/trials/" + task + ".1/saved-work-1.tar.gz"
+		text, err := os.ReadFile(filepath.Join(h.Dir, archive+".base64"))
+		pt.Must(t, err)
+		content, err := base64.StdEncoding.DecodeString(string(text))
+		pt.Must(t, err)
+		h.Write(archive, string(content))
+	}
+
+	pt.Contains(t, h.Exec(0, "report", "run", "--by", "level").Stdout, "template_token 1", "easy")
+	h.Exec(3, "regrade", "run", "--out", "again", "-B", "dataset=tasks.yaml")
+	wantOutcomes(t, filepath.Join(h.Dir, "again"), map[string]string{"barn": "1", "service": "not_regradable"})
 }
 
 // wantOutcomes checks each task's scores, or its errors' codes.

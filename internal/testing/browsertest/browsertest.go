@@ -20,7 +20,7 @@ import (
 
 // Browser is a tab of Chromium, driven by the DevTools protocol over a pipe.
 type Browser struct {
-	t        *testing.T
+	t        testing.TB
 	commands *os.File
 	replies  *bufio.Reader
 	session  string
@@ -37,7 +37,7 @@ func must(t testing.TB, err error) {
 }
 
 // Start skips the test if there is no Chromium.
-func Start(t *testing.T) *Browser {
+func Start(t testing.TB) *Browser {
 	t.Helper()
 	names := []string{"chromium", "google-chrome"}
 	found := slices.IndexFunc(names, func(name string) bool { _, err := exec.LookPath(name); return err == nil })
