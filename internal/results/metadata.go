@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // maxMetadata bounds a task's fields, and the values of each.
@@ -67,7 +69,7 @@ func (m Metadata) add(name string, value any) {
 			encoded, _ := json.Marshal(v) // it came from JSON
 			text = string(encoded)
 		}
-		text = strings.TrimSpace(text)
+		text = norm.NFC.String(strings.TrimSpace(text)) // or two groups would look the same
 		hasRoom := len(m[name]) < maxMetadata && (m[name] != nil || len(m) < maxMetadata)
 		if hasRoom && text != "" && !slices.Contains(m[name], text) {
 			m[name] = append(m[name], text)
@@ -78,11 +80,15 @@ func (m Metadata) add(name string, value any) {
 // Matches reports whether each field that is wanted has one of the values that are.
 func (m Metadata) Matches(wanted map[string][]string) bool {
 	for name, values := range wanted {
-		if !slices.ContainsFunc(m[name], func(value string) bool { return slices.Contains(values, value) }) {
+		if !slices.ContainsFunc(m[name], func(value string) bool { return isAmong(value, values) }) {
 			return false
 		}
 	}
 	return true
+}
+
+func isAmong(value string, typed []string) bool {
+	return slices.ContainsFunc(typed, func(one string) bool { return norm.NFC.String(one) == value })
 }
 
 // Fields returns in order those that any of the run's tasks has.

@@ -26,8 +26,9 @@ const sealFile = `"${TMPDIR:-/tmp}/.paddock-seals"`
 const survey = `exec 3>&2 2>/dev/null
 cd "$WORKSPACE" || cd /dev
 sum=$(command -v cksum || command -v md5sum)
+[ "$PWD" = / ] && system=./usr || system=./.git # the host watches the system's own files
 {
-	find . -xdev -maxdepth 6 \( -name '*-packages' -o -name node_modules -o -name .git \) -prune -o \
+	find . -xdev -maxdepth 6 \( -name '*-packages' -o -name node_modules -o -name .git -o -path "$system" \) -prune -o \
 		\( -name conftest.py -o -name pytest.ini -o -name .pytest.ini -o -name pytest.py -o -name unittest.py \
 		-o -name sitecustomize.py -o -name usercustomize.py \) -exec "$sum" {} +
 	"$sum" /conftest.py /pytest.ini
