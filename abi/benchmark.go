@@ -91,6 +91,9 @@ type Step struct {
 	Name    string `json:"name,omitempty"`
 	Prompt  Data   `json:"prompt,omitzero"`
 	Prepare bool   `json:"prepare,omitempty"`
+	// Images are parts of the type [PartImage] that go with Prompt. A Harness without FeatureVision finds them as
+	// files in its workspace. One that has a model and no sandbox is refused the task.
+	Images []Part `json:"images,omitempty"`
 	// HistoryFile is a granted host file in ATIF: a conversation that Prompt
 	// continues. A Harness without FeatureHistory is refused the task.
 	HistoryFile string `json:"history_file,omitempty"`

@@ -64,6 +64,10 @@ const CallProbe = "probe" // Empty → Probe
 // the sandbox, NotFound if they lack the directory, and TooLarge. It is optional.
 const CallSalvage = "salvage" // Download → Data
 
+// CallDeleteImage asks an Environment to drop its copy of an image that it pulled, unless that is in use.
+// It is optional.
+const CallDeleteImage = "delete_image" // Image → Empty
+
 // Calls that give the host evidence. Each is optional.
 const (
 	CallInspect = "inspect" // Handle → Condition; after a trial has failed
@@ -189,6 +193,8 @@ type Sandbox struct {
 	ImageDigest string    `json:"image_digest,omitempty"`
 	MemoryMB    int64     `json:"memory_mb,omitempty"`
 	Footprint   Footprint `json:"footprint,omitzero"`
+	// Pulled says that the image had to be fetched for it.
+	Pulled bool `json:"pulled,omitempty"`
 	// Identity is the host's note of the default user, taken before any agent could lie about it.
 	// A plugin leaves it empty.
 	Identity string `json:"identity,omitempty"`

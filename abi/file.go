@@ -76,8 +76,8 @@ type Fetch struct {
 	SHA256 string `json:"sha256"`
 }
 
-// RecordQuery reads a page of records from a file of JSON Lines, JSON, CSV, YAML
-// or TOML, gzipped or not. A mistake in the file is [BadSettings], with the line
+// RecordQuery reads a page of records from a file of Parquet, or of JSON Lines, JSON, CSV,
+// YAML or TOML, gzipped or not. A mistake in the file is [BadSettings], with the line
 // and the cause.
 //
 // A field is named by its key, or by keys and indexes joined by dots that reach

@@ -13,6 +13,7 @@ const (
 // Features of a Harness that say which tasks it can be given.
 const (
 	FeatureHistory    Feature = "history"    // its agent continues Assignment.History
+	FeatureVision     Feature = "vision"     // its agent is shown Assignment.Images
 	FeaturePromptless Feature = "promptless" // it reads no prompt, and so needs no task's history or skills
 )
 
@@ -56,6 +57,8 @@ type Assignment struct {
 	Attempt int     `json:"attempt"`        // from 1
 	Step    int     `json:"step,omitempty"` // from 0
 	Prompt  Data    `json:"prompt,omitzero"`
+	// Images go with Prompt, with FeatureVision.
+	Images []Part `json:"images,omitempty"`
 	// History is what was said before Prompt, with FeatureHistory. It has no
 	// system message, and a result for each tool call.
 	History []Message `json:"history,omitempty"`
@@ -63,6 +66,11 @@ type Assignment struct {
 	Note string `json:"note,omitempty"`
 	// TimeoutMS is how long it has. Zero is no limit.
 	TimeoutMS int64 `json:"timeout_ms,omitempty"`
+}
+
+// Question returns the message that puts the assignment to a model.
+func (a Assignment) Question() Message {
+	return Message{From: FromUser, Parts: append(Say(FromUser, a.Prompt).Parts, a.Images...)}
 }
 
 // Flags for the ways in which an agent ends early. Such a trial is still graded.

@@ -98,3 +98,6 @@ func log(ctx context.Context, level, format string, args []any) {
 	// There is nowhere to report a failure to log.
 	_ = do(context.WithoutCancel(ctx), abi.RequestLog, abi.Log{Level: level, Message: fmt.Sprintf(format, args...)})
 }
+
+// Infof tells the user of progress.
+func Infof(ctx context.Context, format string, args ...any) { log(ctx, "info", format, args) }

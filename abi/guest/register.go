@@ -51,6 +51,11 @@ type Resolver interface {
 	Resolve(context.Context, abi.Image) (abi.Image, error)
 }
 
+// ImageDeleter answers [abi.CallDeleteImage].
+type ImageDeleter interface {
+	DeleteImage(context.Context, abi.Image) error
+}
+
 // Builder gives [abi.FeatureBuilds].
 type Builder interface {
 	Build(context.Context, abi.Build) (abi.Image, error)
@@ -115,6 +120,9 @@ func RegisterEnvironment(env Environment) {
 	}
 	if e, ok := env.(Resolver); ok {
 		handle(abi.CallResolve, e.Resolve)
+	}
+	if e, ok := env.(ImageDeleter); ok {
+		handle(abi.CallDeleteImage, noResult(e.DeleteImage))
 	}
 	if e, ok := env.(Builder); ok {
 		handle(abi.CallBuild, e.Build)

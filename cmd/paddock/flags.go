@@ -7,7 +7,6 @@ import (
 	"github.com/paddock-run/paddock/internal/app"
 	"github.com/paddock-run/paddock/internal/base/text"
 	"github.com/paddock-run/paddock/internal/config"
-	"github.com/paddock-run/paddock/internal/plugin"
 	"github.com/paddock-run/paddock/plugins"
 )
 
@@ -24,12 +23,14 @@ func defaultEnvironments(harness string) []string {
 }
 
 // installed returns the plugins, for a completion.
-func installed() *plugin.Catalog { return app.New(app.Options{Builtins: plugins.Builtin}).Catalog }
+func installed() *app.App { return app.New(app.Options{Builtins: plugins.Builtin}) }
 
 // completeIDs completes the ids of the installed plugins of a kind.
 func completeIDs(kind abi.Kind) cobra.CompletionFunc {
 	return func(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
-		return installed().IDs(kind), cobra.ShellCompDirectiveNoFileComp
+		a := installed()
+		files, _ := a.Config() // a mistake is for a command to report
+		return a.Catalog.Names(kind, files), cobra.ShellCompDirectiveNoFileComp
 	}
 }
 

@@ -60,7 +60,7 @@ type cli struct {
 func (c *cli) commands() []*cobra.Command {
 	return []*cobra.Command{
 		c.runCommand(), c.launchCommand(), c.checkCommand(), c.reportCommand(), c.compareCommand(), c.mergeCommand(),
-		c.regradeCommand(), c.shellCommand(), c.analyzeCommand(), c.viewCommand(),
+		c.regradeCommand(), c.shellCommand(), c.analyzeCommand(), c.viewCommand(), c.listCommand(),
 		c.sessionCommand(), c.serveCommand(), c.configCommand(), c.pluginCommand(), c.doctorCommand(), c.gcCommand(),
 	}
 }

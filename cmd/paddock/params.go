@@ -71,7 +71,11 @@ func addParams(cmd *cobra.Command, kind abi.Kind, choice *host.Choice, arg int) 
 		if arg >= 0 && arg < len(args) {
 			ref = args[arg]
 		}
-		if p, err := installed().Find(kind, ref); err == nil {
+		a := installed()
+		if d, _ := a.Plugins.Definition(ref); d != nil && kind == abi.Benchmark {
+			ref = d.Plugin
+		}
+		if p, err := a.Catalog.Find(kind, ref); err == nil {
 			s, _ = config.Params(&p.Manifest) // with none, there is nothing to complete
 		}
 		return s

@@ -21,7 +21,7 @@ import (
 	"github.com/paddock-run/paddock/internal/results/stats"
 )
 
-var reportFormats = []string{"table", "markdown", "csv", "junit", "html", "json", "harbor"}
+var reportFormats = []string{"table", "markdown", "csv", "junit", "html", "json", "harbor", "swebench"}
 
 var formatByExtension = map[string]string{
 	".md": "markdown", ".csv": "csv", ".xml": "junit", ".html": "html", ".htm": "html", ".json": "json",
@@ -129,6 +129,7 @@ func createReport(name string) (*os.File, error) {
 func (c *cli) writeReport(ctx context.Context, format string, runs []*stats.Run, single bool) error {
 	write := map[string]func(io.Writer, ...*stats.Run) error{
 		"markdown": report.Markdown, "csv": report.CSV, "junit": report.JUnit, "html": report.HTML,
+		"swebench": report.Predictions,
 	}[format]
 	if write == nil {
 		err := c.printSummaries(stats.Summaries(runs), format == "json", single)

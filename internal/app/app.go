@@ -102,7 +102,9 @@ func New(o Options) *App {
 			UserDir: a.Home.Config, Files: o.ConfigFiles, Getenv: getenv, Confirm: o.Confirm,
 		})
 		for _, kind := range config.Kinds {
-			err = errors.Join(err, c.CheckNames(kind.Kind, a.Catalog.IDs(kind.Kind)))
+			if c.Layers(kind.Section) != nil { // most commands need not read the definitions
+				err = errors.Join(err, c.CheckNames(kind.Kind, a.Catalog.Names(kind.Kind, c)))
+			}
 		}
 		return c, err
 	})
@@ -122,7 +124,10 @@ func New(o Options) *App {
 		Defaults: o.Defaults,
 	}
 	models := &model.Clients{Config: a.Config, Transport: a.Transport, Getenv: getenv, Log: o.Log}
-	a.Eval = &eval.Evaluator{Plugins: a.Plugins, Providers: a.Providers, Models: models, Version: Version(), Log: o.Log}
+	a.Eval = &eval.Evaluator{
+		Plugins: a.Plugins, Providers: a.Providers, Models: models, Transport: a.Transport, Getenv: getenv,
+		Version: Version(), Log: o.Log,
+	}
 	a.Sessions = &session.Directory{Providers: a.Providers}
 	return a
 }

@@ -13,6 +13,9 @@ type Choice struct {
 	// Ref is an id, the path of a .wasm file, or a model's name.
 	Ref    string
 	Layers []Layer
+	// Name, if set, is that of the [Definition] which it was made from. The config files' settings for the plugin
+	// are then not its own: they are for whatever else the user runs with that.
+	Name string
 }
 
 // Stored reads back what [Settings.Stored] wrote. A value in which a

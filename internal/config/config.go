@@ -4,6 +4,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -154,12 +155,21 @@ func (c *Config) CheckNames(kind abi.Kind, installed []string) error {
 
 // Plugin resolves a plugin's settings from the config files and then layers.
 func (c *Config) Plugin(m *abi.Manifest, layers ...Layer) (*Settings, error) {
+	return c.Chosen(m, Choice{Layers: layers})
+}
+
+// Chosen is like Plugin, for a choice that may have been made from a definition.
+func (c *Config) Chosen(m *abi.Manifest, choice Choice) (*Settings, error) {
 	schema, err := Params(m)
 	if err != nil {
 		return nil, abi.Errorf(abi.BadSettings, "%s %s: %v", m.Kind, m.ID, err)
 	}
-	subject := Subject{Name: string(m.Kind) + " " + m.ID, Schema: schema, asks: m.Capabilities}
-	s, err := c.Resolve(subject, append(c.Layers(KindOf(m.Kind).Section, m.ID), layers...)...)
+	subject := Subject{Name: string(m.Kind) + " " + cmp.Or(choice.Name, m.ID), Schema: schema, asks: m.Capabilities}
+	layers := choice.Layers
+	if choice.Name == "" {
+		layers = append(c.Layers(KindOf(m.Kind).Section, m.ID), layers...)
+	}
+	s, err := c.Resolve(subject, layers...)
 	if s != nil {
 		s.hostOwned = hostParams(m)
 	}

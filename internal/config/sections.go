@@ -45,7 +45,9 @@ var (
 	HTTP     = HostSection{"http", false, "settings", "http"}
 	Limits   = HostSection{"limits", false, "settings", "limits"}
 
-	HostSections = []HostSection{Models, Sessions, HTTP, Limits}
+	Definitions = HostSection{"definitions", true, "settings", "definition"}
+
+	HostSections = []HostSection{Models, Definitions, Sessions, HTTP, Limits}
 )
 
 // Schema describes the section, or one of its entries.

@@ -4,6 +4,8 @@
 package eval
 
 import (
+	"net/http"
+
 	"github.com/rs/zerolog"
 
 	"github.com/paddock-run/paddock/internal/config"
@@ -19,6 +21,9 @@ type Evaluator struct {
 	Plugins   *plugin.Loader
 	Providers *sandbox.Providers
 	Models    *model.Clients
+	// Transport and Getenv are for fetching data sets.
+	Transport func() (*http.Transport, error)
+	Getenv    func(string) string
 	// Version is Paddock's, for run.json.
 	Version string
 	Log     zerolog.Logger

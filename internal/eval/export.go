@@ -66,9 +66,30 @@ func (x *export) block(id string, settings map[string]any, err error) map[string
 	return settings
 }
 
+// named leaves the fetching to the other machine.
+func (x *export) named(d *config.Definition, choice config.Choice, err error) map[string]any {
+	if err == nil && !d.IsBuiltin() {
+		err = abi.Errorf(abi.BadSettings, "a launch cannot carry definitions.%s; name its plugin and files", d.Name)
+	}
+	if err != nil {
+		return x.block("", nil, err)
+	}
+	p, err := x.evaluator.Plugins.Catalog.Find(abi.Benchmark, d.Plugin)
+	if err != nil {
+		return x.block("", nil, err)
+	}
+	settings, err := x.Plugin(x.config, p.Under(d), choice.Layers)
+	return x.block(d.Name, settings, err)
+}
+
 func (x *export) plugin(kind abi.Kind, choice config.Choice) map[string]any {
 	if choice.Ref == "" {
 		return nil
+	}
+	if kind == abi.Benchmark {
+		if d, err := x.evaluator.Plugins.Definition(choice.Ref); d != nil || err != nil {
+			return x.named(d, choice, err)
+		}
 	}
 	p, err := x.evaluator.Plugins.Catalog.Find(kind, choice.Ref)
 	if err != nil {

@@ -60,7 +60,14 @@ func (e *Evaluator) Prepare(ctx context.Context, req Request) (_ *Prepared, err 
 	}
 	var env plugin.Configured
 	var envErr, modelErr error
-	benchmark, benchmarkErr := e.Plugins.Configure(abi.Benchmark, req.Benchmark)
+	if source != nil {
+		p.Description.Definition = source.Run.Definition
+	}
+	var benchmark plugin.Configured
+	chosen, benchmarkErr := e.name(req, p.Description.Definition)
+	if benchmarkErr == nil {
+		benchmark, benchmarkErr = e.outline(chosen)
+	}
 	harness, harnessErr := e.configureHarness(req.Harness, source)
 	if req.Environment.Ref != "" {
 		env, envErr = e.Plugins.Configure(abi.Environment, req.Environment)
@@ -70,6 +77,11 @@ func (e *Evaluator) Prepare(ctx context.Context, req Request) (_ *Prepared, err 
 	}
 	if err := errors.Join(benchmarkErr, harnessErr, envErr, modelErr); err != nil {
 		return nil, err
+	}
+	if chosen.sources != nil {
+		if benchmark, p.Description.Definition, err = e.fetch(ctx, chosen); err != nil {
+			return nil, err
+		}
 	}
 
 	defer func() {
@@ -129,7 +141,11 @@ func (p *Prepared) checkCredentials() error {
 		return nil
 	}
 	c, _ := p.evaluator.Plugins.Config() // it has been read
-	return c.ApproveForCredentials(&p.job.Benchmark.Manifest, &harness.Manifest, &env.Manifest)
+	benchmark := p.job.Benchmark.Manifest
+	if d := p.Description.Definition; d != nil {
+		benchmark.ID = d.Name // under which its settings are
+	}
+	return c.ApproveForCredentials(&benchmark, &harness.Manifest, &env.Manifest)
 }
 
 // describe returns a plugin as run.json has it.

@@ -59,6 +59,9 @@ type Catalog struct {
 	problems  []error
 	warned    sync.Once
 	announced sync.Once
+
+	defined     sync.Once
+	definitions config.Layer
 }
 
 // List returns every usable plugin, by kind and id, and what is wrong with the
@@ -77,6 +80,17 @@ func (c *Catalog) Warn() {
 			c.Log.Warn().Msgf("ignoring %s", text.Line(problem.Error()))
 		}
 	})
+}
+
+// Definitions returns the benchmarks that Paddock knows by name.
+func (c *Catalog) Definitions() config.Layer {
+	c.defined.Do(func() {
+		if c.Builtins != nil {
+			text, _ := fs.ReadFile(c.Builtins, "benchmark/definitions.yaml") // a host may have none
+			c.definitions, _ = config.Builtin(text)                          // a test reads them all
+		}
+	})
+	return c.definitions
 }
 
 // Dir is where the user's plugins are installed.

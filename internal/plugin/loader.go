@@ -64,7 +64,7 @@ func (l *Loader) Configure(kind abi.Kind, choice config.Choice) (p Configured, e
 	if p.Plugin, err = l.Catalog.Find(kind, choice.Ref); err != nil {
 		return p, err
 	}
-	if p.Settings, err = c.Plugin(&p.Manifest, choice.Layers...); err != nil {
+	if p.Settings, err = c.Chosen(&p.Manifest, choice); err != nil {
 		return p, err
 	}
 	return p, l.Catalog.Authorize(p.Plugin)

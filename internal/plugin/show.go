@@ -53,7 +53,15 @@ func (l *Loader) Show(only *Plugin) ([]config.Entry, error) {
 				addPlugin(p)
 			}
 		}
-		entries = append(entries, c.Unknown(kind.Section, l.Catalog.IDs(kind.Kind))...)
+		entries = append(entries, c.Unknown(kind.Section, l.Catalog.Names(kind.Kind, c))...)
+	}
+	definitions, _ := l.Definitions() // a mistake in one shows below
+	for _, d := range definitions {
+		section := config.KindOf(abi.Benchmark).Section
+		if p, err := l.Catalog.Find(abi.Benchmark, d.Plugin); err == nil && c.Layers(section, d.Name) != nil {
+			files := c.WithoutVariables()
+			add(section + "." + d.Name)(files.Plugin(p.Under(d)))
+		}
 	}
 	for _, section := range config.HostSections {
 		paths := [][]string{{section.Name}}

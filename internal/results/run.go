@@ -6,6 +6,8 @@ package results
 import (
 	"encoding/json"
 	"time"
+
+	"github.com/paddock-run/paddock/internal/config"
 )
 
 // Format is the version of every file in a run directory.
@@ -22,6 +24,8 @@ type Run struct {
 	Benchmark   Plugin  `json:"benchmark"`
 	Harness     Plugin  `json:"harness"`
 	Environment *Plugin `json:"environment,omitempty"` // nil if no plugin needs a sandbox
+	// Definition is the name by which the Benchmark was chosen, if that was not its id.
+	Definition *Definition `json:"definition,omitempty"`
 	// Models holds the name of each role's model.
 	Models map[string]string `json:"models,omitempty"`
 	// UsedSolution says that the Harness could reach the reference solutions.
@@ -34,6 +38,13 @@ type Run struct {
 	// Identity is every setting that affects results, by a name such as
 	// "harness.params.max_turns". Trials of different identities are never mixed.
 	Identity map[string]json.RawMessage `json:"identity"`
+}
+
+// Definition is a benchmark that is known by name.
+type Definition struct {
+	Name string `json:"name"`
+	// Sources are what was fetched for each parameter, pinned. One that the user gave a value is left out.
+	Sources map[string]config.Source `json:"sources,omitempty"`
 }
 
 // Source names a run.

@@ -34,7 +34,7 @@ func Decode(r io.Reader) (*bufio.Reader, error) {
 		_, err := text.Discard(3)
 		return text, err
 	case start == "PAR1" || start == "PK\x03\x04":
-		return nil, errors.New("it is a Parquet, Excel or zip file; export it as JSON Lines or CSV")
+		return nil, errors.New("it is an Excel, zip or zipped Parquet file; export it as JSON Lines or CSV")
 	case start == "\xff\xfe\x00\x00" || start == "\x00\x00\xfe\xff":
 		return nil, errorAt(1, "the text is UTF-32; save the file as UTF-8")
 	case len(head) < 2:

@@ -2,12 +2,15 @@ package runner
 
 import (
 	"context"
+	"fmt"
 	"io/fs"
+	"strings"
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/eval/skills"
 	"github.com/paddock-run/paddock/internal/model/atif"
+	"github.com/paddock-run/paddock/internal/results"
 )
 
 // checkAssignments refuses a task that gives its agent something which the Harness would drop.
@@ -22,6 +25,11 @@ func (j *Job) checkAssignments(task *abi.Task) error {
 		if step.HistoryFile != "" && !j.Harness.Has(abi.FeatureHistory) {
 			return abi.Errorf(abi.Unsupported, "it continues an earlier conversation, and the %s lacks the feature %s",
 				j.Harness, abi.FeatureHistory)
+		}
+		if step.Images != nil && j.Harness.Asks(abi.CapModel) && !j.Harness.Has(abi.FeatureVision) &&
+			!j.Harness.Asks(abi.CapSandbox) {
+			return abi.Errorf(abi.Unsupported, "it has images, and the %s lacks the feature %s",
+				j.Harness, abi.FeatureVision)
 		}
 		if _, err := j.history(step); err != nil {
 			return err
@@ -59,6 +67,9 @@ func (y *try) runAgent(ctx context.Context, s stage, limit time.Duration, answer
 		if notice != "" {
 			assignment.Prompt = abi.Join(step.Prompt, abi.Text(notice))
 		}
+		if err := y.giveImages(ctx, step, &assignment); err != nil {
+			return err
+		}
 		if assignment.History, err = y.job.history(step); err != nil {
 			return err
 		}
@@ -77,4 +88,26 @@ func (y *try) skillsNotice(ctx context.Context, step abi.Step) (string, error) {
 	}
 	notice, err := skills.Notice(ctx, box.As(step.User), step.SkillsDir)
 	return notice, y.watch(err)
+}
+
+// giveImages puts them in the workspace, and says so, for an agent that cannot be shown them.
+func (y *try) giveImages(ctx context.Context, step abi.Step, to *abi.Assignment) error {
+	if y.job.Harness.Has(abi.FeatureVision) {
+		to.Images = step.Images
+		return nil
+	}
+	if step.Images == nil || !y.job.Harness.Asks(abi.CapSandbox) {
+		return nil
+	}
+	box, err := y.box("")
+	if err != nil {
+		return err
+	}
+	notice, files := "\n\nThe task comes with these images:", make([]abi.File, len(step.Images))
+	for i, image := range step.Images {
+		name := fmt.Sprintf("image-%d.%s", i+1, results.Slug(strings.TrimPrefix(image.MediaType, "image/")))
+		notice, files[i] = notice+" "+box.Abs(name), abi.File{Path: name, Data: image.Data}
+	}
+	to.Prompt = abi.Join(to.Prompt, abi.Text(notice))
+	return y.watch(box.As(step.User).Upload(ctx, files...))
 }

@@ -99,13 +99,16 @@ func (e *Execution) each(ctx context.Context, plan *Plan, start func(*trial) err
 		pg := &plan.pages[i]
 		var tasks []abi.Task
 		for _, c := range pg.chosen {
-			for _, attempt := range e.Job.due(plan.Tasks[c.inPlan], e.Dir) {
+			due := e.Job.due(plan.Tasks[c.inPlan], e.Dir)
+			pulls := e.Job.newPulls(len(due))
+			for _, attempt := range due {
 				if tasks == nil {
 					if tasks, err = e.Job.load(ctx, plan, pg); err != nil {
 						return err
 					}
 				}
 				t := &trial{task: &tasks[c.inPage], index: pg.first + c.inPage, attempt: attempt, note: c.note}
+				t.pulls = pulls
 				if err := start(t); err != nil {
 					return err
 				}
@@ -131,6 +134,7 @@ func (e *Execution) carryOut(ctx context.Context, t *trial) {
 	for ctx.Err() == nil && e.tryOnce(ctx, t) {
 		sandbox.Backoff.Sleep(ctx, t.record.Retries+1)
 	}
+	t.pulls.release(ctx, e.Job)
 }
 
 // tryOnce records the trial, or leaves it to be run, or asks for another try.

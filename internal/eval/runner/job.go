@@ -48,6 +48,7 @@ type Job struct {
 		SampleIDs       []string            `json:"sample_ids"`
 		Limit           int                 `json:"limit"`
 		SkipUnsupported bool                `json:"skip_unsupported"`
+		RemoveImages    bool                `json:"remove_images"`
 		ImageTemplate   string              `json:"image_template"`
 	}
 	harness struct {

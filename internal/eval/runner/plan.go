@@ -184,6 +184,9 @@ func weigh(tasks []abi.Task) (size int64) {
 		}
 		for _, step := range tasks[i].Steps {
 			size += step.Prompt.Len()
+			for _, image := range step.Images {
+				size += image.Data.Len()
+			}
 		}
 	}
 	return size

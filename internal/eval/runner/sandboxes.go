@@ -109,6 +109,9 @@ func (y *try) create(name string, s *slot) error {
 	} else if s.box, err = y.run.Sandboxes.Create(y.ctx, spec); err != nil {
 		return err
 	}
+	if s.box.Pulled {
+		y.trial.pulls.add(spec.Image)
+	}
 	s.box.Secrets, s.stopLease = secrets, s.box.KeepAlive()
 	s.way = y.newWay(s.box, name)
 	place := s.box.Footprint

@@ -28,6 +28,9 @@ func (e *Execution) digests(ctx context.Context, task *abi.Task) (prompts, start
 	prepares := false
 	for _, step := range task.Steps {
 		told.add("prompt", step.Prompt)
+		for _, image := range step.Images {
+			told.add("image", image.Data)
+		}
 		told.add("skills", abi.Text(step.SkillsDir))
 		file(&told, "history", step.HistoryFile)
 		given.add("user", abi.Text(step.User))

@@ -28,6 +28,7 @@ type trial struct {
 	index, attempt int
 	note           string // the Harness's, from its plan
 	record         results.Trial
+	pulls          *pulls
 	// notBefore is when the saved work that a try may use begins, and carried says that the record has its usage.
 	notBefore time.Time
 	carried   bool

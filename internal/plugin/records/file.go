@@ -66,7 +66,11 @@ func checkRecord(n *document.Node) error {
 
 // load reads a file. Columns are those that a table is expected to have.
 func load(name string, r io.Reader, columns []string, whole bool) (*file, error) {
-	decoded, err := document.Decode(r)
+	raw := bufio.NewReader(r)
+	if magic, _ := raw.Peek(4); string(magic) == "PAR1" { // a failure shows again below
+		return loadParquet(raw)
+	}
+	decoded, err := document.Decode(raw)
 	if err != nil {
 		return nil, err
 	}
@@ -113,9 +117,12 @@ func load(name string, r io.Reader, columns []string, whole bool) (*file, error)
 	return f, nil
 }
 
-// unwrap finds the records in a document: a list, a list under a heading, or itself.
+// unwrap finds the records in a document: a list, a list under a heading, a map by id, or itself.
 func unwrap(root *document.Node, columns []string) ([]*document.Node, error) {
 	if root.Kind == document.List {
+		return root.Items, nil
+	}
+	if isByID(root) {
 		return root.Items, nil
 	}
 	for i, key := range root.Keys {
@@ -126,6 +133,17 @@ func unwrap(root *document.Node, columns []string) ([]*document.Node, error) {
 		}
 	}
 	return []*document.Node{root}, nil
+}
+
+// isByID reports whether a map's values are records that each repeat their key, as SWE-bench's predictions may.
+func isByID(root *document.Node) bool {
+	for i, key := range root.Keys {
+		isKey := func(n *document.Node) bool { return n.Kind == document.String && n.Text == key }
+		if record := root.Items[i]; record.Kind != document.Map || !slices.ContainsFunc(record.Items, isKey) {
+			return false
+		}
+	}
+	return len(root.Keys) > 0
 }
 
 // checkBeside refuses what looks like a default for the records that lack it.

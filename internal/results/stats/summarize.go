@@ -68,6 +68,12 @@ func Analyze(r *results.Records) (*Run, error) {
 		s.Environment = r.Run.Environment.ID
 	}
 	s.Dataset = datasetOf(r.Run.Benchmark)
+	if d := r.Run.Definition; d != nil {
+		s.Benchmark = d.Name
+		if _, isPublished := d.Sources["dataset"]; isPublished {
+			s.Dataset = ""
+		}
+	}
 	if r.Run.Source != nil {
 		s.Source = r.Run.Source.Dir
 	}

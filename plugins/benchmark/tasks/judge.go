@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/paddock-run/paddock/abi"
@@ -29,30 +31,83 @@ func judge(ctx context.Context, t abi.Trial) (abi.Verdict, error) {
 		parts = append(parts, abi.Text("\nA right answer, for reference:"), t.Fields["target."+n])
 	}
 	parts = append(parts, abi.Text("\n"+fence), answer, abi.Text(fence))
-	reply, err := guest.Send(ctx, abi.ModelSend{Role: abi.RoleJudge, Messages: []abi.Message{
-		abi.Say(abi.FromSystem, abi.Text(fmt.Sprintf(instruction, fence))),
-		abi.Say(abi.FromUser, dataset.Lines(parts...)),
-	}})
+	return ask(ctx, omitted > 0, usualGrade, abi.Say(abi.FromSystem, abi.Text(fmt.Sprintf(instruction, fence))),
+		abi.Say(abi.FromUser, dataset.Lines(parts...)))
+}
+
+// A verdictForm says how to read the end of a judge's reply. Read returns "" if that has no verdict.
+type verdictForm struct {
+	read              func(end string) (verdict string, pass bool)
+	expected, lacking string
+}
+
+var usualGrade = verdictForm{
+	expected: "GRADE: PASS", lacking: "does not end in GRADE: PASS or GRADE: FAIL",
+	read: func(end string) (string, bool) {
+		switch pass, ok := readGrade(end); {
+		case !ok:
+			return "", false
+		case pass:
+			return "GRADE: PASS", true
+		}
+		return "GRADE: FAIL", false
+	},
+}
+
+func ask(ctx context.Context, isCut bool, form verdictForm, messages ...abi.Message) (abi.Verdict, error) {
+	reply, err := guest.Send(ctx, abi.ModelSend{Role: abi.RoleJudge, Messages: messages})
 	if err != nil {
 		return abi.Verdict{}, fmt.Errorf("ask the judge: %w", err)
 	}
 	judgement := reply.Message.Text()
-	end := guest.Excerpt(ctx, judgement)
-	pass, ok := readGrade(end)
-	if !ok || reply.Cut {
+	end, err := grade.Ending(ctx, judgement)
+	if err != nil {
+		return abi.Verdict{}, err
+	}
+	read, pass := form.read(end)
+	if read == "" || reply.Cut {
 		return abi.Verdict{}, abi.Errorf(abi.VerifierFailed,
-			"the judge's reply does not end in GRADE: PASS or GRADE: FAIL: %q", end)
+			"the judge's reply %s: %q", form.lacking, guest.Excerpt(ctx, judgement))
 	}
-	read := "GRADE: FAIL"
-	if pass {
-		read = "GRADE: PASS"
-	}
-	verdict := grade.Compared(pass, read+", from the judge", "GRADE: PASS")
+	verdict := grade.Compared(pass, read+", from the judge", form.expected)
 	verdict.Log = abi.Join(verdict.Log, judgement)
-	if omitted > 0 {
+	if isCut {
 		verdict.Flags = []string{flagCut}
 	}
 	return verdict, nil
+}
+
+// takeJudged keeps what judge_template names, as judged.NAME.
+func (t *tasks) takeJudged(q *question, task *abi.Task) {
+	for _, name := range t.JudgeTemplate.names() {
+		if name != "answer" {
+			task.Fields["judged."+name] = q.value(name)
+		}
+	}
+}
+
+// judgeByTemplate sends the template alone, so that a published judge's prompt can be used as it is.
+func (t *tasks) judgeByTemplate(ctx context.Context, trial abi.Trial) (abi.Verdict, error) {
+	answer, omitted := (&abi.Command{MaxOutput: maxJudged}).Cut(trial.Answer)
+	prompt := t.JudgeTemplate.fill(func(name string) abi.Data {
+		if name == "answer" {
+			return answer
+		}
+		return trial.Fields["judged."+name]
+	})
+	form := usualGrade
+	if t.VerdictPattern != "" {
+		form = verdictForm{t.readVerdict, strings.Join(t.VerdictPass, " or "), "does not match verdict_pattern"}
+	}
+	return ask(ctx, omitted > 0, form, abi.Say(abi.FromUser, prompt))
+}
+
+func (t *tasks) readVerdict(end string) (verdict string, pass bool) {
+	for _, m := range regexp.MustCompile(t.VerdictPattern).FindAllStringSubmatch(strings.TrimSpace(end), -1) {
+		verdict = strings.TrimSpace(m[1])
+	}
+	isVerdict := func(word string) bool { return strings.EqualFold(word, verdict) }
+	return verdict, slices.ContainsFunc(t.VerdictPass, isVerdict)
 }
 
 // readGrade reads only the end of a reply, since the judge may quote a grade

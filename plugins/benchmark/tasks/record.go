@@ -18,10 +18,12 @@ var (
 	known = []string{
 		"id", "prompt", "verify", "solution", "target", "setup", "files", "verify_files", "match", "rubric",
 		"image", "workdir", "setup_timeout_seconds", "agent_timeout_seconds", "verify_timeout_seconds", "metadata",
+		"choices", "images", "attachments",
 	}
 	wanted = []string{
 		"id", "prompt", "verify", "solution", "target", "target.*", "setup", "files.*", "verify_files.*", "match",
 		"rubric", "image", "workdir", "setup_timeout_seconds", "agent_timeout_seconds", "verify_timeout_seconds",
+		"choices.*", "images.*", "attachments.*",
 	}
 )
 
@@ -29,6 +31,7 @@ var (
 const (
 	fieldWatch   = "watch"     // present if the test hooks and the places of verify_files are to be watched
 	fieldTimeout = "verify_ms" // absent for the default
+	fieldChoices = "choices"   // a JSON list of their starts, in the order shown
 )
 
 const (
@@ -39,12 +42,15 @@ const (
 	verifyMarginMS  = 300_000
 )
 
-func (t *tasks) task(ctx context.Context, r *dataset.Row) abi.Task {
-	t.checkKeys(ctx, r)
-	task := abi.Task{ID: r.ID("id"), Fields: make(map[string]abi.Data, 2)}
+func (t *tasks) task(ctx context.Context, r *dataset.Row, examples []example) abi.Task {
+	if t.Columns == nil {
+		t.checkKeys(ctx, r)
+	}
+	q := t.question(ctx, r)
+	task := abi.Task{ID: q.id, Fields: make(map[string]abi.Data, 2)}
 	step := abi.Step{
-		Prompt: r.Need("prompt"), PrepareTimeoutMS: millis(r, "setup_timeout_seconds"),
-		AgentTimeoutMS: millis(r, "agent_timeout_seconds"),
+		Prompt: t.prompt(ctx, q, examples), Images: takeImages(ctx, r, &task),
+		PrepareTimeoutMS: millis(r, "setup_timeout_seconds"), AgentTimeoutMS: millis(r, "agent_timeout_seconds"),
 	}
 	for _, field := range r.Nested {
 		if field == "prompt" || field == "rubric" {
@@ -66,8 +72,11 @@ func (t *tasks) task(ctx context.Context, r *dataset.Row) abi.Task {
 	hasSolution := takeScript(ctx, r, &task, "solution")
 	hasVerify := takeScript(ctx, r, &task, "verify")
 	hasFiles, hasHidden := takeFiles(ctx, r, &task, "files"), takeFiles(ctx, r, &task, "verify_files")
-	hasTarget := takeTargets(r, &task)
-	if task.Judged = r.Has("rubric"); task.Judged {
+	hasTarget := q.takeChoice(&task) || takeTargets(r, &task, t.Match)
+	switch task.Judged = r.Has("rubric") || t.JudgeTemplate != ""; {
+	case t.JudgeTemplate != "":
+		t.takeJudged(q, &task)
+	case task.Judged:
 		task.Fields["rubric"], task.Fields["prompt"] = r.Texts["rubric"], step.Prompt
 	}
 	switch {
@@ -77,8 +86,8 @@ func (t *tasks) task(ctx context.Context, r *dataset.Row) abi.Task {
 		r.Problemf("a task with verify cannot have target or rubric too; verify gets the answer on stdin")
 	case hasHidden && !hasVerify:
 		r.Problemf("verify_files are of no use without verify")
-	case r.Has("match") && (!hasTarget || task.Judged):
-		r.Problemf("match is only for a task that its target grades")
+	case r.Has("match") && (!hasTarget || task.Judged || q.choices != nil):
+		r.Problemf("match is only for a task that its target grades, with no choices")
 	}
 	verify, _ := task.Fields["verify"].Inline()
 	watched := hasHidden || strings.Contains(verify, "pytest") || strings.Contains(verify, "unittest")
@@ -111,7 +120,8 @@ func start(fields map[string]abi.Data) *abi.Start {
 func (t *tasks) checkKeys(ctx context.Context, r *dataset.Row) {
 	for _, key := range r.Keys {
 		name, _, dotted := strings.Cut(key, ".")
-		if slices.Contains(known, key) || dotted && (name == "files" || name == "verify_files" || name == "metadata") {
+		if slices.Contains(known, key) || slices.Contains(t.named(), key) ||
+			dotted && (slices.Contains(wanted, name+".*") && name != "target" || name == "metadata") {
 			continue
 		}
 		meant := dataset.Slip(name, known)

@@ -28,6 +28,7 @@ var matchers = map[string]matcher{
 	"ignore_case": whole(strings.EqualFold),
 	"contains":    whole(strings.Contains),
 	"last_line":   matchLastLine,
+	"math":        matchMath,
 	"number": func(answer, target string) (bool, string) {
 		got := grade.FinalNumber(answer)
 		return got.Equal(grade.FinalNumber(target).Number), got.String()
@@ -103,7 +104,7 @@ func compare(ctx context.Context, t abi.Trial) (abi.Verdict, error) {
 }
 
 // takeTargets stores the right answers as target.0 and so on, and reports whether there are any.
-func takeTargets(r *dataset.Row, task *abi.Task) bool {
+func takeTargets(r *dataset.Row, task *abi.Task, usualMatch string) bool {
 	value := r.Values["target"]
 	if len(value) == 0 {
 		return false
@@ -116,9 +117,9 @@ func takeTargets(r *dataset.Row, task *abi.Task) bool {
 		delete(r.Texts, "target")
 		targets = r.Items("target")
 	}
-	match := cmp.Or(r.String("match"), "exact")
+	match := cmp.Or(r.String("match"), usualMatch, "exact")
 	if matchers[match] == nil {
-		r.Problemf("match is %.40q; expected exact, ignore_case, contains, last_line or number", match)
+		r.Problemf("match is %.40q; expected exact, ignore_case, contains, last_line, number or math", match)
 	}
 	var taken int
 	for _, target := range targets {

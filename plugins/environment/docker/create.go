@@ -10,8 +10,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/abi/guest"
 )
 
 // idle is a container's first process, which nothing inside must be able to end.
@@ -40,6 +42,7 @@ func (d *docker) Create(ctx context.Context, spec abi.SandboxSpec) (abi.Sandbox,
 		if err = d.pull(ctx, &spec); err != nil {
 			return box, err
 		}
+		box.Pulled = true
 		_, err = d.run(cleanup, start)
 	}
 	if says(err, "range of cpus is from") && spec.Resources.CPUs > 1 {
@@ -83,6 +86,15 @@ func (d *docker) complete(ctx context.Context, box *abi.Sandbox, spec *abi.Sandb
 }
 
 func (d *docker) pull(ctx context.Context, spec *abi.SandboxSpec) error {
+	began := time.Now()
+	pulling, stop := context.WithCancel(ctx)
+	defer stop()
+	guest.Infof(ctx, "pulling the image %s", spec.Image)
+	go func() {
+		for guest.Sleep(pulling, 30*time.Second) == nil {
+			guest.Infof(pulling, "still pulling the image %s, after %.0f s", spec.Image, time.Since(began).Seconds())
+		}
+	}()
 	args := append([]string{"pull", "--quiet"}, platform(spec.Platform)...)
 	if _, err := d.run(ctx, abi.Process{Argv: append(args, "--", spec.Image)}); err != nil {
 		failure := abi.AsError(fmt.Errorf("the image %s is not here and could not be pulled: %w", spec.Image, err))

@@ -78,3 +78,8 @@ func (d *docker) DeleteSnapshot(ctx context.Context, s abi.Snapshot) error {
 	_, err := d.do(ctx, "rmi", "--", s.Snapshot)
 	return unless(err, "no such image", "image not known")
 }
+
+func (d *docker) DeleteImage(ctx context.Context, image abi.Image) error {
+	_, err := d.do(ctx, "rmi", "--", image.Image)
+	return unless(err, "no such image", "image not known", "is using", "in use", "being used")
+}

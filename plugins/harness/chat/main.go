@@ -18,7 +18,7 @@ func (c *chat) Run(ctx context.Context, task abi.Assignment) (abi.Answer, error)
 		send.Messages = append(send.Messages, abi.Say(abi.FromSystem, abi.Text(c.SystemPrompt)))
 	}
 	send.Messages = append(send.Messages, task.History...)
-	send.Messages = append(send.Messages, abi.Say(abi.FromUser, task.Prompt))
+	send.Messages = append(send.Messages, task.Question())
 	reply, err := guest.Send(ctx, send)
 	return abi.Answer{Answer: reply.Message.Text()}, err
 }

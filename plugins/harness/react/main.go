@@ -47,7 +47,7 @@ func (r *react) Run(ctx context.Context, task abi.Assignment) (answer abi.Answer
 		send.Messages = append(send.Messages, abi.Say(abi.FromSystem, abi.Text(r.SystemPrompt)))
 	}
 	send.Messages = append(send.Messages, task.History...)
-	send.Messages = append(send.Messages, abi.Say(abi.FromUser, task.Prompt))
+	send.Messages = append(send.Messages, task.Question())
 	opening := send
 	for nudges := 0; ; {
 		reply, err := guest.Send(ctx, send)

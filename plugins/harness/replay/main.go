@@ -4,6 +4,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -30,13 +31,34 @@ type replay struct {
 
 	mu    sync.Mutex
 	index *index // made by the first plan
+	// settled says that AnswerField is final.
+	settled bool
 }
 
 func init() { guest.RegisterHarness(&replay{}) }
 func main() {}
 
+// settle takes the patches of a file of SWE-bench's predictions, unless a field is named.
+func (r *replay) settle(ctx context.Context) {
+	const patch = "model_patch"
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.settled || r.AnswerField != usualAnswer {
+		return
+	}
+	page, err := guest.Records(ctx,
+		abi.RecordQuery{Path: r.Answers, Texts: []string{r.IDField, usualAnswer, patch}, Keys: true, Limit: 1})
+	for _, row := range page.Records {
+		if slices.Contains(row.Keys, patch) && !slices.Contains(row.Keys, usualAnswer) {
+			r.AnswerField = patch
+		}
+	}
+	r.settled = err == nil // reading the rows reports a mistake
+}
+
 // Plan notes for each task the positions of its rows.
 func (r *replay) Plan(ctx context.Context, q abi.PlanQuery) (plan abi.Plan, err error) {
+	r.settle(ctx)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.index == nil {
@@ -91,6 +113,7 @@ func (r *replay) Run(ctx context.Context, a abi.Assignment) (abi.Answer, error) 
 	if a.Attempt > len(positions) {
 		return none, nil
 	}
+	r.settle(ctx)
 	position, _ := strconv.Atoi(positions[a.Attempt-1]) // we wrote it
 	fields := []string{r.AnswerField}
 	if r.AnswerField == usualAnswer {
