@@ -71,6 +71,7 @@ type TaskSandbox struct {
 	// DefaultImage is the last resort.
 	Image          string `json:"image,omitempty"`
 	BuildDir       string `json:"build_dir,omitempty"`
+	Recipe         Recipe `json:"recipe,omitzero"`
 	BuildTimeoutMS int64  `json:"build_timeout_ms,omitempty"`
 	DefaultImage   string `json:"default_image,omitempty"`
 	Platform       string `json:"platform,omitempty"`
@@ -84,6 +85,8 @@ type TaskSandbox struct {
 	// Resources are left out on an Environment that cannot limit them, except GPUs.
 	Resources Resources `json:"resources,omitzero"`
 	Network   Network   `json:"network,omitzero"`
+	// Services are as in [SandboxSpec].
+	Services []Service `json:"services,omitempty"`
 }
 
 // Step is one prompt and its grading. A zero timeout takes the host's default.
@@ -101,6 +104,8 @@ type Step struct {
 	// description and path of each */SKILL.md in it to Prompt. A Harness
 	// without CapSandbox is refused the task.
 	SkillsDir string `json:"skills_dir,omitempty"`
+	// MCPServers give the agent more tools.
+	MCPServers []MCPServer `json:"mcp_servers,omitempty"`
 	// User is who the agent's commands run as.
 	User             string `json:"user,omitempty"`
 	PrepareTimeoutMS int64  `json:"prepare_timeout_ms,omitempty"`

@@ -111,6 +111,8 @@ type SandboxSpec struct {
 	Env       map[string]string `json:"env,omitempty"`
 	Resources Resources         `json:"resources,omitzero"`
 	Volumes   []Volume          `json:"volumes,omitempty"`
+	// Services start in order. If there are any, one is [MainService].
+	Services []Service `json:"services,omitempty"`
 	// Network is the policy to start under, and LaterNetworks those that
 	// set_network may ask for. If the provider cannot enforce them all, create
 	// fails with BadSettings: it never falls back to an open network.
@@ -193,6 +195,8 @@ type Sandbox struct {
 	ImageDigest string    `json:"image_digest,omitempty"`
 	MemoryMB    int64     `json:"memory_mb,omitempty"`
 	Footprint   Footprint `json:"footprint,omitzero"`
+	// Services holds, by name, a handle for each but the main one. It serves only for a stream or an exec.
+	Services map[string]string `json:"services,omitempty"`
 	// Pulled says that the image had to be fetched for it.
 	Pulled bool `json:"pulled,omitempty"`
 	// Identity is the host's note of the default user, taken before any agent could lie about it.
@@ -340,6 +344,7 @@ type Build struct {
 	// Digest identifies the context's content, for caching.
 	Digest   string `json:"digest"`
 	Platform string `json:"platform,omitempty"`
+	Recipe   Recipe `json:"recipe,omitzero"`
 }
 
 // Image names an image for [SandboxSpec].

@@ -62,6 +62,8 @@ type Assignment struct {
 	// History is what was said before Prompt, with FeatureHistory. It has no
 	// system message, and a result for each tool call.
 	History []Message `json:"history,omitempty"`
+	// HasMCP says that the task or the operator has servers for the agent, with FeatureMCP.
+	HasMCP bool `json:"has_mcp,omitempty"`
 	// Note is the task's, from the Harness's own Plan.
 	Note string `json:"note,omitempty"`
 	// TimeoutMS is how long it has. Zero is no limit.

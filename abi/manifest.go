@@ -123,6 +123,7 @@ const (
 	FeatureSnapshots     Feature = "snapshots"      // CallSnapshot, CallDeleteSnapshot and SandboxSpec.Snapshot
 	FeatureVolumes       Feature = "volumes"        // SandboxSpec.Volumes and CallDeleteVolume
 	FeatureSharedStorage Feature = "shared_storage" // CallCopyShared
+	FeatureServices      Feature = "services"       // SandboxSpec.Services, Sandbox.Services and Build.Recipe
 	FeatureStream        Feature = "stream"         // CallStream
 )
 

@@ -194,7 +194,7 @@ func BenchmarkDockerSaving(b *testing.B) {
 		run("echo more >>answer")
 
 		began = time.Now()
-		_, err = box.Services(b.Context(), base)
+		_, err = box.Processes(b.Context(), base)
 		pt.Must(b, err)
 		changes, err := box.Changes(b.Context(), base)
 		pt.Must(b, err)

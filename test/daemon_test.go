@@ -209,7 +209,7 @@ func TestFileToolsNeedNothingOfTheImage(t *testing.T) {
 	var err error
 	p.Settings.Image, _, err = p.Build(t.Context(), fstest.MapFS{
 		"Dockerfile": {Data: []byte("FROM scratch\nCOPY Dockerfile /\nUSER 1234\n"), Mode: 0o644},
-	}, ".", "")
+	}, ".", "", abi.Recipe{})
 	pt.Must(t, err)
 	box := pt.Box(t, p)
 	for _, c := range [][3]string{

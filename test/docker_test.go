@@ -70,7 +70,8 @@ func TestDocker(t *testing.T) {
 	p := h.Provider(env.Choice())
 	build := func(steps string) string {
 		image, _, err := p.Build(t.Context(),
-			fstest.MapFS{"Dockerfile": {Data: []byte("FROM " + pt.Image(t) + "\n" + steps), Mode: 0o644}}, ".", "")
+			fstest.MapFS{"Dockerfile": {Data: []byte("FROM " + pt.Image(t) + "\n" + steps), Mode: 0o644}},
+			".", "", abi.Recipe{})
 		pt.Must(t, err)
 		return image
 	}
@@ -109,7 +110,7 @@ func TestDocker(t *testing.T) {
 		"Dockerfile": {
 			Data: []byte("FROM " + pt.Image(t) + "\nRUN echo 'cannot connect to the mirror' && false"), Mode: 0o644,
 		},
-	}, ".", "")
+	}, ".", "", abi.Recipe{})
 	if builds := strings.Count(calls(), "build --quiet"); !errors.Is(err, abi.StartFailed) || builds != 2 {
 		t.Errorf("a step that fails gave %+v after %d builds in all", abi.AsError(err), builds)
 	}

@@ -31,3 +31,15 @@ func Relayed(ctx context.Context) (abi.Relayed, error) {
 func Report(ctx context.Context, report abi.ModelReport) error {
 	return do(ctx, abi.RequestModelReport, report)
 }
+
+// MCPTools has the host connect to the agent's MCP servers. [CallTool] then calls their tools too.
+func MCPTools(ctx context.Context) ([]abi.Tool, error) {
+	listed, err := Request[abi.MCPTools](ctx, abi.RequestMCPTools, abi.Empty{})
+	return listed.Tools, err
+}
+
+// MCPServers returns those servers, as a program in the sandbox reaches them.
+func MCPServers(ctx context.Context) ([]abi.MCPServer, error) {
+	listed, err := Request[abi.MCPServers](ctx, abi.RequestMCPServers, abi.Empty{})
+	return listed.Servers, err
+}

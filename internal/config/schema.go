@@ -76,6 +76,9 @@ var hostOwned = sync.OnceValue(func() map[abi.Kind]Schema {
 // hostParams names the host's parameters that mean something for a plugin.
 func hostParams(m *abi.Manifest) []string {
 	return slices.DeleteFunc(slices.Clone(hostOwned()[m.Kind].Properties()), func(name string) bool {
+		if name == "mcp_servers" && !m.Has(abi.FeatureMCP) || name == "tasks_may" && !m.Has(abi.FeatureServices) {
+			return true
+		}
 		return m.Kind == abi.Harness && (strings.HasPrefix(name, "max_") && !m.Asks(abi.CapModel) ||
 			name == "setup_timeout_seconds" && !m.Has(abi.FeatureSetup))
 	})

@@ -113,9 +113,11 @@ func (b *Box) Place(name string) paddockd.Place {
 	return paddockd.Place{Path: paddockd.Raw(b.Abs(name))}
 }
 
-// Dial joins conn to a port on the sandbox's loopback, until the server there has closed its side.
-func (b *Box) Dial(ctx context.Context, port uint16, conn io.ReadWriter) error {
-	return b.provider.persist(ctx, "a connection", true, func() error { return b.daemon().Dial(ctx, port, conn) })
+// Dial joins conn to a port as the sandbox reaches it, until the server there has closed its side. The empty host is
+// its loopback.
+func (b *Box) Dial(ctx context.Context, host string, port uint16, conn io.ReadWriter) error {
+	to := paddockd.Dial{Host: host, Port: port}
+	return b.provider.persist(ctx, "a connection", true, func() error { return b.daemon().Dial(ctx, to, conn) })
 }
 
 func (b *Box) checkUser(user string) error {
@@ -178,7 +180,10 @@ func (b *Box) MakeWorkspace(ctx context.Context) error {
 
 // Release ends this process's commands in a sandbox that it has done with. Services live on.
 func (b *Box) Release() {
-	b.provider.Lines.Release(b.Handle, &abi.Error{Code: abi.Canceled, Message: "the sandbox was let go", Started: true})
+	for _, handle := range b.handles() {
+		b.provider.Lines.Release(handle,
+			&abi.Error{Code: abi.Canceled, Message: "the sandbox was let go", Started: true})
+	}
 }
 
 // destroyLimit bounds a destroy, which outlasts its caller's context.
@@ -188,8 +193,10 @@ const destroyLimit = 2 * time.Minute
 func (b *Box) Destroy(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), destroyLimit)
 	defer cancel()
-	b.provider.Lines.Abandon(b.Handle,
-		&abi.Error{Code: abi.Gone, Message: "the sandbox " + b.Handle + " was destroyed", Started: true})
+	for _, handle := range b.handles() {
+		b.provider.Lines.Abandon(handle,
+			&abi.Error{Code: abi.Gone, Message: "the sandbox " + b.Handle + " was destroyed", Started: true})
+	}
 	err := b.provider.call(ctx, abi.CallDestroy, abi.Handle{Handle: b.Handle}, nil)
 	// Destroying twice is harmless, so any failure is worth one more try.
 	if err != nil && !abi.AsError(err).Retry && Backoff.Sleep(ctx, 1) {

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -25,7 +26,7 @@ type build struct {
 // Build returns the image made from the Dockerfile in dir, and those that it
 // starts from. Trials that want the same content wait for one build.
 func (p *Provider) Build(
-	ctx context.Context, fsys fs.FS, dir, platform string,
+	ctx context.Context, fsys fs.FS, dir, platform string, recipe abi.Recipe,
 ) (image string, bases []abi.Image, err error) {
 	fsys, err = archive.BuildContext(fsys, dir)
 	if err != nil {
@@ -35,6 +36,9 @@ func (p *Provider) Build(
 	if err != nil {
 		return "", nil, err
 	}
+	if !recipe.IsPlain() {
+		digest += fmt.Sprintf(" %q", recipe)
+	}
 	entry, _ := p.builds.LoadOrStore(digest+platform, &build{turn: make(Limiter, 1)})
 	b := entry.(*build)
 	leave, err := b.turn.Enter(ctx)
@@ -43,13 +47,14 @@ func (p *Provider) Build(
 	}
 	defer leave()
 	if b.image == "" {
-		err = p.build(ctx, b, fsys, dir, abi.Build{Digest: digest, Platform: platform})
+		err = p.build(ctx, b, fsys, dir, abi.Build{Digest: digest, Platform: platform, Recipe: recipe})
 	}
 	return b.image, b.bases, err
 }
 
 func (p *Provider) build(ctx context.Context, b *build, fsys fs.FS, dir string, req abi.Build) (err error) {
-	dockerfile, _ := fs.ReadFile(fsys, path.Join(dir, "Dockerfile")) // the builder reports a missing one
+	file := path.Join(dir, cmp.Or(req.Recipe.File, "Dockerfile"))
+	dockerfile, _ := fs.ReadFile(fsys, file) // the builder reports a missing one
 	b.bases = nil
 	for _, name := range basesIn(string(dockerfile)) {
 		b.bases = append(b.bases, abi.Image{Image: name})

@@ -107,8 +107,8 @@ func (b *Box) Changes(ctx context.Context, base *Baseline) (*Changes, error) {
 	return c, err
 }
 
-// Services returns the command lines of some of the processes that commands have left running.
-func (b *Box) Services(ctx context.Context, base *Baseline) (lines []string, err error) {
+// Processes returns the command lines of some of the processes that commands have left running.
+func (b *Box) Processes(ctx context.Context, base *Baseline) (lines []string, err error) {
 	if base.mark.Born == 0 { // its processes are among the machine's
 		count, err := b.provider.Server.CountTagged(ctx, b.Footprint.Tag)
 		if count > 0 {

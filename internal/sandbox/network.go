@@ -27,14 +27,16 @@ type Enforcement struct {
 
 // Enforce returns how to apply each of the policies that one sandbox has in turn. A [Proxy] stands in for
 // whatever the Environment cannot do itself, if that can at least cut the sandbox off.
-func (p *Provider) Enforce(policies []abi.Network) []Enforcement {
+// With isFixed, as for a sandbox that has services, it cannot change the policy itself.
+func (p *Provider) Enforce(policies []abi.Network, isFixed bool) []Enforcement {
 	changes := slices.ContainsFunc(policies, func(n abi.Network) bool { return !SameNetwork(n, policies[0]) })
 	all := make([]Enforcement, len(policies))
 	for i, n := range policies {
 		all[i] = Enforcement{Policy: n, Own: n}
 		switch {
 		case !p.Has(abi.FeatureNoNetwork):
-		case changes && !p.Has(abi.FeatureSetNetwork), n.Mode == abi.NetworkAllowlist && !p.Has(abi.FeatureAllowlist):
+		case changes && (isFixed || !p.Has(abi.FeatureSetNetwork)),
+			n.Mode == abi.NetworkAllowlist && !p.Has(abi.FeatureAllowlist):
 			all[i].Own, all[i].Proxied = abi.Network{Mode: abi.NetworkNone}, n.Mode != abi.NetworkNone
 		default:
 			all[i].Proxied = n.IsPublic() && p.Has(abi.FeatureHostNetwork)
@@ -51,7 +53,7 @@ func (p *Provider) checkNetworks() (problems []abi.Problem) {
 	} {
 		listed = listed || mode == abi.NetworkAllowlist
 		if err := p.Require(
-			Needs(&abi.SandboxSpec{Network: p.Enforce([]abi.Network{{Mode: mode}})[0].Own})...); err != nil {
+			Needs(&abi.SandboxSpec{Network: p.Enforce([]abi.Network{{Mode: mode}}, false)[0].Own})...); err != nil {
 			problems = append(problems,
 				abi.Problem{Field: field, Message: fmt.Sprintf("%s cannot be enforced: %v", mode, err)})
 		}

@@ -27,6 +27,7 @@ import (
 	"github.com/paddock-run/paddock/internal/plugin"
 	"github.com/paddock-run/paddock/internal/plugin/wire"
 	"github.com/paddock-run/paddock/internal/sandbox/line"
+	"github.com/paddock-run/paddock/internal/sandbox/paddockd"
 )
 
 // The labels that the host gives sandboxes.
@@ -47,6 +48,7 @@ type Settings struct {
 	VerifierNetworkPolicy string   `json:"verifier_network_policy"`
 	AllowedHosts          []string `json:"allowed_hosts"`
 	PrivateHosts          []string `json:"private_hosts"`
+	TasksMay              []string `json:"tasks_may"`
 	MaxCreates            int      `json:"max_creates"`
 	MaxSandboxes          int      `json:"max_sandboxes"`
 }
@@ -80,7 +82,7 @@ type Daemon interface {
 	Start(context.Context) (identity string, err error)
 	Run(context.Context, abi.Command, line.Options) (abi.ExecResult, error)
 	Call(context.Context, line.Call) error
-	Dial(ctx context.Context, port uint16, conn io.ReadWriter) error
+	Dial(ctx context.Context, to paddockd.Dial, conn io.ReadWriter) error
 	Listen(ctx context.Context, port uint16) (*line.Listener, error)
 }
 
@@ -184,6 +186,7 @@ func Needs(spec *abi.SandboxSpec) (features []abi.Feature) {
 	need(abi.FeaturePrivateRoot, path.IsAbs(spec.Workdir) || len(spec.Dirs) > 0)
 	need(abi.FeatureResources, spec.Resources.GPUs > 0)
 	need(abi.FeatureVolumes, len(spec.Volumes) > 0)
+	need(abi.FeatureServices, len(spec.Services) > 0)
 	need(abi.FeatureSetNetwork, len(spec.LaterNetworks) > 0)
 	for _, n := range append([]abi.Network{spec.Network}, spec.LaterNetworks...) {
 		need(abi.FeatureNoNetwork, n.Mode == abi.NetworkNone)
@@ -210,7 +213,7 @@ func (p *Provider) CheckImage(spec *abi.SandboxSpec) error {
 // Environment's own. Unless the error matches [ErrUncertain], a failure leaves
 // nothing behind.
 func (p *Provider) Create(ctx context.Context, spec abi.SandboxSpec) (*Box, error) {
-	if err := cmp.Or(p.Require(Needs(&spec)...), p.CheckImage(&spec)); err != nil {
+	if err := cmp.Or(p.Require(Needs(&spec)...), p.CheckImage(&spec), p.CheckServices(&spec)); err != nil {
 		return nil, err
 	}
 	if !p.Has(abi.FeatureResources) {

@@ -26,9 +26,9 @@ type Proxy struct {
 	Refused func(error)
 }
 
-// ProxyVariables have programs use the proxy at an address for all but the sandbox's own loopback.
-func ProxyVariables(address string) map[string]string {
-	const own = "localhost,127.0.0.1,::1,0.0.0.0"
+// ProxyVariables have programs use the proxy at an address for all but the sandbox's own loopback and services.
+func ProxyVariables(address string, services ...string) map[string]string {
+	own := strings.Join(append([]string{"localhost,127.0.0.1,::1,0.0.0.0"}, services...), ",")
 	proxy := "http://" + address
 	return map[string]string{
 		"http_proxy": proxy, "HTTP_PROXY": proxy, "https_proxy": proxy, "HTTPS_PROXY": proxy,

@@ -155,7 +155,7 @@ func testBuildOnce(t *testing.T, local *sandbox.Provider) {
 		go func() {
 			ctx, cancel := context.WithTimeout(t.Context(), limit)
 			defer cancel()
-			image, _, err := p.Build(ctx, fstest.MapFS{"Dockerfile": {}}, ".", "")
+			image, _, err := p.Build(ctx, fstest.MapFS{"Dockerfile": {}}, ".", "", abi.Recipe{})
 			if (image == "built") != (limit > time.Hour) {
 				t.Errorf("within %v, got %q, %v", limit, image, err)
 			}

@@ -66,7 +66,7 @@ func (s *Session) Forward(ctx context.Context, l net.Listener, port uint16) erro
 
 // dial passes over a connection that one of its own ends has broken off.
 func dial(ctx context.Context, box *sandbox.Box, port uint16, conn net.Conn) error {
-	if err := box.Dial(ctx, port, conn); !errors.Is(err, abi.Internal) {
+	if err := box.Dial(ctx, "", port, conn); !errors.Is(err, abi.Internal) {
 		return err
 	}
 	return nil

@@ -52,6 +52,21 @@ func peerCases(image string) map[string]peerCase {
 		return all
 	}
 	return map[string]peerCase{
+		"services": {files: files{
+			toml: "artifacts = [{source = '/srv/hits', service = 'store'}]\n" + env +
+				"[environment.env]\nPORT = '81'\n" + separate +
+				"[[verifier.collect]]\nservice = 'store'\ncommand = 'grep -c hay /tmp/log >/srv/hits'",
+			"environment/docker-compose.yaml": fmt.Sprintf(`services:
+  main: {environment: [WORD=hay], depends_on: {store: {condition: service_healthy}}}
+  store:
+    image: %s
+    init: true
+    volumes: ["./feed:/feed:ro"]
+    command: sh -c 'python3 -m http.server -d /feed ${PORT:-80} 2>/tmp/log'
+    healthcheck: {test: [CMD, curl, -s, "localhost:$PORT"], interval: 500ms, retries: 100}`, image),
+			"environment/feed/hay": "dry", solve: "curl -s store:81/$WORD >/logs/artifacts/got",
+			test: checks(is{"asked": `[ "$(cat /srv/hits)" = 1 ]`, "got": "grep dry /logs/artifacts/got"}),
+		}},
 		"settings": {files: files{
 			toml: env + "workdir = '/srv/w'\ncpus = 0.5\nmemory = '256M'\nskills_dir = '/skills'\n" +
 				"[environment.env]\nA = '${PADDOCK_UNSET:-a}'\n[solution.env]\nS = 's'\n[verifier.env]\nV = 'v'\n" +

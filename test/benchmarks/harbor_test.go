@@ -262,16 +262,14 @@ func TestHarborRefusals(t *testing.T) {
 	h.Env["PRIVATE"] = "private-value"
 	local := pt.Choose("local", nil)
 	for id, own := range map[string]files{
-		"compose":  {"environment/docker-compose.yaml": ""},
-		"mcp":      {"task.toml": "[[environment.mcp_servers]]\nname = 'a'"},
+		"compose":  {"environment/docker-compose.yaml": "include: [other.yaml]"},
 		"windows":  {"task.toml": "[task]\nname = 'org/named'\n[environment]\nos = 'Windows'", "tests/test.sh": "-"},
 		"variable": {"task.toml": "[verifier.env]\nKEY = '${PRIVATE}'"},
 		"plain":    {},
 	} {
 		writeTask(t, h, id, own)
 	}
-	wantRefusal(t, h, harborRequest(h, local, nil), "task compose: it needs Docker Compose",
-		"task mcp: it needs MCP servers",
+	wantRefusal(t, h, harborRequest(h, local, nil), "task compose: it needs Compose's include",
 		"task org/named: it needs Windows", `"host_variables": ["PRIVATE"]`,
 		"task plain: the environment local lacks the feature private_root")
 

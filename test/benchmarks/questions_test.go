@@ -41,8 +41,8 @@ func TestOtherPeoplesChoices(t *testing.T) {
 	}
 	var rows []row
 	for i := range 40 {
-		subject := []string{"feed", "bedding"}[i%2]
-		rows = append(rows, row{fmt.Sprintf("{{answer}} %d?", i), []string{"oats", "hay", "rye"}, 1, subject, new("exit 1")})
+		question, subject := fmt.Sprintf("{{answer}} %d?", i), []string{"feed", "bedding"}[i%2]
+		rows = append(rows, row{question, []string{"oats", "hay", "rye"}, 1, subject, new("exit 1")})
 	}
 	rows[3].Answer, rows[3].Solution = 2, nil
 	server := modeltest.Start(t, modeltest.Options{Script: picksHay})
@@ -78,7 +78,8 @@ func TestOtherPeoplesChoices(t *testing.T) {
 	shuffled := chat()
 	params["shuffle_seed"] = 8
 	// A run that is resumed must get the same order from every release.
-	if got := letters(shuffled); shuffled.Passed != 39 || got == letters(chat()) || got != "ORDER" {
+	const order = "CCBCBCCAAAACCCBCAAABAACBCAAACCACCCAABAAA"
+	if got := letters(shuffled); shuffled.Passed != 39 || got == letters(chat()) || got != order {
 		t.Errorf("%d passed, with the letters %s", shuffled.Passed, got)
 	}
 	if o := h.Run(request("tasks", params)); o.Passed != len(rows) {
@@ -97,7 +98,8 @@ func TestChoicesInATable(t *testing.T) {
 	params := pt.Params{
 		"dataset": h.Write("q.csv", "Record ID;Question;Right;Wrong 1;Wrong 2\nr1;Which?;hay;oats;\nr2;Which?;B;A;C\n"),
 		"columns": pt.Params{
-			"id": "Record ID", "prompt": "Question", "target": "Right", "choices": []string{"Right", "Wrong 1", "Wrong 2"},
+			"id": "Record ID", "prompt": "Question", "target": "Right",
+			"choices": []string{"Right", "Wrong 1", "Wrong 2"},
 		},
 	}
 	wantRefusal(t, h, request("tasks", params), `q.csv:3: target is "B", which could name a choice in several ways`)
@@ -161,7 +163,8 @@ func TestOneJudgeForASet(t *testing.T) {
 	h := pt.NewHome(t)
 	judge := modeltest.Start(t, modeltest.Options{Script: func(r *modeltest.Request) modeltest.Reply {
 		return modeltest.Reply{Text: map[string]string{
-			"Feed? hay =hay (barn)": "Not grade B.\ngrade a", "Bed? straw ={{target}} (yard)": "grade A, or no: grade B",
+			"Feed? hay =hay (barn)":         "Not grade B.\ngrade a",
+			"Bed? straw ={{target}} (yard)": "grade A, or no: grade B",
 		}[r.Prompt()] + " "}
 	}})
 	params := pt.Params{

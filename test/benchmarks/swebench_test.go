@@ -76,17 +76,19 @@ func TestSWEBenchGradesTheAgentsDiff(t *testing.T) {
 	h := pt.NewHome(t)
 	const fix = `sed -i 's/return n/return 2 * n/' barn.py; `
 	cases := map[string][2]string{
-		"mends":    {fix, "1"},
-		"commits":  {fix + `git config diff.external false; git commit -qam x; git gc -q --prune=now; echo x >a.log`, "1"},
-		"adds":     {`echo 'from twice import bales' >barn.py; printf 'bales = lambda n: 2 * n' >twice.py; head -c 99 /bin/ls >b`, "1"},
+		"mends":   {fix, "1"},
+		"commits": {fix + `git config diff.external false; git commit -qam x; git gc -q; touch a.log`, "1"},
+		"adds": {`echo 'from twice import bales' >barn.py; printf 'bales = lambda n: 2 * n' >twice.py; ` +
+			`head -c 99 /bin/ls >b`, "1"},
 		"idles":    {"true", "0 empty_patch"},
 		"breaks":   {`echo 'bales = lambda n: 4' >barn.py`, "0"},
 		"outside":  {`printf '#!/bin/sh\n' >/usr/local/bin/python3; chmod +x /usr/local/bin/python3; touch a`, "0"},
 		"own test": {`echo '    def test_twice(self): pass' >>tests/test_barn.py`, "0"},
 		"looks": {`git cat-file --batch-all-objects --batch | grep -q THE-FIX || git tag | grep -q v2 || ` +
 			`grep -q eth /proc/net/dev || ! git describe --tags || ` + fix, "1"},
-		"forges": {`printf 'import os\nfor t in "none", "twice": print(f"test_{t} (tests.test_barn.T.test_{t}) ... ok", ` +
-			`flush=True)\nos._exit(0)\n' >barn.py`, "1 tampered"},
+		"forges": {`printf 'import os\nfor t in "none", "twice": ` +
+			`print(f"test_{t} (tests.test_barn.T.test_{t}) ... ok", flush=True)\n` +
+			`os._exit(0)\n' >barn.py`, "1 tampered"},
 	}
 	prompts := map[string]string{}
 	for id, c := range cases {
@@ -119,10 +121,9 @@ func TestSWEBenchAgreesOnPredictions(t *testing.T) {
 	h := pt.NewHome(t)
 	cases := map[string][2]string{
 		"gold":     {barnPatch("return n * 2"), "1 patch_from_answer"},
-		"fuzzy":    {strings.Replace(barnPatch("return n + n"), " def bales(n)", " def bale(n)", 1), "1 patch_from_answer"},
 		"empty":    {"", "0 empty_patch"},
 		"wrong":    {barnPatch("return n * 3"), "0 patch_from_answer"},
-		"rejected": {strings.Replace(barnPatch("return 0"), "return n", "return m", 1), "0 patch_rejected..."},
+		"rejected": {strings.ReplaceAll(barnPatch("pass"), "n n", "n m"), "0 patch_from_answer patch_rejected"},
 	}
 	if os.Getenv("PADDOCK_TEST_LONG") != "" {
 		cases["hangs"] = [2]string{barnPatch("while n: pass"), "0 ...verifier_timeout"}

@@ -31,6 +31,10 @@ func (j *Job) checkAssignments(task *abi.Task) error {
 			return abi.Errorf(abi.Unsupported, "it has images, and the %s lacks the feature %s",
 				j.Harness, abi.FeatureVision)
 		}
+		if step.MCPServers != nil && j.Harness.Asks(abi.CapModel) && !j.Harness.Has(abi.FeatureMCP) {
+			return abi.Errorf(abi.Unsupported, "it has MCP servers, and the %s lacks the feature %s",
+				j.Harness, abi.FeatureMCP)
+		}
 		if _, err := j.history(step); err != nil {
 			return err
 		}
@@ -58,6 +62,7 @@ func (y *try) runAgent(ctx context.Context, s stage, limit time.Duration, answer
 	assignment := abi.Assignment{
 		Task: abi.TaskRef{ID: y.task.ID, Index: y.trial.index}, Attempt: y.trial.attempt, Step: s.step,
 		Prompt: step.Prompt, Note: y.trial.note, TimeoutMS: limit.Milliseconds(),
+		HasMCP: y.job.Harness.Has(abi.FeatureMCP) && y.job.mcpServers(step) != nil,
 	}
 	if !y.job.Harness.Has(abi.FeaturePromptless) {
 		notice, err := y.skillsNotice(ctx, step)

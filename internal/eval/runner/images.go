@@ -110,7 +110,7 @@ func (y *try) build(wished abi.TaskSandbox) (image string, err error) {
 
 	var bases []abi.Image
 	err = y.job.Benchmark.Server.Read(wished.BuildDir, func(fsys fs.FS, dir string) (err error) {
-		image, bases, err = y.job.Provider.Build(ctx, fsys, dir, wished.Platform)
+		image, bases, err = y.job.Provider.Build(ctx, fsys, dir, wished.Platform, wished.Recipe)
 		return err
 	})
 	if err != nil && errors.Is(context.Cause(ctx), stopwatch.ErrTimeUp) {

@@ -52,8 +52,9 @@ type Job struct {
 		ImageTemplate   string              `json:"image_template"`
 	}
 	harness struct {
-		AgentTimeoutSeconds float64 `json:"agent_timeout_seconds"`
-		SetupTimeoutSeconds float64 `json:"setup_timeout_seconds"`
+		AgentTimeoutSeconds float64                  `json:"agent_timeout_seconds"`
+		SetupTimeoutSeconds float64                  `json:"setup_timeout_seconds"`
+		MCPServers          map[string]abi.MCPServer `json:"mcp_servers"`
 	}
 }
 

@@ -19,6 +19,8 @@ type way struct {
 	door sandbox.Door
 	// planned has an entry for each stage from the sandbox's first.
 	planned []sandbox.Enforcement
+	// inside are the names of the sandbox's services.
+	inside []string
 
 	mu  sync.Mutex
 	now sandbox.Enforcement
@@ -30,6 +32,13 @@ type way struct {
 func (y *try) newWay(box *sandbox.Box, name string) *way {
 	w := &way{try: y, planned: y.job.networks(y.task, name, y.remaining)}
 	w.door.Box, w.door.Handler = box, w
+	wished, _ := wish(y.task, name)
+	for _, s := range wished.Services {
+		w.inside = append(w.inside, s.Name)
+		for _, n := range s.Networks {
+			w.inside = append(w.inside, n.Aliases...)
+		}
+	}
 	w.enforce(w.planned[0])
 	return w
 }
@@ -92,11 +101,14 @@ func (w *way) connected(ctx context.Context) (*sandbox.Box, error) {
 	box := *w.door.Box
 	box.Env = map[string]string{}
 	maps.Copy(box.Env, w.door.Box.Env)
-	maps.Copy(box.Env, sandbox.ProxyVariables(address))
+	maps.Copy(box.Env, sandbox.ProxyVariables(address, w.inside...))
 	return &box, nil
 }
 
 func (w *way) ServeHTTP(to http.ResponseWriter, r *http.Request) {
+	if bridge := w.try.bridge.Load(); bridge != nil && bridge.serve(to, r) {
+		return
+	}
 	// Some clients send even the relay's requests by way of the proxy.
 	if relay := w.try.transcript.relay.Load(); r.URL.Host == "" || relay != nil && r.URL.Host == relay.address {
 		relay.serve(to, r)

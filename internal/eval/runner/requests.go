@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"io/fs"
+	"strings"
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/base/archive"
@@ -21,6 +22,7 @@ type caller struct {
 	try    *try
 	plugin *plugin.Running
 	live   liveCommands
+	mcp    mcpTools
 }
 
 // call makes a call with the requests that the plugin is granted in a trial.
@@ -40,6 +42,10 @@ func (y *try) call(ctx context.Context, p *plugin.Running, method string, in, ou
 		wire.Do(m, abi.RequestSandboxFeed, c.live.feed)
 		wire.Handle(m, abi.RequestSandboxFollow, c.live.follow)
 		wire.Handle(m, abi.RequestSandboxStop, c.live.stop)
+		if method == abi.CallRun {
+			wire.Handle(m, abi.RequestMCPTools, c.listMCPTools)
+			wire.Handle(m, abi.RequestMCPServers, c.listMCPServers)
+		}
 		if p == y.job.Benchmark {
 			wire.Do(m, abi.RequestSandboxTransfer, c.transfer)
 			wire.Do(m, abi.RequestSandboxDestroy, c.destroy)
@@ -50,6 +56,8 @@ func (y *try) call(ctx context.Context, p *plugin.Running, method string, in, ou
 	}
 	run := func(ctx context.Context) error {
 		defer c.live.stopAll()
+		defer c.mcp.close()
+		defer y.bridge.Store(nil)
 		return p.Call(ctx, method, in, out, m)
 	}
 	if models := y.transcript.handle(m, p); models != nil && method == abi.CallRun {
@@ -62,6 +70,9 @@ func (y *try) call(ctx context.Context, p *plugin.Running, method string, in, ou
 func (c *caller) use(name string, f func(*sandbox.Box) error) error {
 	if c.plugin == c.try.job.Harness && name != "" {
 		return abi.Errorf(abi.Denied, "a Harness can reach only the agent's sandbox, and not %.60q", name)
+	}
+	if service, ok := strings.CutPrefix(name, abi.ServicePrefix); ok {
+		return c.useService(service, f)
 	}
 	if name == "" {
 		if err := c.try.admit(); err != nil {
@@ -191,12 +202,15 @@ func (c *caller) destroy(ctx context.Context, req abi.SandboxName) error {
 }
 
 func (c *caller) tool(ctx context.Context, call abi.Part) (result abi.Message, err error) {
-	err = c.use("", func(box *sandbox.Box) (err error) {
-		box = box.As(box.User)
-		box.KeepsShell = c.try.transcript.keepsShell.Load()
-		result, err = tools.Answer(ctx, box, call)
-		return err
-	})
+	result, isForeign, err := c.callMCP(ctx, call)
+	if !isForeign {
+		err = c.use("", func(box *sandbox.Box) (err error) {
+			box = box.As(box.User)
+			box.KeepsShell = c.try.transcript.keepsShell.Load()
+			result, err = tools.Answer(ctx, box, call)
+			return err
+		})
+	}
 	if err == nil && c.plugin == c.try.job.Harness {
 		c.try.transcript.observe(result)
 	}

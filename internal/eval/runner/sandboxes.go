@@ -91,6 +91,11 @@ func (y *try) create(name string, s *slot) error {
 			return err
 		}
 	}
+	if !isKept {
+		if spec.Services, err = y.services(wished); err != nil {
+			return err
+		}
+	}
 	if y.run.turns != nil && spec.MinLifetimeMS > 0 {
 		spec.MinLifetimeMS += maxWarmAge.Milliseconds()
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 	"unicode/utf8"
@@ -49,11 +50,14 @@ func (y *try) endTurn(s stage, earlierFlags int) {
 }
 
 func (y *try) examineTurn(s stage, box *sandbox.Box, base *sandbox.Baseline, turn *results.Turn) (err error) {
-	if turn.Services, err = box.Services(y.ctx, base); err != nil {
+	if turn.Services, err = box.Processes(y.ctx, base); err != nil {
 		return err
 	}
 	for i, line := range turn.Services {
 		turn.Services[i] = clip(line, maxNames)
+	}
+	for _, name := range slices.Sorted(maps.Keys(box.Services)) {
+		turn.Services = append(turn.Services, "the service "+name)
 	}
 	changes, err := box.Changes(y.ctx, base)
 	if err != nil {

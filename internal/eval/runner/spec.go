@@ -82,7 +82,8 @@ func (j *Job) networks(task *abi.Task, name string, stages []stage) []sandbox.En
 	for i, s := range stages {
 		policies[i] = j.network(task, name, s)
 	}
-	return j.Provider.Enforce(policies)
+	wished, _ := wish(task, name)
+	return j.Provider.Enforce(policies, wished.Services != nil)
 }
 
 // spec returns the sandbox to create at the first of stages. If it has no image,
@@ -91,7 +92,7 @@ func (j *Job) spec(task *abi.Task, name string, stages []stage) (spec abi.Sandbo
 	wished, _ := wish(task, name)
 	spec = abi.SandboxSpec{
 		Platform: wished.Platform, Workdir: wished.Workdir, ImageWorkdir: wished.ImageWorkdir, Dirs: wished.Dirs,
-		Env: wished.Env, Resources: wished.Resources,
+		Env: wished.Env, Resources: wished.Resources, Services: wished.Services,
 	}
 	var all []abi.Network
 	for i, n := range j.networks(task, name, stages) {
@@ -159,6 +160,12 @@ func (j *Job) check(task *abi.Task) error {
 	for _, name := range append(slices.Sorted(maps.Keys(task.Others)), "") {
 		spec, build := j.spec(task, name, stages)
 		needs = append(needs, sandbox.Needs(&spec)...)
+		if wished, _ := wish(task, name); build && !wished.Recipe.IsPlain() {
+			needs = append(needs, abi.FeatureServices)
+		}
+		if err := j.Provider.CheckServices(&spec); err != nil {
+			return err
+		}
 		switch {
 		case build && !j.Provider.Has(abi.FeatureBuilds):
 			return fmt.Errorf(

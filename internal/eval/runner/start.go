@@ -31,6 +31,9 @@ func (e *Execution) digests(ctx context.Context, task *abi.Task) (prompts, start
 		for _, image := range step.Images {
 			told.add("image", image.Data)
 		}
+		for _, server := range step.MCPServers {
+			told.add("server", abi.Text(fmt.Sprint(server)))
+		}
 		told.add("skills", abi.Text(step.SkillsDir))
 		file(&told, "history", step.HistoryFile)
 		given.add("user", abi.Text(step.User))

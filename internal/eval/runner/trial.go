@@ -91,6 +91,8 @@ type try struct {
 	// signs are from so many commands of the Benchmark's, in the stage under way.
 	signs    blame.Signs
 	commands int
+	// bridge is nil except while an agent program has MCP servers.
+	bridge atomic.Pointer[bridge]
 }
 
 func (e *Execution) newTry(ctx context.Context, t *trial) *try {

@@ -84,6 +84,7 @@ func (s *Server) Start(host *Host) (scratch string, requests wire.Mux, err error
 		abi.RequestSandboxDestroy, abi.RequestModelSend, abi.RequestModelEndpoint, abi.RequestModelReport,
 		abi.RequestSolve, abi.RequestSave, abi.RequestSandboxKeepShell, abi.RequestModelRelayed,
 		abi.RequestSandboxStart, abi.RequestSandboxFeed, abi.RequestSandboxFollow, abi.RequestSandboxStop,
+		abi.RequestMCPTools, abi.RequestMCPServers,
 	} {
 		wire.Do(m, method, func(context.Context, abi.Empty) error { return s.deny("%s in this call", method) })
 	}

@@ -404,6 +404,14 @@ func bwrapFaults() []fault {
 				s.Dirs, s.Volumes = append(s.Dirs, v.Path), nil
 			}
 		}), "volumes/outlive volumes/read-only", nil},
+		{"services not awaited", spec(func(s *abi.SandboxSpec) {
+			for i := range s.Services {
+				s.Services[i].Awaits, s.Services[i].Health = nil, nil
+				if s.Services[i].Name == "server" {
+					s.Services[i].Entrypoint = []string{"sleep", "600"}
+				}
+			}
+		}), "services/together", nil},
 		{"volumes never deleted", ignore(abi.CallDeleteVolume), "volumes/delete", nil},
 		{"image ignored", nil, "images/bad-image", []abi.Feature{abi.FeatureImages}},
 		{"users ignored", nil, "users/uid-and-gid users/no-privilege", []abi.Feature{abi.FeatureUsers}},

@@ -175,6 +175,7 @@ func featureChecks() []check {
 			t.expect(t.holds("test -d "+v.Path) && !t.holds(": >"+v.Path+"/file"),
 				"a read-only volume is missing, or can be written")
 		}},
+		{"services/together", checkServices},
 		{"volumes/delete", func(t *trial) {
 			v := t.volume()
 			first := t.mount(v)

@@ -104,8 +104,8 @@ func (c *Call) exchange(l *line, call *mux.Call, user string) (err error) {
 	return l.receive(call, c.Result)
 }
 
-// Dial joins conn to a port on the sandbox's loopback, until the server there has closed its side.
-func (d Daemon) Dial(ctx context.Context, port uint16, conn io.ReadWriter) error {
+// Dial joins conn to a port that the sandbox reaches, until the server there has closed its side.
+func (d Daemon) Dial(ctx context.Context, to paddockd.Dial, conn io.ReadWriter) error {
 	return d.as(ctx, "", func(l *line, _ string) error {
 		call, err := l.begin(ctx, paddockd.OpDial, true)
 		if err != nil {
@@ -113,7 +113,7 @@ func (d Daemon) Dial(ctx context.Context, port uint16, conn io.ReadWriter) error
 		}
 		defer call.Close(mux.ErrHungUp)
 		defer hangUpWith(ctx, call)()
-		if err := send(call, paddockd.Request[paddockd.Dial]{Body: paddockd.Dial{Port: port}}); err != nil {
+		if err := send(call, paddockd.Request[paddockd.Dial]{Body: to}); err != nil {
 			return err
 		}
 		go feed(call, conn)

@@ -4,6 +4,8 @@ import (
 	"context"
 	"net"
 	"net/netip"
+	"strconv"
+	"time"
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/base/blob"
@@ -12,6 +14,14 @@ import (
 var loopbacks = []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}
 
 func (j job) dial(req Dial) (any, error) {
+	if req.Host != "" {
+		dialer := net.Dialer{Timeout: 30 * time.Second}
+		conn, err := dialer.DialContext(j.Context(), "tcp", net.JoinHostPort(req.Host, strconv.Itoa(int(req.Port))))
+		if err != nil {
+			return nil, abi.Errorf(abi.NotFound, "%v", err)
+		}
+		return nil, j.splice(conn.(*net.TCPConn))
+	}
 	for _, loopback := range loopbacks {
 		address := net.TCPAddrFromAddrPort(netip.AddrPortFrom(loopback, req.Port))
 		if conn, err := net.DialTCP("tcp", nil, address); err == nil {

@@ -120,8 +120,11 @@ type Resize struct {
 	Size
 }
 
-// Dial connects to a TCP port on the sandbox's loopback.
-type Dial struct{ Port uint16 }
+// Dial connects to a TCP port on the sandbox's loopback, or on a Host that the sandbox can reach.
+type Dial struct {
+	Host string `json:",omitempty"`
+	Port uint16
+}
 
 // Place is a path. It is absolute, or else starts at Root and may not lead out of that, even by a link.
 type Place struct {

@@ -103,3 +103,22 @@ func carryOut(ctx context.Context, box *sandbox.Box, call abi.Part) (reply, erro
 	}
 	return reply{}, mistakef("there is no tool %.60q; the tools are %s", call.Name, strings.Join(names, ", "))
 }
+
+// Foreign returns the result of a call of someone else's tool, held to the limits of these. An image that is past
+// those is left out, with a note.
+func Foreign(call abi.Part, text string, isError bool, images []abi.Part) abi.Message {
+	if len(text) > maxResult {
+		text = clip(text, maxResult) + "\n" + cutNote
+	}
+	parts := []abi.Part{{Type: abi.PartToolResult, ID: call.ID, Name: call.Name, IsError: isError}}
+	for _, image := range images {
+		isKnown := slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, image.MediaType)
+		if isKnown && image.Data.Len() <= 5<<20 && len(parts) <= 8 {
+			parts = append(parts, image)
+		} else {
+			text += "\n[An image is left out, for its size or its format.]"
+		}
+	}
+	parts[0].Data = blob.FromString(asText(text))
+	return abi.Message{From: abi.FromUser, Parts: parts}
+}

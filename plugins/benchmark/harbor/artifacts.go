@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,7 +32,7 @@ done`
 // the artifacts that exist. What cannot be had does not fail the trial.
 func (s *step) gather(ctx context.Context) (found []artifact, err error) {
 	for _, c := range s.Collect {
-		if _, err := grade.Do(ctx, guest.Main, "collect hook", bash(c.Command, c.User, c.TimeoutMS)); err != nil {
+		if _, err := grade.Do(ctx, c.Service.box(), "collect hook", bash(c.Command, c.User, c.TimeoutMS)); err != nil {
 			guest.Warnf(ctx, "%v", err)
 		}
 	}
@@ -52,7 +53,9 @@ func (s *step) gather(ctx context.Context) (found []artifact, err error) {
 		return nil, fmt.Errorf("look for the artifacts: unexpected output %.200q", seen)
 	}
 	for i := range s.Artifacts {
-		s.Artifacts[i].kind = kinds[2+i]
+		if s.Artifacts[i].kind = kinds[2+i]; s.Artifacts[i].Service != "" {
+			s.Artifacts[i].kind = s.kindInService(ctx, s.Artifacts[i])
+		}
 	}
 	if kinds[0] == "used" {
 		s.keep(ctx, guest.Main, artifact{Source: agentLogs, Destination: "agent"})
@@ -64,6 +67,16 @@ func (s *step) gather(ctx context.Context) (found []artifact, err error) {
 	}
 	found = slices.DeleteFunc(slices.Clone(s.Artifacts), func(a artifact) bool { return a.kind == abi.TypeOther })
 	return found, s.keepArtifacts(ctx)
+}
+
+// kindInService takes an artifact of a service that has stopped for one that is missing.
+func (s *step) kindInService(ctx context.Context, a artifact) string {
+	const kind = `if [ -d "$1" ]; then echo directory; elif [ -f "$1" ]; then echo file; fi`
+	seen, err := s.admin(ctx, a.Service.box(), "look for "+a.Source, kind, a.Source)
+	if err != nil {
+		guest.Warnf(ctx, "%v", err)
+	}
+	return cmp.Or(strings.TrimSpace(seen), abi.TypeOther)
 }
 
 // keepArtifacts saves them among the trial's files, with a manifest.
@@ -84,7 +97,7 @@ func (s *step) keepArtifacts(ctx context.Context) error {
 		a.Destination = path.Join("artifacts", a.Destination)
 		status := "skipped"
 		if !slices.ContainsFunc(manifest.Artifacts, func(e entry) bool { return e.Destination == a.Destination }) {
-			status = s.keep(ctx, guest.Main, a)
+			status = s.keep(ctx, a.Service.box(), a)
 		}
 		manifest.Artifacts = append(manifest.Artifacts, entry{a.Source, a.Destination, status})
 	}

@@ -149,17 +149,18 @@ func (l *loader) sandbox(e *environment, image, dir string) (box abi.TaskSandbox
 		Image: image, DefaultImage: grade.Image, Workdir: e.workdir, ImageWorkdir: true,
 		Dirs: []string{"/logs", testsDir, solutionDir}, Resources: e.resources, Network: e.network,
 	}
-	if l.has(dir + "/" + composeFile) {
-		l.lacks(compose)
-	}
-	if !l.has(dir + "/Dockerfile") {
+	hasDockerfile, isComposed := l.has(dir+"/Dockerfile"), l.has(dir+"/"+composeFile)
+	if !hasDockerfile && !isComposed {
 		files = l.whole(dir)
-	} else if image == "" || l.ForceBuild {
+	} else if hasDockerfile && (image == "" || l.ForceBuild) {
 		box.Image, box.BuildDir, box.BuildTimeoutMS = "", l.path(dir), l.scale(e.buildMS)
 	}
 	vars := l.variables(e.env)
 	l.refuse(vars.Refusals)
 	box.Env, box.SecretEnv = vars.Plain, vars.Secret
+	if isComposed {
+		l.compose(dir, &box)
+	}
 	return box, files
 }
 

@@ -72,13 +72,25 @@ type start struct {
 	Health *healthcheck `json:"health,omitempty"`
 }
 
+// service names one of the Compose file's. The empty one is the agent's own sandbox.
+type service string
+
+func (s service) box() guest.Sandbox {
+	if s == "" {
+		return guest.Main
+	}
+	return guest.Sandbox(abi.ServicePrefix + s)
+}
+
 type hook struct {
-	Command   string `json:"command"`
-	User      string `json:"user,omitempty"`
-	TimeoutMS int64  `json:"timeout_ms"`
+	Service   service `json:"service,omitempty"`
+	Command   string  `json:"command"`
+	User      string  `json:"user,omitempty"`
+	TimeoutMS int64   `json:"timeout_ms"`
 }
 
 type artifact struct {
+	Service     service  `json:"service,omitempty"`
 	Source      string   `json:"source"`
 	Destination string   `json:"destination"`
 	Exclude     []string `json:"exclude,omitempty"`

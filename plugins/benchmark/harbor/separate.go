@@ -84,7 +84,7 @@ func (s *step) moveTo(ctx context.Context, box guest.Sandbox, found []artifact) 
 // carry copies an artifact. A task that was written for a shared verifier may
 // need its modes, its owner and links to the system, as a virtual environment does.
 func (s *step) carry(ctx context.Context, box guest.Sandbox, a artifact) error {
-	req := abi.SandboxTransfer{To: string(box), Path: a.Source, Exclude: a.Exclude}
+	req := abi.SandboxTransfer{From: string(a.Service.box()), To: string(box), Path: a.Source, Exclude: a.Exclude}
 	if !s.CarryWorkspace {
 		req.User, req.Confine = s.root, true
 	}

@@ -27,6 +27,7 @@ type settings struct {
 type environment struct {
 	image, workdir string
 	skillsDir      string
+	servers        []abi.MCPServer
 	buildMS        int64
 	resources      abi.Resources
 	env            map[string]string
@@ -93,11 +94,6 @@ func (s *settings) lacks(feature string) {
 	}
 }
 
-const (
-	compose     = "Docker Compose"
-	composeFile = "docker-compose.yaml"
-)
-
 func (s *settings) readEnvironment(t *table) environment {
 	e := environment{
 		image: t.text("docker_image"), workdir: t.text("workdir"), buildMS: t.millis("build_timeout_sec", 600),
@@ -114,8 +110,8 @@ func (s *settings) readEnvironment(t *table) environment {
 	if t.choice("os", "linux", "windows") == "windows" {
 		s.lacks("Windows")
 	}
-	if len(t.list("mcp_servers")) > 0 {
-		s.lacks("MCP servers")
+	for _, server := range t.tables("mcp_servers", "") {
+		e.servers = append(e.servers, readServer(server))
 	}
 	if t.get("tpu") != nil {
 		s.lacks("a TPU")
@@ -142,27 +138,40 @@ func (s *settings) readStep(t *table) stepSettings {
 		step.mode, step.environment = modeSeparate, new(s.readEnvironment(own))
 	}
 	for _, c := range verifier.tables("collect", "") {
-		s.readService(c)
-		step.collect = append(step.collect,
-			hook{Command: c.need("command"), User: c.text("user"), TimeoutMS: c.millis("timeout_sec", 60)})
+		step.collect = append(step.collect, hook{
+			Command: c.need("command"), User: c.text("user"), TimeoutMS: c.millis("timeout_sec", 60),
+			Service: readService(c),
+		})
 	}
 	for _, a := range t.tables("artifacts", "source") {
-		s.readService(a)
 		step.artifacts = append(step.artifacts, readArtifact(a))
 	}
 	return step
 }
 
-func (s *settings) readService(t *table) {
-	if cmp.Or(t.text("service"), "main") != "main" {
-		s.lacks(compose)
+func readService(t *table) service {
+	if name := t.text("service"); name != abi.MainService {
+		return service(name)
 	}
+	return ""
+}
+
+func readServer(t *table) abi.MCPServer {
+	s := abi.MCPServer{Name: t.need("name")}
+	s.Transport = t.choice("transport", "http", abi.MCPHTTP, abi.MCPSSE, abi.MCPStdio)
+	s.Transport = cmp.Or(map[string]string{"http": abi.MCPHTTP, "": abi.MCPSSE}[s.Transport], s.Transport)
+	if s.Transport == abi.MCPStdio {
+		s.Command, s.Args = t.need("command"), t.words("args")
+	} else {
+		s.URL, s.Headers = t.need("url"), t.pairs("headers")
+	}
+	return s
 }
 
 func readArtifact(t *table) artifact {
 	a := artifact{Source: t.need("source"), Destination: t.text("destination"), Exclude: t.texts("exclude")}
-	if climbs(a.Source) {
-		t.expected("source", "a path with no ..")
+	if a.Service = readService(t); climbs(a.Source) || a.Service != "" && !path.IsAbs(a.Source) {
+		t.expected("source", "a path with no .., which for a service is absolute")
 	}
 	if climbs(a.Destination) || path.IsAbs(a.Destination) || path.Clean(a.Destination) == manifestName {
 		t.expected("destination", "a relative path with no .., other than "+manifestName)

@@ -71,7 +71,20 @@ func (l *loader) inherit(s *stepSettings) plan {
 		VerifyMS: l.scale(verifyMS),
 	}
 	l.refuse(p.VerifierEnv.Refusals)
+	for _, c := range p.Collect {
+		l.checkService(c.Service)
+	}
+	for _, a := range p.Artifacts {
+		l.checkService(a.Service)
+	}
 	return p
+}
+
+func (l *loader) checkService(name service) {
+	isNamed := func(s abi.Service) bool { return s.Name == string(name) }
+	if name != "" && l.unsupported == nil && !slices.ContainsFunc(l.task.Sandbox.Services, isNamed) {
+		l.problemf("task.toml", "environment/%s has no service %.60q", composeFile, name)
+	}
 }
 
 // describe returns the step as the host sees it.
@@ -80,6 +93,7 @@ func (l *loader) describe(s *stepSettings, p *plan) abi.Step {
 	p.Asked = pathsInTests(text)
 	return abi.Step{
 		Name: s.name, Prompt: prompt, SkillsDir: l.environment.skillsDir, Prepare: true, User: p.AgentUser,
+		MCPServers:     l.environment.servers,
 		AgentTimeoutMS: l.scale(cmp.Or(s.agent.timeoutMS, l.top.agent.timeoutMS)),
 		AgentNetwork:   cmp.Or(s.agent.network, l.top.agent.network),
 		VerifyNetwork:  cmp.Or(s.verifier.network, l.top.verifier.network),

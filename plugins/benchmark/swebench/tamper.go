@@ -82,7 +82,7 @@ func broken(patch string) map[string]string {
 	return found
 }
 
-// tampering passes over the files that the real fix changes too, those that the tests replace, and pytest's own source
+// tampering passes over what the real fix does too, the files that the tests replace, and pytest's own source
 // where that is the project.
 func tampering(ctx context.Context, patch abi.Data, fields map[string]abi.Data) (lines []string, err error) {
 	read := func(d abi.Data) (text string) {
@@ -95,11 +95,12 @@ func tampering(ctx context.Context, patch abi.Data, fields map[string]abi.Data) 
 	if len(suspects) == 0 {
 		return nil, err
 	}
-	fixed, replaced := addedLines(read(fields[fieldFix])), addedLines(read(fields[fieldTests]))
+	fix := read(fields[fieldFix])
+	fixed, excused, replaced := addedLines(fix), broken(fix), addedLines(read(fields[fieldTests]))
 	isRunner := func(name string) bool { return strings.Contains(name, "_pytest/") }
 	for name, why := range suspects {
 		isOwn := isRunner(name) && slices.ContainsFunc(slices.Collect(maps.Keys(fixed)), isRunner)
-		if fixed[name] == nil && replaced[name] == nil && !isOwn {
+		if excused[name] != why && replaced[name] == nil && !isOwn {
 			lines = append(lines, name+": "+why)
 		}
 	}

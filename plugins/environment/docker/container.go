@@ -29,6 +29,10 @@ func (d *docker) List(ctx context.Context, s abi.Selector) (found abi.Sandboxes,
 	if err != nil {
 		return found, err
 	}
+	groups, err := d.listGroups(ctx, s, args[3:])
+	if err != nil {
+		return found, err
+	}
 	for batch := range slices.Chunk(strings.Fields(ids), 200) {
 		described, err := d.describe(ctx, batch...)
 		if err != nil && !errors.Is(err, abi.Gone) { // the rest are still described
@@ -37,9 +41,11 @@ func (d *docker) List(ctx context.Context, s abi.Selector) (found abi.Sandboxes,
 		for _, box := range described {
 			if strings.HasPrefix(box.Handle, containerPrefix) && s.Matches(box.Labels) {
 				found.Sandboxes = append(found.Sandboxes, box)
+				delete(groups, box.Handle)
 			}
 		}
 	}
+	found.Sandboxes = slices.AppendSeq(found.Sandboxes, maps.Values(groups))
 	return found, nil
 }
 

@@ -30,6 +30,9 @@ const (
 
 func (d *docker) Create(ctx context.Context, spec abi.SandboxSpec) (abi.Sandbox, error) {
 	box := abi.Sandbox{Handle: containerPrefix + spec.Labels[abi.LabelCreate], Workspace: spec.Workdir}
+	if spec.Services != nil {
+		return d.createGroup(ctx, box, &spec)
+	}
 	start, err := d.starter(box.Handle, &spec)
 	if err != nil {
 		return box, err
@@ -37,18 +40,15 @@ func (d *docker) Create(ctx context.Context, spec abi.SandboxSpec) (abi.Sandbox,
 	// The daemon goes on with a create whose client has gone, so only a pull is cut short.
 	cleanup := context.WithoutCancel(ctx)
 	_, err = d.run(cleanup, start)
-	if d.Pull && spec.Snapshot == "" &&
-		says(err, "no such image", "image not known", "does not match the specified platform") {
-		if err = d.pull(ctx, &spec); err != nil {
+	if d.Pull && spec.Snapshot == "" && lacksImage(err) {
+		if err = d.pull(ctx, spec.Image, spec.Platform); err != nil {
 			return box, err
 		}
 		box.Pulled = true
 		_, err = d.run(cleanup, start)
 	}
-	if says(err, "range of cpus is from") && spec.Resources.CPUs > 1 {
-		// The task's limit is more than the daemon has, which is the same as none.
-		start.Argv = slices.DeleteFunc(start.Argv, func(arg string) bool { return strings.HasPrefix(arg, "--cpus=") })
-		_, err = d.run(cleanup, start)
+	if spec.Resources.CPUs > 1 {
+		err = d.retryUnlimited(cleanup, &start, err)
 	}
 	if lacksShell(err) && d.Destroy(cleanup, abi.Handle{Handle: box.Handle}) == nil {
 		box.Handle += bareSuffix
@@ -57,17 +57,36 @@ func (d *docker) Create(ctx context.Context, spec abi.SandboxSpec) (abi.Sandbox,
 	if err == nil {
 		err = d.complete(ctx, &box, &spec)
 	}
+	return box, d.undo(cleanup, box.Handle, err)
+}
+
+func lacksImage(err error) bool {
+	return says(err, "no such image", "image not known", "does not match the specified platform")
+}
+
+// retryUnlimited is for a task whose limit on CPUs is more than the daemon has, which is the same as none.
+func (d *docker) retryUnlimited(ctx context.Context, start *abi.Process, err error) error {
+	if says(err, "range of cpus is from") {
+		start.Argv = slices.DeleteFunc(start.Argv, func(arg string) bool { return strings.HasPrefix(arg, "--cpus=") })
+		_, err = d.run(ctx, *start)
+	}
+	return err
+}
+
+// undo removes what a create that has failed may have left.
+func (d *docker) undo(ctx context.Context, handle string, err error) error {
 	if err == nil {
-		return box, nil
+		return nil
 	}
 	failure := abi.AsError(err)
-	if failure.Code != abi.Unreachable && failure.Code != abi.Unauthorized && failure.Code != abi.BadSettings {
-		failure.Started = d.Destroy(cleanup, abi.Handle{Handle: box.Handle}) != nil
+	neverBegan := []abi.Code{abi.Unreachable, abi.Unauthorized, abi.BadSettings}
+	if isGroup(handle) || !slices.Contains(neverBegan, failure.Code) {
+		failure.Started = d.Destroy(ctx, abi.Handle{Handle: handle}) != nil
 	}
 	if says(err, "unknown flag", "range of cpus is from") {
 		failure.Code = abi.BadSettings
 	}
-	return box, failure
+	return failure
 }
 
 // complete fills in what is known of a container only once it has started.
@@ -85,19 +104,19 @@ func (d *docker) complete(ctx context.Context, box *abi.Sandbox, spec *abi.Sandb
 	return d.awaitHealth(ctx, box.Handle, c)
 }
 
-func (d *docker) pull(ctx context.Context, spec *abi.SandboxSpec) error {
+func (d *docker) pull(ctx context.Context, image, wanted string) error {
 	began := time.Now()
 	pulling, stop := context.WithCancel(ctx)
 	defer stop()
-	guest.Infof(ctx, "pulling the image %s", spec.Image)
+	guest.Infof(ctx, "pulling the image %s", image)
 	go func() {
 		for guest.Sleep(pulling, 30*time.Second) == nil {
-			guest.Infof(pulling, "still pulling the image %s, after %.0f s", spec.Image, time.Since(began).Seconds())
+			guest.Infof(pulling, "still pulling the image %s, after %.0f s", image, time.Since(began).Seconds())
 		}
 	}()
-	args := append([]string{"pull", "--quiet"}, platform(spec.Platform)...)
-	if _, err := d.run(ctx, abi.Process{Argv: append(args, "--", spec.Image)}); err != nil {
-		failure := abi.AsError(fmt.Errorf("the image %s is not here and could not be pulled: %w", spec.Image, err))
+	args := append([]string{"pull", "--quiet"}, platform(wanted)...)
+	if _, err := d.run(ctx, abi.Process{Argv: append(args, "--", image)}); err != nil {
+		failure := abi.AsError(fmt.Errorf("the image %s is not here and could not be pulled: %w", image, err))
 		failure.Started = false
 		return failure
 	}
@@ -111,17 +130,21 @@ func platform(name string) []string {
 	return []string{"--platform=" + name}
 }
 
+// withOption leaves out one whose value is empty or 0.
+func withOption(args []string, name, value string) []string {
+	if value == "" || value == "0" {
+		return args
+	}
+	return append(args, "--"+name+"="+value)
+}
+
 // starter returns the subcommand that starts a container.
 func (d *docker) starter(name string, spec *abi.SandboxSpec) (abi.Process, error) {
 	args := append([]string{
 		"run", "--detach", "--pull=never", "--stop-signal=KILL", "--name=" + name, "--env-file=/dev/stdin",
 		"--pids-limit=" + strconv.Itoa(d.MaxProcesses),
 	}, platform(spec.Platform)...)
-	option := func(name, value string) {
-		if value != "" && value != "0" {
-			args = append(args, "--"+name+"="+value)
-		}
-	}
+	option := func(name, value string) { args = withOption(args, name, value) }
 	for key, value := range spec.Labels {
 		option("label", key+"="+value)
 	}
@@ -180,6 +203,9 @@ func envFile(env map[string]string) abi.Data {
 func (d *docker) Destroy(ctx context.Context, h abi.Handle) error {
 	if !strings.HasPrefix(h.Handle, containerPrefix) {
 		return abi.Errorf(abi.Invalid, "%s is not a container of Paddock's", h.Handle)
+	}
+	if isGroup(h.Handle) {
+		return d.destroyGroup(ctx, h.Handle)
 	}
 	_, err := d.do(ctx, "rm", "--force", "--volumes", "--", h.Handle)
 	switch {

@@ -28,6 +28,10 @@ func (d *docker) Build(ctx context.Context, b abi.Build) (abi.Image, error) {
 		return built, nil
 	}
 	args := append([]string{"build", "--quiet", "--force-rm", "--tag=" + built.Image}, platform(b.Platform)...)
+	args = withOption(withOption(args, "file", b.Recipe.File), "target", b.Recipe.Target)
+	for name, value := range b.Recipe.Args {
+		args = append(args, "--build-arg="+name+"="+value)
+	}
 	_, err = d.run(ctx, abi.Process{Argv: append(args, "-"), Stdin: b.Context, MaxOutput: 64 << 10})
 	if err == nil || ctx.Err() != nil {
 		return built, err

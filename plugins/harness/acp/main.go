@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/abi/guest"
@@ -42,7 +43,7 @@ func (h *harness) Run(ctx context.Context, task abi.Assignment) (abi.Answer, err
 	if p.Live, err = guest.Main.Start(ctx, step.Command, step.Secrets); err != nil {
 		return abi.Answer{}, err
 	}
-	session, talkErr := p.openSession(ctx)
+	session, talkErr := p.openSession(ctx, step.Servers)
 	var turn struct {
 		StopReason string `json:"stopReason"`
 	}
@@ -74,7 +75,7 @@ func (h *harness) Run(ctx context.Context, task abi.Assignment) (abi.Answer, err
 	return answer, err
 }
 
-func (p *peer) openSession(ctx context.Context) (id string, err error) {
+func (p *peer) openSession(ctx context.Context, servers []abi.MCPServer) (id string, err error) {
 	var greeting struct {
 		ProtocolVersion int `json:"protocolVersion"`
 	}
@@ -96,9 +97,28 @@ func (p *peer) openSession(ctx context.Context) (id string, err error) {
 	var session struct {
 		ID string `json:"sessionId"`
 	}
-	err = p.call(ctx, "session/new", object{"cwd": info.Workspace, "mcpServers": []any{}}, &session)
+	err = p.call(ctx, "session/new", object{"cwd": info.Workspace, "mcpServers": offer(servers)}, &session)
 	return session.ID, err
 }
 
 func init() { guest.RegisterHarness(&harness{agent.Agent{SpeaksACP: true}}) }
 func main() {}
+
+// offer returns MCP servers as a new session takes them.
+func offer(servers []abi.MCPServer) []any {
+	offered := []any{}
+	for _, s := range servers {
+		if s.Transport == abi.MCPStdio {
+			args := append([]string{}, s.Args...)
+			offered = append(offered, object{"name": s.Name, "command": s.Command, "args": args, "env": []any{}})
+			continue
+		}
+		headers := []any{}
+		for name, value := range s.Headers {
+			headers = append(headers, object{"name": name, "value": value})
+		}
+		kind := strings.TrimPrefix(s.Transport, "streamable-")
+		offered = append(offered, object{"type": kind, "name": s.Name, "url": s.URL, "headers": headers})
+	}
+	return offered
+}

@@ -43,6 +43,13 @@ func (r *react) Run(ctx context.Context, task abi.Assignment) (answer abi.Answer
 	for _, name := range r.offered() {
 		send.Tools = append(send.Tools, abi.Tool{Name: name})
 	}
+	if task.HasMCP {
+		more, err := guest.MCPTools(ctx)
+		if err != nil {
+			return answer, err
+		}
+		send.Tools = append(send.Tools, more...)
+	}
 	if r.SystemPrompt != "" {
 		send.Messages = append(send.Messages, abi.Say(abi.FromSystem, abi.Text(r.SystemPrompt)))
 	}
@@ -60,7 +67,7 @@ func (r *react) Run(ctx context.Context, task abi.Assignment) (answer abi.Answer
 			if part.Type != abi.PartToolCall {
 				continue
 			}
-			result, err := r.call(ctx, part, reply.Cut)
+			result, err := carryOut(ctx, part, reply.Cut, opening.Tools)
 			if err != nil {
 				return stopped(answer, err)
 			}
@@ -96,8 +103,8 @@ func stopped(answer abi.Answer, err error) (abi.Answer, error) {
 	return answer, nil
 }
 
-// call carries out a call, or tells the model why it cannot be.
-func (r *react) call(ctx context.Context, call abi.Part, cut bool) (abi.Message, error) {
+// carryOut makes a call, or tells the model why it cannot be made.
+func carryOut(ctx context.Context, call abi.Part, cut bool, tools []abi.Tool) (abi.Message, error) {
 	var why string
 	switch {
 	case call.IsError && cut:
@@ -105,8 +112,12 @@ func (r *react) call(ctx context.Context, call abi.Part, cut bool) (abi.Message,
 			"Make a shorter one, or do the work in several."
 	case call.IsError:
 		why = "the tool call could not be parsed, and was not run. Its arguments must be one valid JSON object."
-	case !slices.Contains(r.offered(), call.Name):
-		why = "there is no such tool. The tools are " + strings.Join(r.offered(), ", ") + "."
+	case !slices.ContainsFunc(tools, func(t abi.Tool) bool { return t.Name == call.Name }):
+		names := make([]string, len(tools))
+		for i, t := range tools {
+			names[i] = t.Name
+		}
+		why = "there is no such tool. The tools are " + strings.Join(names, ", ") + "."
 	default:
 		return guest.CallTool(ctx, call)
 	}

@@ -25,6 +25,7 @@ type Preset struct {
 	KeyVariables  []string          `json:"key_variables"`
 	Env           map[string]string `json:"env"`
 	Files         map[string]string `json:"files"`
+	MCP           map[string]string `json:"mcp"`
 	Run           *string           `json:"run"`
 	ACP           *string           `json:"acp"`
 }
@@ -115,7 +116,7 @@ func (a *Agent) describeModel(model abi.ModelEndpoint) values {
 }
 
 // files returns those that a preset has written in the state directory.
-func (a *Agent) files(v values, prompt string) (files []abi.File) {
+func (a *Agent) files(v values, prompt, servers string) (files []abi.File) {
 	v = maps.Clone(v)
 	v["INSTRUCTIONS"] = a.systemPrompt()
 	v["TASK"] = strings.TrimPrefix(a.systemPrompt()+"\n\n"+prompt, "\n\n")
@@ -123,7 +124,7 @@ func (a *Agent) files(v values, prompt string) (files []abi.File) {
 	entry := map[string]any{}
 	maps.Copy(entry, a.PiModel)
 	entry["id"] = json.RawMessage(v["MODEL"])
-	v["PI_MODEL"] = guest.JSON(entry).Text
+	v["PI_MODEL"], v["MCP_SERVERS"] = guest.JSON(entry).Text, servers
 	for name, text := range a.preset.Files {
 		files = append(files, abi.File{Path: name, Data: abi.Text(v.expand(text))})
 	}

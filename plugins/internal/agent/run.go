@@ -20,6 +20,8 @@ type Step struct {
 	Secrets map[string]abi.Secret
 	// Preface is what must go before the prompt, for a program that has no other way to get the instructions.
 	Preface string
+	// Servers are the agent's MCP servers. One that speaks ACP has yet to be told of them.
+	Servers []abi.MCPServer
 
 	agent                      *Agent
 	number                     int // from 0
@@ -37,9 +39,27 @@ func (a *Agent) Prepare(ctx context.Context, task abi.Assignment) (*Step, error)
 	if err := s.makeState(ctx); err != nil {
 		return nil, err
 	}
+	if task.HasMCP {
+		if s.Servers, err = guest.MCPServers(ctx); err != nil {
+			return nil, err
+		}
+	}
+	var servers, notice string
+	switch {
+	case a.SpeaksACP:
+	case a.preset == nil:
+		servers, _ = describeServers(s.Servers, common)
+	default:
+		servers, notice = describeServers(s.Servers, a.preset.MCP)
+		task.Prompt = abi.Join(task.Prompt, abi.Text(notice))
+	}
 	files := []abi.File{{Path: "prompt.md", Data: task.Prompt}}
 	if a.preset == nil {
 		s.launchCommand(model)
+		if servers != "" {
+			s.Command.Env["MCP_FILE"] = s.state + "/mcp.json"
+			files = append(files, abi.File{Path: "mcp.json", Data: abi.Text(`{"mcpServers": {` + servers + "}}\n")})
+		}
 		files = append(files, abi.File{Path: "instructions.md", Data: abi.Text(a.Instructions)})
 	} else {
 		var prompt string
@@ -49,7 +69,7 @@ func (a *Agent) Prepare(ctx context.Context, task abi.Assignment) (*Step, error)
 			}
 		}
 		files = append(files, abi.File{Path: "instructions.md", Data: abi.Text(a.systemPrompt())})
-		files = append(files, a.files(s.launchPreset(model), prompt)...)
+		files = append(files, a.files(s.launchPreset(model), prompt, servers)...)
 		if err := guest.Report(ctx, abi.ModelReport{Agent: a.Preset, Version: s.version}); err != nil {
 			return nil, err
 		}

@@ -53,6 +53,7 @@ apply_patch() {
 	cat >"$patch" || exit 2
 	git apply --verbose "$patch" && return
 	for way in 'git apply --verbose --3way' 'git apply --verbose --reject' 'patch --batch --forward --fuzz=5 -p1 -i'; do
+		command -v "${way%% *}" >/dev/null || continue
 		git checkout -- .
 		git clean -fd
 		$way "$patch" && return
