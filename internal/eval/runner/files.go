@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -61,13 +62,15 @@ func (f *files) begin(run *results.Dir, taskID string, attempt int) {
 	f.note(err)
 }
 
-// create makes or empties a file. The caller masks secrets in what it writes.
+// create makes or empties a file, and may be called for several at once. The caller masks secrets in what it writes.
 func (f *files) create(name string) (*os.File, error) {
 	f.claim(name)
-	if !f.used.Swap(true) || filepath.Dir(name) != "." {
-		if err := os.Mkdir(filepath.Dir(f.path(name)), 0o755); err != nil {
-			_ = os.MkdirAll(filepath.Dir(f.path(name)), 0o755) // Create reports what matters
-		}
+	f.used.Store(true)
+	if file, err := os.Create(f.path(name)); !errors.Is(err, fs.ErrNotExist) {
+		return file, err
+	}
+	if err := os.MkdirAll(filepath.Dir(f.path(name)), 0o755); err != nil {
+		return nil, err
 	}
 	return os.Create(f.path(name))
 }
