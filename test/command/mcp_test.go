@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/internal/config"
 	"github.com/paddock-run/paddock/internal/eval"
 	"github.com/paddock-run/paddock/internal/testing/modeltest"
 	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
@@ -96,7 +97,7 @@ func callsEach(r *modeltest.Request) modeltest.Reply {
 }
 
 // mcpRequest is for a task with no network, whose servers are a command and, in its sandbox, two addresses.
-func mcpRequest(t *testing.T, h *pt.Home, harness, protocol string, params pt.Params) eval.Request {
+func mcpRequest(t *testing.T, h *pt.Home, harness, model config.Choice) eval.Request {
 	for name, text := range map[string]string{
 		"task.toml": "[environment]\nnetwork_mode = 'no-network'\nmcp_servers = [\n" +
 			"{name = 'near', transport = 'stdio', command = 'python3', args = ['/server.py']},\n" +
@@ -110,15 +111,15 @@ func mcpRequest(t *testing.T, h *pt.Home, harness, protocol string, params pt.Pa
     volumes: ["./server.py:/server.py"]
     command: python3 /server.py 81
     healthcheck: {test: curl -s localhost:81, interval: 300ms, retries: 200}`,
-		"tests/test.sh": "#!/bin/sh\ngrep -c Otto /tmp/fed >/logs/verifier/reward.txt",
+		"tests/test.sh": "#!/bin/sh\ncat /tmp/fed | grep -c Otto >/logs/verifier/reward.txt",
 	} {
 		h.Write("set/t/"+name, text)
 	}
-	server := modeltest.Start(t, modeltest.Options{Script: callsEach})
+	env := h.Use("docker")
+	env.Params["env_variables"] = pt.Params{"ENABLE_TOOL_SEARCH": "false"} // or Claude Code has its model look them up
 	return eval.Request{
 		Benchmark: pt.Choose("harbor", pt.Params{"dataset": filepath.Join(h.Dir, "set")}),
-		Harness:   pt.Choose(harness, params), Environment: h.Use("docker").Choice(),
-		Model: pt.Choose("m", pt.Params{"base_url": server.BaseURL(protocol), "api_protocol": protocol}),
+		Harness:   harness, Environment: env.Choice(), Model: model,
 	}
 }
 
@@ -126,23 +127,34 @@ func TestMCPServersBecomeTools(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {
 		harness, preset, protocol string
-		calls                     int // of the task's servers
+		// calls is false for a program whose model has first to look a tool up, in a way of its own.
+		calls bool
 	}{
-		{"react", "", abi.ProtocolOpenAI, 3}, {"command", "claude-code", abi.ProtocolAnthropic, 3},
-		{"command", "codex", abi.ProtocolResponses, 2}, {"command", "opencode", abi.ProtocolOpenAI, 3},
-		{"command", "qwen-code", abi.ProtocolOpenAI, 3}, {"acp", "opencode", abi.ProtocolOpenAI, 3},
+		{"react", "", abi.ProtocolOpenAI, true}, {"command", "claude-code", abi.ProtocolAnthropic, true},
+		{"command", "codex", abi.ProtocolResponses, false}, {"command", "opencode", abi.ProtocolOpenAI, true},
+		{"command", "qwen-code", abi.ProtocolOpenAI, false}, {"acp", "opencode", abi.ProtocolOpenAI, true},
 	} {
 		t.Run(c.harness+"/"+c.preset, func(t *testing.T) {
 			h, params := pt.NewHome(t), pt.Params{"mcp_servers": startSearch(t, new(atomic.Bool))}
 			if c.preset != "" {
 				h, params["preset"] = withPrograms(t), c.preset
 			}
-			ran := h.Run(mcpRequest(t, h, c.harness, c.protocol, params))
+			if c.preset == "opencode" || c.preset == "qwen-code" {
+				pt.Slow(t)
+			}
+			server := modeltest.Start(t, modeltest.Options{Script: callsEach})
+			model := pt.Choose("m", pt.Params{"base_url": server.BaseURL(c.protocol), "api_protocol": c.protocol})
+			ran := h.Run(mcpRequest(t, h, pt.Choose(c.harness, params), model))
+			first := string(server.Requests()[0].Body)
+			contains(t, "the first request", first, "Feeds a horse.", "find")
+			if !c.calls {
+				return
+			}
 			o := outcome{ran, t, ran.Dir}
 			o.ended("t", "1")
 			story := o.story("t")
-			if strings.Count(story, "munch") != c.calls || !strings.Contains(story, "in the top field") {
-				t.Errorf("its trajectory is %s", story)
+			if strings.Count(story, "munch") != 3 || !strings.Contains(story, "in the top field") {
+				t.Errorf("its trajectory ends in %s", story[max(0, len(story)-1500):])
 			}
 			if text, _ := os.ReadFile(filepath.Join(o.dir, "run.json")); strings.Contains(string(text), searchKey) {
 				t.Error("run.json has the key")

@@ -23,7 +23,7 @@ func checkServices(t *trial) {
 			Awaits: []abi.Await{{Service: "server", Until: abi.AwaitHealthy}},
 		}}
 	})
-	t.equal("the volume", t.cat("/shared/a"), "filler\nserver\n")
+	t.equal("the volume", t.sh("cat /shared/a"), "filler\nserver")
 	finds := "getent hosts server || nslookup server || ping -c 1 server"
 	t.expect(t.holds(finds), "the sandbox cannot find a service by its name")
 	t.expect(box.Service("server") != nil, "the sandbox has the handles %v", box.Services)

@@ -209,7 +209,7 @@ func (p *parser) number() complex128 {
 	}
 	if ahead := *p; isDigits(text) && ahead.take(`\frac`) {
 		before := ahead.rest
-		fraction := ahead.argument() / ahead.argument()
+		fraction := ahead.fraction()
 		read := before[:len(before)-len(ahead.rest)]
 		if strings.Trim(read, "0123456789{} ") == "" && real(fraction) < 1 {
 			*p = ahead
@@ -217,6 +217,13 @@ func (p *parser) number() complex128 {
 		}
 	}
 	return complex(value, 0)
+}
+
+// fraction reads the arguments of \frac.
+func (p *parser) fraction() complex128 {
+	above := p.argument()
+	below := p.argument()
+	return above / below
 }
 
 var functions = map[string]func(complex128) complex128{
@@ -236,7 +243,7 @@ func (p *parser) named(name string) complex128 {
 	case "e":
 		return math.E
 	case "frac":
-		return p.argument() / p.argument()
+		return p.fraction()
 	case "binom":
 		n, k := p.argument(), p.argument()
 		return complex(math.Round(real(factorial(n)/factorial(k)/factorial(n-k))), 0)
