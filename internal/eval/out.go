@@ -26,6 +26,14 @@ func NewRunDir(name string) (string, error) {
 	}
 }
 
+// benchmarkName is what the user chose it by, as a part of a directory's name.
+func (p *Prepared) benchmarkName() string {
+	if d := p.Description.Definition; d != nil {
+		return results.Slug(d.Name)
+	}
+	return p.Description.Benchmark.ID
+}
+
 // A directory is either a run or holds runs: a report of it could not show both.
 
 // checkIsNoRun refuses a directory that is to hold runs, if it is one itself.

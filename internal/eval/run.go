@@ -55,7 +55,7 @@ func (p *Prepared) Run(ctx context.Context) (*stats.Summary, error) {
 	}
 	if p.Out == "" {
 		var err error
-		name := p.Description.Benchmark.ID + "-" + p.Description.Harness.ID
+		name := p.benchmarkName() + "-" + p.Description.Harness.ID
 		if p.Regrade != "" {
 			name += "-regraded"
 		}

@@ -73,7 +73,8 @@ benchmarks: {tasks: {dataset: mine.yaml, limit: 1}, halves: {limit: 2}}
 	pt.Contains(t, h.Exec(0, "run", "halves", "oracle", "--out", "a").Stderr, "nothing left to do")
 	pt.Contains(t, h.Exec(0, "regrade", "a", "--out", "b").Stdout, "b: halves oracle", "2 passed")
 	h.Write("copy.csv", content)
-	pt.Contains(t, h.Exec(0, "run", "pinned", "oracle", "-B", "dataset=copy.csv").Stdout, "3 passed")
+	pt.Contains(t, h.Exec(0, "run", "pinned", "oracle", "-B", "dataset=copy.csv").Stdout,
+		"runs/pinned-oracle-", "3 passed")
 	pt.Contains(t, h.Exec(2, "run", "halve", "oracle").Stderr, `did you mean "halves"`)
 	listed := h.Exec(2, "list")
 	pt.Contains(t, listed.Stdout, "halves", "swebench-verified")
