@@ -20,6 +20,19 @@ import (
 	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
+// homeWithNoSources shares only the plugins with other tests, whose cache outlasts them.
+func homeWithNoSources(t *testing.T) *pt.Home {
+	h := pt.NewHome(t)
+	shared, own := h.Env["XDG_CACHE_HOME"], filepath.Join(h.Dir, "..", "cache")
+	pt.Must(t, os.MkdirAll(filepath.Join(own, "paddock"), 0o700))
+	for _, name := range []string{"paddock/builtin", "paddock/compiled"} {
+		pt.Must(t, os.MkdirAll(filepath.Join(shared, name), 0o700))
+		pt.Must(t, os.Symlink(filepath.Join(shared, name), filepath.Join(own, name)))
+	}
+	h.Env["XDG_CACHE_HOME"] = own
+	return h
+}
+
 func pinOf(t *testing.T, h *pt.Home, dir string) config.Source {
 	run, err := results.ReadRun(filepath.Join(h.Dir, dir))
 	pt.Must(t, err)
@@ -28,7 +41,7 @@ func pinOf(t *testing.T, h *pt.Home, dir string) config.Source {
 
 func TestAFileIsFetchedOnceAcrossBreaks(t *testing.T) {
 	t.Parallel()
-	h := pt.NewHome(t)
+	h := homeWithNoSources(t)
 	content := "q,a\n" + strings.Repeat("What is a half?,1/2\n", 3)
 	var mu sync.Mutex
 	var ranges []string
@@ -83,7 +96,7 @@ benchmarks: {tasks: {dataset: mine.yaml, limit: 1}, halves: {limit: 2}}
 
 func TestAGatedDataSetIsPinnedOnFirstUse(t *testing.T) {
 	t.Parallel()
-	h := pt.NewHome(t)
+	h := homeWithNoSources(t)
 	const token, commit = "hf_barn8c1f0b7e55a1c9d2", "0123456789abcdef0123456789abcdef01234567"
 	store := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Authorization") != "" {
@@ -119,7 +132,7 @@ func TestTasksComeFromGitAndFromARegistry(t *testing.T) {
 	if _, err := exec.LookPath("git"); err != nil {
 		t.Skip(err)
 	}
-	h := pt.NewHome(t)
+	h := homeWithNoSources(t)
 	writeTask(t, h, "feed", nil)
 	writeTask(t, h, "groom", nil)
 	repository := filepath.Join(h.Dir, "set")
