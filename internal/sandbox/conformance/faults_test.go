@@ -404,14 +404,6 @@ func bwrapFaults() []fault {
 				s.Dirs, s.Volumes = append(s.Dirs, v.Path), nil
 			}
 		}), "volumes/outlive volumes/read-only", nil},
-		{"services not awaited", spec(func(s *abi.SandboxSpec) {
-			for i := range s.Services {
-				s.Services[i].Awaits, s.Services[i].Health = nil, nil
-				if s.Services[i].Name == "server" {
-					s.Services[i].Entrypoint = []string{"sleep", "600"}
-				}
-			}
-		}), "services/together", nil},
 		{"volumes never deleted", ignore(abi.CallDeleteVolume), "volumes/delete", nil},
 		{"image ignored", nil, "images/bad-image", []abi.Feature{abi.FeatureImages}},
 		{"users ignored", nil, "users/uid-and-gid users/no-privilege", []abi.Feature{abi.FeatureUsers}},
@@ -469,6 +461,14 @@ func dockerFaults() []fault {
 				c.Shell = strings.ReplaceAll(c.Shell, "cat /tmp/stamp", "echo "+rand.Text())
 			}), "builds/cached", nil,
 		},
+		{"services not awaited", spec(func(s *abi.SandboxSpec) {
+			for i := range s.Services {
+				s.Services[i].Awaits, s.Services[i].Health = nil, nil
+				if s.Services[i].Name == "server" {
+					s.Services[i].Entrypoint = []string{"sleep", "600"}
+				}
+			}
+		}), "services/together", nil},
 		{"line ends changed", piped(`| tr '\r' '\n'`), "stream/every-byte", nil},
 		{"sent by the line", piped("| sed -n p"), "stream/takes-turns", nil},
 		{"stderr mixed in", piped("2>&1"), "stream/stderr-apart", nil},

@@ -13,7 +13,8 @@ func interpolate(text string, values map[string]string) (result, missing string)
 	var out strings.Builder
 	for {
 		before, after, found := strings.Cut(text, "$")
-		if out.WriteString(before); !found {
+		out.WriteString(before)
+		if !found {
 			return out.String(), missing
 		}
 		reference := after[:nameLength(after)]

@@ -124,7 +124,8 @@ func (p *parser) product() complex128 {
 
 // startsFactor reports whether one follows with no sign before it.
 func (p *parser) startsFactor() bool {
-	if p.skip(); p.rest == "" || strings.HasPrefix(p.rest, `\rfloor`) || strings.HasPrefix(p.rest, `\rceil`) {
+	p.skip()
+	if p.rest == "" || strings.HasPrefix(p.rest, `\rfloor`) || strings.HasPrefix(p.rest, `\rceil`) {
 		return false
 	}
 	c := p.rest[0]
@@ -148,7 +149,8 @@ func (p *parser) power() complex128 {
 		return value
 	}
 	// People who type 2^10 mean it, though LaTeX would not.
-	if p.skip(); p.rest != "" && (isDigit(p.rest[0]) || p.rest[0] == '-') {
+	p.skip()
+	if p.rest != "" && (isDigit(p.rest[0]) || p.rest[0] == '-') {
 		return raise(value, p.signed())
 	}
 	return raise(value, p.argument())
@@ -156,7 +158,8 @@ func (p *parser) power() complex128 {
 
 // argument reads a group, or else a single digit or symbol.
 func (p *parser) argument() complex128 {
-	if p.skip(); p.rest != "" && isDigit(p.rest[0]) {
+	p.skip()
+	if p.rest != "" && isDigit(p.rest[0]) {
 		digit := p.rest[0] - '0'
 		p.rest = p.rest[1:]
 		return complex(float64(digit), 0)
