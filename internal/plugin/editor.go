@@ -32,9 +32,9 @@ func (l *Loader) EditorSchema() (map[string]any, error) {
 		sections[section.Name] = ref
 		if section.Named {
 			sections[section.Name] = object{"type": []string{"object", "null"}, "additionalProperties": ref}
-			maps.Copy(block("model"), e.besideID(section.Name))
 		}
 	}
+	maps.Copy(block("model"), e.besideID(config.Models.Name))
 	l.Catalog.Warn()
 	plugins, _ := l.Catalog.List()
 	for _, kind := range config.Kinds {

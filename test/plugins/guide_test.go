@@ -50,17 +50,17 @@ func TestGuide(t *testing.T) {
 	paddocktest.Contains(t, sh(t, h, strings.Join(blocks(t, guide, "sh"), "")), "passed, 0 failed",
 		"revoked the harness myagent")
 
-	runs, err := filepath.Glob(filepath.Join(h.Dir, "runs", "squares-*"))
-	if err != nil || len(runs) != 1 {
-		t.Fatal(runs, err)
+	trials := paddocktest.Trials(t, filepath.Join(h.Dir, "runs", "mine"))
+	if len(trials) == 0 {
+		t.Fatal("the guide's run has no trials")
 	}
-	for _, trial := range paddocktest.Trials(t, runs[0]) {
+	for _, trial := range trials {
 		if trial.Score == nil || (*trial.Score == 1) != (trial.TaskID == "square-11") {
 			t.Errorf("an agent that always writes 121 gave %s", paddocktest.JSON(trial))
 		}
 	}
 
-	_, err = plugin.ParseManifest([]byte(blocks(t, guide, "json")[0]))
+	_, err := plugin.ParseManifest([]byte(blocks(t, guide, "json")[0]))
 	paddocktest.Must(t, err)
 	h.Write("mybox/excerpt/main.go", `package main; import ("context"; "`+plugin.ModulePath+`/abi"; "`+
 		plugin.ModulePath+`/abi/guest"); func main() {}`+"\n"+blocks(t, guide, "go")[0])
