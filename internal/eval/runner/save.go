@@ -44,7 +44,11 @@ func (y *try) endTurn(s stage, earlierFlags int) {
 	}
 	w.base, w.marked = nil, false
 	y.grading.suspects = append(y.grading.suspects, turn.Suspects...)
-	if y.saves() && y.ctx.Err() == nil {
+	if !y.saves() || y.ctx.Err() != nil {
+		return
+	}
+	// A shortage may have spoiled the turn, and then a retry or a resume must run the agent again.
+	if lacked, _ := y.tenant.Shortage(); lacked == "" {
 		y.saveTurn(s, turn)
 	}
 }
