@@ -47,6 +47,13 @@ func (b *Box) As(user string) *Box {
 	return &other
 }
 
+// With returns the same sandbox, whose commands get these variables too.
+func (b *Box) With(env map[string]string) *Box {
+	with := *b
+	with.Env = merged(b.Env, env)
+	return &with
+}
+
 // Abs returns a path in the sandbox as an absolute one.
 func (b *Box) Abs(name string) string {
 	if path.IsAbs(name) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"sync"
 
@@ -98,11 +97,7 @@ func (w *way) connected(ctx context.Context) (*sandbox.Box, error) {
 	if err != nil {
 		return nil, err
 	}
-	box := *w.door.Box
-	box.Env = map[string]string{}
-	maps.Copy(box.Env, w.door.Box.Env)
-	maps.Copy(box.Env, sandbox.ProxyVariables(address, w.inside...))
-	return &box, nil
+	return w.door.Box.With(sandbox.ProxyVariables(address, w.inside...)), nil
 }
 
 func (w *way) ServeHTTP(to http.ResponseWriter, r *http.Request) {
