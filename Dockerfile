@@ -1,6 +1,6 @@
 # The runner's image, for "paddock launch --kubernetes". See docs/kubernetes.md.
 ARG BUILD_IMAGE=golang:1.26
-ARG BASE_IMAGE=debian:stable-slim
+ARG BASE_IMAGE=debian:13-slim
 
 FROM ${BUILD_IMAGE} AS build
 WORKDIR /src
@@ -13,7 +13,9 @@ RUN go run ./internal/cmd/dist -version "${VERSION}" -platforms "linux/$(go env 
     && tar -xzf /dist/*.tar.gz -C /dist --strip-components=1
 
 FROM ${BASE_IMAGE}
-COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
+# Git fetches benchmarks, and kubectl makes pods.
+RUN apt-get update && apt-get install --yes --no-install-recommends ca-certificates git kubectl \
+    && rm -rf /var/lib/apt/lists
 COPY --from=build /dist/paddock /usr/local/bin/
 COPY --from=build /dist/LICENSE /usr/share/doc/paddock/
 USER 65532:65532

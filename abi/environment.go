@@ -82,6 +82,8 @@ type Condition struct {
 	// KilledInside says that the sandbox was ended from within. An Environment
 	// prevents that where it can, with a first process that ignores signals.
 	KilledInside bool `json:"killed_inside,omitempty"`
+	// Detail is the provider's own account of it, for the trial's record.
+	Detail string `json:"detail,omitempty"`
 }
 
 // Probe describes a provider that works.
@@ -121,6 +123,9 @@ type SandboxSpec struct {
 	// Proxied says that the host will carry the sandbox's HTTP. So it must not share the host's loopback, even if
 	// that leaves it with no network.
 	Proxied bool `json:"proxied,omitempty"`
+	// Witness asks for a sandbox that runs nothing of its image's, and that any other can connect to unless its own
+	// policy forbids that. Others are confirmed to be cut off by trying.
+	Witness bool `json:"witness,omitempty"`
 	// Hidden are absolute host paths, with no links in them, that an Environment
 	// which shows any of the host's files must leave out.
 	Hidden []string `json:"hidden,omitempty"`
@@ -197,6 +202,8 @@ type Sandbox struct {
 	Footprint   Footprint `json:"footprint,omitzero"`
 	// Services holds, by name, a handle for each but the main one. It serves only for a stream or an exec.
 	Services map[string]string `json:"services,omitempty"`
+	// Address is the IP address at which other sandboxes reach a witness.
+	Address string `json:"address,omitempty"`
 	// Pulled says that the image had to be fetched for it.
 	Pulled bool `json:"pulled,omitempty"`
 	// Identity is the host's note of the default user, taken before any agent could lie about it.

@@ -17,6 +17,7 @@ const (
 const (
 	StreamLines  = "lines"  // split at LF, without the LF or a CR before it
 	StreamChunks = "chunks" // as it arrives
+	StreamFrames = "frames" // as messages, each after a byte of flags and four of length, as in gRPC and Connect
 	StreamSocket = "socket" // as a WebSocket's messages, after the status 101; the URL is still http or https
 )
 
@@ -34,7 +35,7 @@ type HTTPRequest struct {
 	// MaxBytes makes a longer body, streamed or not, [TooLarge]. Zero is 64 MiB.
 	MaxBytes int64 `json:"max_bytes,omitempty"`
 	// Stream has the body of a 2xx response pulled piece by piece. The stream
-	// closes when the call ends.
+	// closes when the call ends. With [StreamFrames], Body and all that is sent later are framed too.
 	Stream string `json:"stream,omitempty"`
 	// OpenBody keeps the request's body open after Body, for http.send. The reply comes at once, with
 	// only a Stream, whose batches give the status. Such a request follows no redirect.
@@ -90,7 +91,7 @@ type StreamSend struct {
 }
 
 // Attach makes streams the stdin and the stdout of a [CallStream]'s command, until Receive ends. They are
-// one WebSocket, or an open body and a response of chunks.
+// one WebSocket, or an open body and a response of chunks or frames.
 type Attach struct {
 	Send    string `json:"send"`
 	Receive string `json:"receive"`
@@ -98,4 +99,8 @@ type Attach struct {
 	// Many providers mark channels so.
 	SendPrefix    []byte `json:"send_prefix,omitempty"`
 	ReceivePrefix []byte `json:"receive_prefix,omitempty"`
+	// SendField and ReceiveField are for messages that are JSON. Each is the keys that lead to the bytes, in base64.
+	// A message that lacks ReceiveField is not stdout.
+	SendField    []string `json:"send_field,omitempty"`
+	ReceiveField []string `json:"receive_field,omitempty"`
 }

@@ -48,6 +48,8 @@ type Manifest struct {
 	Params       json.RawMessage `json:"params,omitempty"`
 	Capabilities []Ask           `json:"capabilities,omitempty"`
 	Features     []Feature       `json:"features,omitempty"`
+	// FeatureParams names, for some of those, a parameter without which the plugin lacks it.
+	FeatureParams map[Feature]string `json:"feature_params,omitempty"`
 }
 
 // Has reports whether the plugin declares the feature.
@@ -82,7 +84,7 @@ type Ask struct {
 	// Param names a parameter whose value, or each item of it, is granted too.
 	// It is a path in which * stands for every item: "shared_storage/*/host_path".
 	Param string `json:"param,omitempty"`
-	// Scheme, for http, names a parameter that gives the scheme of an address
+	// Scheme, for http, is "https", or names a parameter that gives the scheme of an address
 	// that has none. Without one, such an address is taken as HTTP.
 	Scheme string `json:"scheme,omitempty"`
 	// When names a parameter, and withholds the grant while that is unset or false.
@@ -117,6 +119,7 @@ const (
 	FeatureNoNetwork     Feature = "no_network"     // NetworkNone
 	FeatureAllowlist     Feature = "allowlist"      // NetworkAllowlist
 	FeatureSetNetwork    Feature = "set_network"    // CallSetNetwork
+	FeatureWitnessed     Feature = "witnessed"      // the host confirms no_network, by a SandboxSpec.Witness
 	FeatureHostNetwork   Feature = "host_network"   // its public network is the host's own; SandboxSpec.Proxied
 	FeatureRenew         Feature = "renew"          // CallRenew; sandboxes expire
 	FeaturePause         Feature = "pause"          // CallPause and CallResume

@@ -123,3 +123,27 @@ func TestDocker(t *testing.T) {
 	env.Params["keep_entrypoint"], env.Params["image"] = false, quitter.Image
 	expectOutputs(t, pt.Box(t, h.Provider(env.Choice())), [2]string{"echo well", "well"})
 }
+
+func TestBuildThatNeedsBuildxIsRefusedOnce(t *testing.T) {
+	t.Parallel()
+	for _, step := range []string{"RUN --mount=type=cache,target=/c true", "RUN <<END\ntrue\nEND", "COPY --link . /c"} {
+		h := pt.NewHome(t)
+		env := h.Use("docker")
+		program, calls := loggedDocker(t, h, `DOCKER_BUILDKIT=0 exec docker "$@"`)
+		env.Params["program"] = program
+		h.Write("set/a/environment/Dockerfile", "FROM "+pt.Image(t)+"\n"+step+"\n")
+		for name, content := range map[string]string{
+			"task.toml": "", "instruction.md": "Nothing.", "tests/test.sh": "echo 1 >/logs/verifier/reward.txt",
+		} {
+			h.Write("set/a/"+name, content)
+		}
+		flags := append([]string{"run", "harbor", "nop", "-B", "dataset=set", "--attempts", "2", "--out", "out"},
+			env.Flags()...)
+		_ = h.Command(flags...).Run() // its trials say how it went
+		trials := pt.Trials(t, filepath.Join(h.Dir, "out"))
+		if builds := strings.Count(calls(), "build --quiet"); builds != 1 || len(trials) != 2 {
+			t.Errorf("%s: %d builds for %d trials, want 1 for 2", step, builds, len(trials))
+		}
+		pt.Contains(t, pt.JSON(trials), "install Docker's buildx")
+	}
+}

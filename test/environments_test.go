@@ -72,6 +72,8 @@ func TestDoctor(t *testing.T) {
 	h.WriteConfig("environments: {opensandbox: " + pt.JSON(h.Use("opensandbox").Params) + "}")
 	pt.Contains(t, h.Exec(0, "doctor").Stdout, "does not work", "No permissions", "user namespaces", "docker 99.1",
 		"isolates nothing", "can serve it: docker.")
+	shadowProgram(t, h, "sysctl", "echo 1")
+	pt.Contains(t, h.Exec(1, "doctor", "--env", "bwrap").Stdout, "AppArmor", "sudo apparmor_parser -r")
 	pt.Contains(t, h.Exec(1, "doctor", "--env", "docker", "--env-params", `{"program":"paddock-absent"}`,
 		"--json").Stdout, `"works": false`, "install Docker")
 	pt.Contains(t, h.Exec(2, "doctor", "--env", "docker", "--env-params", `{"imag":"x"}`).Stderr, "image")

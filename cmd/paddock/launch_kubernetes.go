@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"maps"
 	"path"
@@ -34,11 +35,12 @@ func (k *clusterFlags) add(cmd *cobra.Command) {
 		"with --kubernetes, the PersistentVolumeClaim `name` of the shared volume")
 	flags.StringVar(&k.job.Secret, "secret", "paddock",
 		"with --kubernetes, the `name` of the Secret that holds the keys, or \"\" for none")
+	flags.StringVar(&k.job.Namespace, "namespace", "", "with --kubernetes, the Job's `namespace` (default kubectl's)")
 	flags.StringVar(&k.job.Name, "name", "", "with --kubernetes, the Job's `name` (default from the file's)")
 }
 
 func (k *clusterFlags) check(cmd *cobra.Command) error {
-	misplaced, reason := []string{"shards", "image", "claim", "secret", "name"}, "needs"
+	misplaced, reason := []string{"shards", "image", "claim", "secret", "name", "namespace"}, "needs"
 	if k.wanted {
 		// Each pod, and each that replaces one, would spend the whole budget.
 		misplaced, reason = []string{"shard", "dry-run", "max-run-tokens", "max-run-cost-usd"}, "cannot go with"
@@ -77,7 +79,8 @@ func (c *cli) printJob(cmd *cobra.Command, file string, k *clusterFlags, f *runF
 		return err
 	}
 	job.Keys = distinct(exporter.Required)
-	if err := job.Check(); err != nil {
+	job.Sandboxes, err = podNamespaces(job.Launch)
+	if err := errors.Join(err, job.Check()); err != nil {
 		return err
 	}
 
@@ -105,6 +108,28 @@ func (c *cli) printJob(cmd *cobra.Command, file string, k *clusterFlags, f *runF
 		return c.printJSON(map[string]any{"apiVersion": "v1", "kind": "List", "items": job.Objects()})
 	}
 	return job.WriteYAML(c.stdout)
+}
+
+// podNamespaces returns those in which a launch's trials make pods.
+func podNamespaces(exported []byte) (namespaces []string, err error) {
+	var launch struct {
+		Requests []struct {
+			Environment struct{ ID, Namespace, Context, Registry string }
+		}
+	}
+	err = json.Unmarshal(exported, &launch)
+	for _, r := range launch.Requests {
+		switch env := r.Environment; {
+		case env.Registry != "":
+			return nil, usage(
+				"a Job has no Docker to build with: leave out registry, and give built images by image_template")
+		case env.ID == "kubernetes" && env.Context != "":
+			return nil, usage("a Job makes pods in its own cluster, and knows no context: leave out context")
+		case env.ID == "kubernetes":
+			namespaces = append(namespaces, env.Namespace)
+		}
+	}
+	return distinct(namespaces), err
 }
 
 // onVolume puts what is in the launch file's directory at the same place on the

@@ -104,6 +104,9 @@ func (c *cli) execute(ctx context.Context) int {
 		return cmp.Or(c.setUp(ctx), refuseEmptyFlags(cmd))
 	}
 	cmd, err := root.ExecuteContextC(ctx)
+	if c.app != nil {
+		c.app.Providers.Close() // the rest goes with the process
+	}
 	status := exitFailed
 	chosen, isChosen := errors.AsType[exit](err)
 	switch {

@@ -26,6 +26,7 @@ import (
 	"github.com/paddock-run/paddock/internal/plugin/capability"
 	"github.com/paddock-run/paddock/internal/plugin/wasm"
 	"github.com/paddock-run/paddock/internal/sandbox"
+	"github.com/paddock-run/paddock/internal/sandbox/ledger"
 	"github.com/paddock-run/paddock/internal/session"
 )
 
@@ -122,6 +123,10 @@ func New(o Options) *App {
 		Transport: a.Transport,
 		Plugins:   a.Plugins, Daemons: &sandbox.Daemons{Catalog: a.Catalog}, Home: a.Home, Log: o.Log,
 		Defaults: o.Defaults,
+		NewOwner: func(p *sandbox.Provider, purpose string) (sandbox.Owner, error) {
+			state, err := a.Home.State()
+			return ledger.NewOwner(state, p, purpose), err
+		},
 	}
 	models := &model.Clients{Config: a.Config, Transport: a.Transport, Getenv: getenv, Log: o.Log}
 	a.Eval = &eval.Evaluator{
@@ -153,7 +158,7 @@ func (a *App) newTransport() (*http.Transport, error) {
 	return transport, nil
 }
 
-// Close frees every plugin and connection. It destroys no sandbox.
+// Close frees every plugin and connection. It destroys no sandbox of the user's.
 func (a *App) Close() error {
 	if transport := a.transport.Load(); transport != nil {
 		defer transport.CloseIdleConnections()

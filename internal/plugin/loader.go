@@ -121,7 +121,9 @@ func (l *Loader) Start(ctx context.Context, p Configured) (*Running, error) {
 		return nil, err
 	}
 	setup.CacheDir = filepath.Join(cache, "compiled", key)
-	r := &Running{Configured: p, Server: server}
+	configured := *p.Plugin
+	configured.Features = capability.Features(&p.Manifest, params)
+	r := &Running{Configured: Configured{&configured, p.Settings}, Server: server}
 	if r.Guest, err = l.Code.Load(ctx, module, setup); err != nil {
 		return nil, fmt.Errorf("load the %s: %w", p, err)
 	}

@@ -21,6 +21,8 @@ type build struct {
 	turn  Limiter // guards the rest
 	image string
 	bases []abi.Image
+	// refusal is set once the builder has said that it cannot build this at all.
+	refusal error
 }
 
 // Build returns the image made from the Dockerfile in dir, and those that it
@@ -46,8 +48,14 @@ func (p *Provider) Build(
 		return "", nil, err
 	}
 	defer leave()
+	if b.refusal != nil {
+		return "", nil, b.refusal
+	}
 	if b.image == "" {
 		err = p.build(ctx, b, fsys, dir, abi.Build{Digest: digest, Platform: platform, Recipe: recipe})
+	}
+	if errors.Is(err, abi.Unsupported) {
+		b.refusal = err
 	}
 	return b.image, b.bases, err
 }

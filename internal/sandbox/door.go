@@ -13,6 +13,7 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/sandbox/line"
+	"github.com/paddock-run/paddock/internal/sandbox/paddockd"
 )
 
 // maxConnections are open through one Door. More wait.
@@ -59,7 +60,7 @@ func (d *Door) Open(ctx context.Context) (address string, err error) {
 
 func (d *Door) listen(ctx context.Context, port uint16) (listener *line.Listener, err error) {
 	err = d.Box.provider.persist(ctx, "a port", false, func() (err error) {
-		listener, err = d.Box.daemon().Listen(ctx, port)
+		listener, err = d.Box.daemon().Listen(ctx, paddockd.Dial{Port: port})
 		return err
 	})
 	return listener, err

@@ -70,7 +70,10 @@ type Provider struct {
 	Daemons *Daemons
 	// Transport says how the host itself reaches the network, for a [Proxy].
 	Transport func() (*http.Transport, error)
+	// NewOwner gives an owner for the sandboxes that the host makes for its own ends.
+	NewOwner func(p *Provider, purpose string) (Owner, error)
 
+	witness      witness
 	installation string
 	log          zerolog.Logger
 	creates      Limiter
@@ -83,7 +86,7 @@ type Daemon interface {
 	Run(context.Context, abi.Command, line.Options) (abi.ExecResult, error)
 	Call(context.Context, line.Call) error
 	Dial(ctx context.Context, to paddockd.Dial, conn io.ReadWriter) error
-	Listen(ctx context.Context, port uint16) (*line.Listener, error)
+	Listen(context.Context, paddockd.Dial) (*line.Listener, error)
 }
 
 // NewProvider wraps an Environment. Its sandboxes are labelled with installation,
@@ -115,16 +118,22 @@ func NewProvider(env *plugin.Running, installation string, shared *Limiters, log
 	return p, env.Settings.Explain(p.checkNetworks())
 }
 
-// Without returns a Provider of the same sandboxes that takes the Environment to lack a feature. Close its Lines.
+// Without returns a Provider of the same sandboxes that takes the Environment to lack a feature. Close it.
 func (p *Provider) Without(f abi.Feature) (*Provider, error) {
 	running, declared := *p.Running, *p.Plugin
 	declared.Features = slices.DeleteFunc(slices.Clone(p.Features), func(other abi.Feature) bool { return other == f })
 	running.Plugin = &declared
 	other, err := NewProvider(&running, p.installation, new(Limiters), p.log)
 	if err == nil {
-		other.Hidden, other.Daemons, other.creates = p.Hidden, p.Daemons, p.creates
+		other.Hidden, other.Daemons, other.NewOwner, other.creates = p.Hidden, p.Daemons, p.NewOwner, p.creates
 	}
 	return other, err
+}
+
+// Close ends the commands that this process has running in the sandboxes, and destroys the host's own.
+func (p *Provider) Close() {
+	p.dismissWitness()
+	p.Lines.Close()
 }
 
 // maxTries and the pauses between them ride out about ten seconds of trouble.
@@ -164,8 +173,12 @@ func (p *Provider) callWith(ctx context.Context, f abi.Feature, method string, i
 func (p *Provider) Require(features ...abi.Feature) error {
 	var lacking []string
 	for _, f := range features {
-		if !p.Has(f) && !slices.Contains(lacking, string(f)) {
-			lacking = append(lacking, string(f))
+		name := string(f)
+		if param := p.FeatureParams[f]; param != "" {
+			name += " (until its parameter " + param + " is set)"
+		}
+		if !p.Has(f) && !slices.Contains(lacking, name) {
+			lacking = append(lacking, name)
 		}
 	}
 	if lacking == nil {
@@ -224,6 +237,15 @@ func (p *Provider) Create(ctx context.Context, spec abi.SandboxSpec) (*Box, erro
 	if !path.IsAbs(spec.Workdir) {
 		subdir, spec.Workdir = spec.Workdir, ""
 	}
+	isWitnessed := p.Has(abi.FeatureWitnessed) && !spec.Network.IsPublic()
+	if isWitnessed {
+		// It comes first, since sandboxes that wait for it could fill a quota.
+		release, err := p.holdWitness(ctx, &spec)
+		if err != nil {
+			return nil, err
+		}
+		defer release()
+	}
 	created, err := p.create(ctx, spec)
 	if err != nil {
 		return nil, err
@@ -240,6 +262,9 @@ func (p *Provider) Create(ctx context.Context, spec abi.SandboxSpec) (*Box, erro
 	})
 	if err = cmp.Or(err, ctx.Err()); err == nil && !b.WorkspaceMade {
 		err = b.MakeWorkspace(ctx)
+	}
+	if err == nil && isWitnessed {
+		err = p.confirmCutOff(ctx, b)
 	}
 	if err != nil {
 		return nil, errors.Join(startFailure(err), uncertain(b.Destroy(ctx)))

@@ -27,6 +27,8 @@ type Providers struct {
 	// Defaults returns the ids to try, in order, when none is named for a Harness's trials or,
 	// with no Harness, for a session.
 	Defaults func(harness string) []string
+	// NewOwner is as for a [Provider].
+	NewOwner func(p *Provider, purpose string) (Owner, error)
 
 	started  sync.Map // settings to a func() (*Provider, error)
 	limiters Limiters
@@ -75,14 +77,15 @@ func (ps *Providers) start(ctx context.Context, p plugin.Configured) (*Provider,
 		return nil, err
 	}
 	provider.Hidden, provider.Daemons, provider.Transport = RealPaths(ps.hidden()...), ps.Daemons, ps.Transport
+	provider.NewOwner = ps.NewOwner
 	ps.opened.Store(provider, true)
 	return provider, nil
 }
 
-// Close ends the commands that this process has running in any sandbox. Call it before the plugins are freed.
+// Close closes each Provider. Call it before the plugins are freed.
 func (ps *Providers) Close() {
 	for p := range ps.opened.Range {
-		p.(*Provider).Lines.Close()
+		p.(*Provider).Close()
 	}
 }
 

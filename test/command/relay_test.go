@@ -73,14 +73,14 @@ open("call", "w").write("%%s/models %%s" %% (base, key))
 `
 	const late = `/usr/bin/python3 -c 'import sys, urllib.request as u; a, k = open("call").read().split(); ` +
 		`u.urlopen(u.Request(a, None, {"Authorization": "Bearer " + k}))' 2>&1 | grep 'Error 401'`
-	for _, id := range append([]string{"opensandbox-real"}, pt.Environments...) {
+	for _, id := range append([]string{"opensandbox-real", "kubernetes", "apptainer", "e2b"}, pt.Environments...) {
 		t.Run(id, func(t *testing.T) {
 			if id != "local" {
 				pt.Long(t)
 			}
 			h, srv, isolated := pt.NewHome(t), answering(t), 0
 			env := h.Use(id)
-			if id == "docker" || id == "bwrap" {
+			if id != "local" && !strings.HasPrefix(id, "opensandbox") {
 				env.Params["network_policy"], isolated = "no-network", 1
 			}
 			r := program(t, srv.URL, task{

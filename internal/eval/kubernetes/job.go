@@ -49,6 +49,10 @@ type Job struct {
 	Flags  []string
 	// Out is the directory on the volume that holds a directory for each shard.
 	Out string
+	// Namespace is the Job's, if it is not left to kubectl.
+	Namespace string
+	// Sandboxes are the namespaces in which its pods make pods. The empty one is their own.
+	Sandboxes []string
 }
 
 // Check refuses what a cluster would.
@@ -73,6 +77,10 @@ func (j *Job) Check() error {
 	refuse(j.Secret != "" && !isName(j.Secret, 253), "--secret %q is not a name that Kubernetes allows", j.Secret)
 	refuse(j.Secret == "" && len(j.Keys) > 0, "the settings refer to %s, so --secret cannot be empty",
 		strings.Join(j.Keys, ", "))
+	refuse(j.Namespace != "" && !isName(j.Namespace, 63), "--namespace %q is not a name that Kubernetes allows",
+		j.Namespace)
+	refuse(j.Namespace == "" && slices.ContainsFunc(j.Sandboxes, func(name string) bool { return name != "" }),
+		"the sandboxes have a namespace of their own, so name the Job's with --namespace")
 	refuse(!strings.HasPrefix(j.Out, Volume+"/"), "--out %q must be on the shared volume, under %s", j.Out, Volume)
 	refuse(len(j.Launch) > maxLaunch,
 		"the launch is %d KiB with its settings written out, and a Job can carry %d; split it",
@@ -82,19 +90,19 @@ func (j *Job) Check() error {
 
 type object = map[string]any
 
-// Objects returns a ConfigMap and the Job.
+// Objects returns any rights that the Job needs, a ConfigMap and the Job.
 func (j *Job) Objects() []any {
 	// A Job's pods cannot be changed, so neither can what they run.
 	sum := sha256.Sum256(j.Launch)
 	configMap := j.Name + "-" + hex.EncodeToString(sum[:4])
-	labels := object{"app.kubernetes.io/name": "paddock", "app.kubernetes.io/instance": j.Name}
-	return []any{
+	// The rights come first, since a pod that started without them would fail its shard.
+	return append(j.rights(),
 		object{
-			"apiVersion": "v1", "kind": "ConfigMap", "metadata": object{"name": configMap, "labels": labels},
+			"apiVersion": "v1", "kind": "ConfigMap", "metadata": j.metadata(configMap, j.Namespace),
 			"immutable": true, "data": object{launchFile: string(j.Launch) + "\n"},
 		},
 		object{
-			"apiVersion": "batch/v1", "kind": "Job", "metadata": object{"name": j.Name, "labels": labels},
+			"apiVersion": "batch/v1", "kind": "Job", "metadata": j.metadata(j.Name, j.Namespace),
 			"spec": object{
 				"completionMode": "Indexed", "completions": j.Shards, "parallelism": j.Shards,
 				"backoffLimitPerIndex": 3,
@@ -103,18 +111,35 @@ func (j *Job) Objects() []any {
 					{"action": "Ignore", "onPodConditions": []object{{"type": "DisruptionTarget", "status": "True"}}},
 					{"action": "FailIndex", "onExitCodes": object{"operator": "In", "values": []int{2}}},
 				}},
-				"template": object{"metadata": object{"labels": labels}, "spec": j.pod(configMap)},
+				"template": object{"metadata": object{"labels": j.labels()}, "spec": j.pod(configMap)},
 			},
 		},
+	)
+}
+
+func (j *Job) labels() object {
+	return object{"app.kubernetes.io/name": "paddock", "app.kubernetes.io/instance": j.Name}
+}
+
+func (j *Job) metadata(name, namespace string) object {
+	metadata := object{"name": name, "labels": j.labels()}
+	if namespace != "" {
+		metadata["namespace"] = namespace
 	}
+	return metadata
 }
 
 func (j *Job) pod(configMap string) object {
-	return object{
+	volumes := []object{
+		{"name": "launch", "configMap": object{"name": configMap}},
+		{"name": "data", "persistentVolumeClaim": object{"claimName": j.Claim}},
+		{"name": "tmp", "emptyDir": object{}},
+	}
+	pod := object{
 		"restartPolicy": "Never",
 		// Time to destroy the sandboxes of the trials under way.
 		"terminationGracePeriodSeconds": 120,
-		"automountServiceAccountToken":  false,
+		"automountServiceAccountToken":  j.Sandboxes != nil,
 		// A Service's variables could be taken for settings.
 		"enableServiceLinks": false,
 		"securityContext": object{
@@ -123,10 +148,39 @@ func (j *Job) pod(configMap string) object {
 			"seccompProfile":      object{"type": "RuntimeDefault"},
 		},
 		"containers": []object{j.container()},
-		"volumes": []object{
-			{"name": "launch", "configMap": object{"name": configMap}},
-			{"name": "data", "persistentVolumeClaim": object{"claimName": j.Claim}},
-			{"name": "tmp", "emptyDir": object{}},
+	}
+	if j.Sandboxes != nil {
+		pod["serviceAccountName"] = j.Name
+	}
+	if j.Secret != "" {
+		volumes = append(volumes, object{"name": "secret", "secret": object{"secretName": j.Secret, "optional": true}})
+		pod["initContainers"] = []object{j.secretCheck()}
+	}
+	pod["volumes"] = volumes
+	return pod
+}
+
+// checkSecret takes a Secret's name and the keys that it must have.
+const checkSecret = `secret=$1; shift; cd /secret
+[ -n "$(ls)" ] || { echo "the Secret $secret is missing or empty" >&2; exit 2; }
+for key; do [ -e "$key" ] || { echo "the Secret $secret lacks the key $key" >&2; exit 2; }; done`
+
+// secretCheck fails the Job for a Secret that is not whole. The kubelet would wait for it without end.
+func (j *Job) secretCheck() object {
+	script := strings.ReplaceAll(checkSecret, "$(", "$$(")
+	c := j.confined("check-secret", append([]string{"/bin/sh", "-c", script, "sh", j.Secret}, j.Keys...))
+	c["volumeMounts"] = []object{{"name": "secret", "mountPath": "/secret", "readOnly": true}}
+	return c
+}
+
+// confined returns a container that meets the restricted Pod Security level.
+func (j *Job) confined(name string, command []string) object {
+	return object{
+		"name": name, "image": j.Image, "command": command, "terminationMessagePolicy": "FallbackToLogsOnError",
+		"resources": object{"requests": object{"cpu": "500m", "memory": "512Mi"}},
+		"securityContext": object{
+			"allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true,
+			"capabilities": object{"drop": []string{"ALL"}},
 		},
 	}
 }
@@ -149,22 +203,15 @@ func (j *Job) container() object {
 		env = append(env,
 			object{"name": key, "valueFrom": object{"secretKeyRef": object{"name": j.Secret, "key": key}}})
 	}
-	c := object{
-		"name": "paddock", "image": j.Image, "command": []string{"paddock"}, "workingDir": "/tmp", "env": env,
-		"args": append([]string{
-			"launch", path.Join(launchDir, launchFile), "--shard", index + "/" + strconv.Itoa(j.Shards), "--out",
-			path.Join(out, "shard-"+index),
-		}, j.Flags...),
-		"resources": object{"requests": object{"cpu": "500m", "memory": "512Mi"}},
-		"securityContext": object{
-			"allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true,
-			"capabilities": object{"drop": []string{"ALL"}},
-		},
-		"terminationMessagePolicy": "FallbackToLogsOnError",
-		"volumeMounts": []object{
-			{"name": "launch", "mountPath": launchDir, "readOnly": true}, {"name": "data", "mountPath": Volume},
-			{"name": "tmp", "mountPath": "/tmp"},
-		},
+	c := j.confined("paddock", []string{"paddock"})
+	c["workingDir"], c["env"] = "/tmp", env
+	c["args"] = append([]string{
+		"launch", path.Join(launchDir, launchFile), "--shard", index + "/" + strconv.Itoa(j.Shards), "--out",
+		path.Join(out, "shard-"+index),
+	}, j.Flags...)
+	c["volumeMounts"] = []object{
+		{"name": "launch", "mountPath": launchDir, "readOnly": true}, {"name": "data", "mountPath": Volume},
+		{"name": "tmp", "mountPath": "/tmp"},
 	}
 	if j.Secret != "" {
 		c["envFrom"] = []object{{"secretRef": object{"name": j.Secret}}}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/internal/base/text"
 	"github.com/paddock-run/paddock/internal/eval/blame"
 	"github.com/paddock-run/paddock/internal/sandbox"
 )
@@ -49,6 +50,9 @@ func (y *try) examine(ctx context.Context, name string, s *slot, failed bool) (d
 		d.Wrecked = "the sandbox did not survive its limit on memory"
 	case box.IsRunning(ctx) && y.newOneWorks(ctx, s.spec, box) && !box.Works(ctx) && box.IsRunning(ctx):
 		d.Wrecked = "the sandbox is running but can run nothing, while a new one works"
+	}
+	if d.Wrecked != "" && condition.Detail != "" {
+		d.Wrecked += ": " + text.Line(condition.Detail)
 	}
 	return d
 }

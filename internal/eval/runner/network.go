@@ -2,12 +2,10 @@ package runner
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"sync"
 
-	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/sandbox"
 )
 
@@ -74,10 +72,7 @@ func (y *try) switchNetworks() error {
 		was, _ := s.way.current()
 		next := s.way.planned[len(s.way.planned)-len(y.remaining)]
 		if !sandbox.SameNetwork(next.Own, was.Own) {
-			err := s.box.SetNetwork(y.ctx, next.Own)
-			if errors.Is(err, abi.Unsupported) && next.Own.IsPublic() && was.Own.Mode == abi.NetworkNone {
-				next.Own, next.Proxied = was.Own, true // one that cannot be opened can still have the proxy
-			} else if err != nil {
+			if err := s.box.SetNetwork(y.ctx, next.Own); err != nil {
 				return fmt.Errorf("change the network policy: %w", err)
 			}
 		}

@@ -110,14 +110,15 @@ func sendMore(ctx context.Context, req abi.StreamSend) error {
 type relayed struct {
 	*io.PipeReader
 	to     *stream
-	prefix []byte
+	how    *abi.Attach
 	hangUp func()
 }
 
 func (r relayed) Write(p []byte) (int, error) {
 	const most = 256 << 10 // servers bound a message
 	for part := range slices.Chunk(p, most) {
-		if err := r.to.send(slices.Concat(r.prefix, part), false); err != nil {
+		message := slices.Concat(r.how.SendPrefix, wrap(part, r.how.SendField))
+		if err := r.to.send(message, r.how.SendField != nil); err != nil {
 			return 0, err
 		}
 	}
@@ -153,11 +154,11 @@ func attachStreams(ctx context.Context, req abi.Attach) (rest abi.StreamBatch, e
 	}
 	r, w := io.Pipe()
 	defer func() { _ = w.Close() }()
-	pipe := relayed{r, to, req.SendPrefix, hangUp}
+	pipe := relayed{r, to, &req, hangUp}
 	defer context.AfterFunc(ctx, func() { _ = pipe.Close() })()
 	join(Pipe{ReadWriteCloser: pipe, Relayed: true})
 	for err == nil {
-		err = from.route(w, req.ReceivePrefix, &rest)
+		err = from.route(w, &req, &rest)
 	}
 	if rest.Status, rest.End = int(from.status.Load()), err == io.EOF; rest.End || len(rest.Items) > 0 {
 		return rest, nil
@@ -166,18 +167,26 @@ func attachStreams(ctx context.Context, req abi.Attach) (rest abi.StreamBatch, e
 }
 
 // route gives w the next body or message, if it is stdout. Otherwise rest gets its start.
-func (s *stream) route(w io.Writer, prefix []byte, rest *abi.StreamBatch) error {
+func (s *stream) route(w io.Writer, how *abi.Attach, rest *abi.StreamBatch) error {
 	const maxRest, maxItem = 16, 2 << 10
 	r, err := s.source()
 	if err != nil {
 		return err
 	}
-	start, err := io.ReadAll(io.LimitReader(r, int64(len(prefix))))
+	telling := len(how.ReceivePrefix) // so much of a message tells whether it is stdout
+	if how.ReceiveField != nil {
+		telling = maxMessage
+	}
+	start, err := io.ReadAll(io.LimitReader(r, int64(telling)))
 	if err != nil {
 		return err
 	}
-	if status := s.status.Load(); bytes.Equal(start, prefix) && (status == 0 || status/100 == 2) {
-		_, err = blob.Copy(w, s.exchange.idle.Reader(r))
+	stdout, isStdout := bytes.CutPrefix(start, how.ReceivePrefix)
+	if isStdout && how.ReceiveField != nil {
+		stdout, isStdout = unwrap(stdout, how.ReceiveField)
+	}
+	if isStdout && s.succeeded() {
+		_, err = blob.Copy(w, s.exchange.idle.Reader(io.MultiReader(bytes.NewReader(stdout), r)))
 		return err
 	}
 	shown := s.exchange.shown(io.MultiReader(bytes.NewReader(start), r))

@@ -41,7 +41,7 @@ func Resolve(m *abi.Manifest, params map[string]any) (*Grant, error) {
 		switch ask.Name {
 		case abi.CapHTTP:
 			scheme := "http"
-			if given, _ := params[ask.Scheme].(string); strings.EqualFold(given, "https") {
+			if given, _ := params[ask.Scheme].(string); strings.EqualFold(cmp.Or(given, ask.Scheme), "https") {
 				scheme = "https"
 			}
 			for _, value := range values {
@@ -80,6 +80,14 @@ func (g *Grant) Files() []string { return g.named }
 
 // HasRole reports whether the model of a role is granted.
 func (g *Grant) HasRole(role string) bool { return slices.Contains(g.roles, role) }
+
+// Features returns those of a manifest's that the parameters leave it.
+func Features(m *abi.Manifest, params map[string]any) []abi.Feature {
+	return slices.DeleteFunc(slices.Clone(m.Features), func(f abi.Feature) bool {
+		name := m.FeatureParams[f]
+		return name != "" && !isSet(params[name])
+	})
+}
 
 func isSet(value any) bool {
 	switch v := value.(type) {

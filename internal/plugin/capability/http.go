@@ -57,7 +57,8 @@ type exchange struct {
 }
 
 func (s *Server) http(ctx context.Context, req abi.HTTPRequest) (abi.HTTPResponse, error) {
-	if !slices.Contains([]string{"", abi.StreamLines, abi.StreamChunks, abi.StreamSocket}, req.Stream) {
+	known := []string{"", abi.StreamLines, abi.StreamChunks, abi.StreamFrames, abi.StreamSocket}
+	if !slices.Contains(known, req.Stream) {
 		return abi.HTTPResponse{}, abi.Errorf(abi.Unsupported, "a response cannot be streamed as %.40q", req.Stream)
 	}
 	x := &exchange{}
@@ -70,6 +71,9 @@ func (s *Server) http(ctx context.Context, req abi.HTTPRequest) (abi.HTTPRespons
 	})
 	defer context.AfterFunc(ctx, func() { x.cancel(context.Canceled) })()
 
+	if req.Stream == abi.StreamFrames && req.Body.Len() > 0 {
+		req.Body = abi.Join(blob.FromBytes(frameHeader(req.Body.Len())), req.Body)
+	}
 	st := newStream(x, &req)
 	res, err := s.begin(st, &req)
 	if err != nil {
@@ -81,6 +85,9 @@ func (s *Server) http(ctx context.Context, req abi.HTTPRequest) (abi.HTTPRespons
 		reply.Headers[strings.ToLower(name)] = secret.Mask(strings.Join(values, ", "))
 	}
 	if st.source != nil {
+		if req.Stream == abi.StreamFrames {
+			st.frame()
+		}
 		scope := wire.ScopeOf(ctx)
 		scope.Defer(func() { st.close(wire.Millis(req.DrainMS)) })
 		reply.Stream, err = scope.Add(st)

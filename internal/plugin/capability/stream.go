@@ -43,8 +43,15 @@ type stream struct {
 func newStream(x *exchange, req *abi.HTTPRequest) *stream {
 	return &stream{
 		exchange: x, limit: cmp.Or(req.MaxBytes, defaultMaxBody), lines: req.Stream == abi.StreamLines,
-		messages: req.Stream == abi.StreamSocket, chunks: make(chan []byte, 8), dropped: make(chan struct{}),
+		messages: req.Stream == abi.StreamSocket || req.Stream == abi.StreamFrames,
+		chunks:   make(chan []byte, 8), dropped: make(chan struct{}),
 	}
+}
+
+// succeeded reports whether the source is other than the body of a refusal.
+func (s *stream) succeeded() bool {
+	status := s.status.Load()
+	return status == 0 || status/100 == 2
 }
 
 // once returns the source of one body.

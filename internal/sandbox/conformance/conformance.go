@@ -143,7 +143,7 @@ func Run(ctx context.Context, p *sandbox.Provider, state string, o Options) (_ *
 		if p, err = overExec(p); err != nil {
 			return nil, err
 		}
-		defer p.Lines.Close()
+		defer p.Close()
 	}
 	probe, err := p.Probe(ctx)
 	if err != nil {

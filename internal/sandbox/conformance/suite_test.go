@@ -1,6 +1,7 @@
 package conformance_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/paddock-run/paddock/internal/sandbox/conformance"
@@ -31,6 +32,7 @@ func TestSuite(t *testing.T) {
 		atLeast int
 	}{
 		{"local", 88}, {"bwrap", 96}, {"docker", 110}, {"docker-busybox", 110}, {"opensandbox", 98},
+		{"podman", 110}, {"kubernetes", 105}, {"apptainer", 96}, {"e2b", 100},
 		{"opensandbox-real", 103}, {"opensandbox-real-busybox", 103},
 	} {
 		for transport, overExec := range map[string]bool{"stream": false, "exec": true} {
@@ -39,7 +41,7 @@ func TestSuite(t *testing.T) {
 				if c.id != "local" && (c.id != "bwrap" || overExec) {
 					paddocktest.Long(t)
 				}
-				if c.id == "docker-busybox" && overExec {
+				if overExec && !slices.Contains(paddocktest.Environments, c.id) {
 					paddocktest.Slow(t)
 				}
 				h := paddocktest.NewHome(t)

@@ -8,7 +8,7 @@ import (
 	"github.com/paddock-run/paddock/internal/sandbox/paddockd/mux"
 )
 
-// Listener is a [net.Listener] for a port on a sandbox's loopback. It lasts no longer than the daemon.
+// Listener is a [net.Listener] for a port in a sandbox. It lasts no longer than the daemon.
 type Listener struct {
 	Port uint16
 
@@ -16,13 +16,13 @@ type Listener struct {
 	call *mux.Call
 }
 
-// Listen takes a port, or any free one for zero.
-func (d Daemon) Listen(ctx context.Context, port uint16) (listener *Listener, err error) {
+// Listen takes a port, or any free one for zero. The empty host is the loopback.
+func (d Daemon) Listen(ctx context.Context, at paddockd.Dial) (listener *Listener, err error) {
 	err = d.as(ctx, "", func(l *line, _ string) error {
 		ctx, cancel := context.WithTimeoutCause(ctx, startLimit, errUnstarted)
 		defer cancel()
 		var taken paddockd.Dial
-		call, err := l.request(ctx, paddockd.OpListen, port, &taken)
+		call, err := l.request(ctx, paddockd.OpListen, at, &taken)
 		if err == nil {
 			listener = &Listener{Port: taken.Port, line: l, call: call}
 		}
@@ -32,13 +32,13 @@ func (d Daemon) Listen(ctx context.Context, port uint16) (listener *Listener, er
 }
 
 // request returns a call about a port, once its first value has come.
-func (l *line) request(ctx context.Context, op string, port uint16, first any) (*mux.Call, error) {
+func (l *line) request(ctx context.Context, op string, at paddockd.Dial, first any) (*mux.Call, error) {
 	call, err := l.begin(ctx, op, false)
 	if err != nil {
 		return nil, err
 	}
 	defer hangUpWith(ctx, call)()
-	if err = send(call, paddockd.Request[paddockd.Dial]{Body: paddockd.Dial{Port: port}}); err == nil {
+	if err = send(call, paddockd.Request[paddockd.Dial]{Body: at}); err == nil {
 		err = l.receive(call, first)
 	}
 	if err != nil {
@@ -49,7 +49,7 @@ func (l *line) request(ctx context.Context, op string, port uint16, first any) (
 
 // Accept waits for a connection. Any error closes the Listener.
 func (l *Listener) Accept() (net.Conn, error) {
-	call, err := l.line.request(l.call.Context(), paddockd.OpAccept, l.Port, nil)
+	call, err := l.line.request(l.call.Context(), paddockd.OpAccept, paddockd.Dial{Port: l.Port}, nil)
 	if err != nil {
 		l.call.Close(err)
 		return nil, net.ErrClosed

@@ -1,6 +1,7 @@
 package paddockd
 
 import (
+	"cmp"
 	"context"
 	"net"
 	"net/netip"
@@ -15,7 +16,7 @@ var loopbacks = []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6L
 
 func (j job) dial(req Dial) (any, error) {
 	if req.Host != "" {
-		dialer := net.Dialer{Timeout: 30 * time.Second}
+		dialer := net.Dialer{Timeout: time.Duration(cmp.Or(req.TimeoutMS, 30_000)) * time.Millisecond}
 		conn, err := dialer.DialContext(j.Context(), "tcp", net.JoinHostPort(req.Host, strconv.Itoa(int(req.Port))))
 		if err != nil {
 			return nil, abi.Errorf(abi.NotFound, "%v", err)
@@ -33,9 +34,13 @@ func (j job) dial(req Dial) (any, error) {
 
 // listen holds a port for as long as its call lasts.
 func (j job) listen(req Dial) (any, error) {
-	listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(netip.AddrPortFrom(loopbacks[0], req.Port)))
+	address, err := netip.ParseAddr(cmp.Or(req.Host, "127.0.0.1"))
 	if err != nil {
-		return nil, abi.Errorf(abi.Invalid, "listen on the sandbox's loopback: %v", err)
+		return nil, err
+	}
+	listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(netip.AddrPortFrom(address, req.Port)))
+	if err != nil {
+		return nil, abi.Errorf(abi.Invalid, "listen in the sandbox: %v", err)
 	}
 	defer func() { _ = listener.Close() }()
 	req.Port = listener.Addr().(*net.TCPAddr).AddrPort().Port()

@@ -124,6 +124,8 @@ type Resize struct {
 type Dial struct {
 	Host string `json:",omitempty"`
 	Port uint16
+	// TimeoutMS bounds the wait for a Host to answer.
+	TimeoutMS int64 `json:",omitempty"`
 }
 
 // Place is a path. It is absolute, or else starts at Root and may not lead out of that, even by a link.

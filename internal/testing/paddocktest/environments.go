@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/paddock-run/paddock/internal/config"
+	"github.com/paddock-run/paddock/internal/testing/e2btest"
 	"github.com/paddock-run/paddock/internal/testing/opensandboxtest"
 )
 
@@ -61,6 +62,17 @@ func (h *Home) Use(id string) Environment {
 		}
 	case "docker":
 		env.Params["image"] = Image(h.t)
+	case "podman":
+		needVariable(h.t, "PADDOCK_TEST_PODMAN")
+		env = Environment{"docker", Params{"image": Image(h.t), "program": "podman", "pull": false}}
+	case "kubernetes":
+		h.Env["KUBECONFIG"] = needVariable(h.t, "PADDOCK_TEST_KUBECONFIG")
+		env.Params = Params{"image": Image(h.t), "request_cpus": 0.01, "request_memory_mb": 16}
+	case "apptainer":
+		env.Params["image"] = needVariable(h.t, "PADDOCK_TEST_APPTAINER_IMAGE")
+	case "e2b":
+		Image(h.t) // the checks of users need root
+		return E2BAt(h.E2B(e2btest.Options{}))
 	case "bwrap":
 		if _, err := h.Provider(env.Choice()).Probe(h.t.Context()); err != nil {
 			h.t.Skipf("bwrap does not work here: %v", err)
@@ -70,4 +82,21 @@ func (h *Home) Use(id string) Environment {
 		env.Params["image"] = BusyboxImage(h.t)
 	}
 	return env
+}
+
+// E2B starts a test server whose sandboxes are Docker's, or else bwrap's. With PADDOCK_TEST_ENVD, they are
+// Docker's and run that program.
+func (h *Home) E2B(o e2btest.Options) *e2btest.Server {
+	h.t.Helper()
+	backend, other := "bwrap", NewHome(h.t)
+	if o.Envd = os.Getenv("PADDOCK_TEST_ENVD"); o.Envd != "" || os.Getenv("PADDOCK_TEST_IMAGE") != "" {
+		backend = "docker"
+	}
+	o.Backend = other.Provider(other.Use(backend).Choice())
+	return e2btest.Start(h.t, o)
+}
+
+// E2BAt returns the Environment of such a server.
+func E2BAt(s *e2btest.Server) Environment {
+	return Environment{"e2b", Params{"api_key": e2btest.Key, "api_url": s.URL, "sandbox_url": s.URL}}
 }

@@ -107,7 +107,7 @@ func NewHome(t testing.TB) *Home {
 }
 
 func directoriesIn(base string) map[string]string {
-	variables := map[string]string{"XDG_CACHE_HOME": cacheDir()}
+	variables := map[string]string{"XDG_CACHE_HOME": cacheDir(), "KUBECONFIG": os.DevNull}
 	for _, name := range []string{"CONFIG", "DATA", "STATE"} {
 		variables["XDG_"+name+"_HOME"] = filepath.Join(base, strings.ToLower(name))
 	}
@@ -135,7 +135,8 @@ func (h *Home) LookupEnv(name string) (string, bool) {
 	if value, ok := h.Env[name]; ok {
 		return value, true
 	}
-	for _, prefix := range []string{"OPENAI_", "ANTHROPIC_", "OPEN_SANDBOX_", "OPENSANDBOX_", "PADDOCK_"} {
+	hidden := []string{"OPENAI_", "ANTHROPIC_", "OPEN_SANDBOX_", "OPENSANDBOX_", "E2B_", "KUBERNETES_", "PADDOCK_"}
+	for _, prefix := range hidden {
 		if strings.HasPrefix(name, prefix) {
 			return "", false
 		}

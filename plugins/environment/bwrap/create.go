@@ -110,7 +110,7 @@ func (b *bwrap) Create(ctx context.Context, spec abi.SandboxSpec) (abi.Sandbox, 
 	if err != nil {
 		return box, err
 	}
-	subdirs := []string{controlDir}
+	subdirs := []string{hostdir.Control}
 	for _, dir := range l.private {
 		subdirs = append(subdirs, path.Join("root", dir))
 	}
@@ -136,11 +136,12 @@ func (b *bwrap) start(ctx context.Context, handle string, spec *abi.SandboxSpec,
 	args := append(l.mounts, "--proc", "/proc", "--dev", "/dev", "--ro-bind", daemon, daemonMount,
 		"--chdir", "/", "--setenv", "PATH", defaultPath, "--setenv", "HOME", home)
 	for _, v := range spec.Volumes {
-		if err := guest.WriteFiles(ctx, abi.File{Path: b.volume(v.Name), Directory: true, Mode: 0o700}); err != nil {
+		dir := b.dirs().Volume(v.Name)
+		if err := guest.WriteFiles(ctx, abi.File{Path: dir, Directory: true, Mode: 0o700}); err != nil {
 			return err
 		}
-		args = append(args, map[bool]string{false: "--bind", true: "--ro-bind"}[v.ReadOnly], b.volume(v.Name),
-			path.Join("/", v.Path))
+		bind := map[bool]string{false: "--bind", true: "--ro-bind"}[v.ReadOnly]
+		args = append(args, bind, dir, path.Join("/", v.Path))
 	}
 	covers, err := b.covers(ctx, l.windows, spec.Hidden)
 	if err != nil {

@@ -15,7 +15,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 	"strconv"
 	"sync"
@@ -73,26 +72,13 @@ func (b *bwrap) Probe(ctx context.Context) (abi.Probe, error) {
 }
 
 func (b *bwrap) Destroy(ctx context.Context, h abi.Handle) error {
-	// Without its socket, the sandbox is gone to every command.
-	return b.dirs().Destroy(ctx, h.Handle, controlDir)
+	return b.dirs().Destroy(ctx, h.Handle, hostdir.Control)
 }
 
-// List calls a sandbox stopped if its daemon has died, as at a reboot.
 func (b *bwrap) List(ctx context.Context, s abi.Selector) (abi.Sandboxes, error) {
-	found, err := b.dirs().List(ctx, s)
-	for i := 0; i < len(found.Sandboxes) && err == nil; i++ {
-		var processes int
-		if processes, err = guest.Signal(ctx, found.Sandboxes[i].Handle, ""); processes == 0 {
-			found.Sandboxes[i].State = abi.StateStopped
-		}
-	}
-	return found, err
-}
-
-func (b *bwrap) volume(name string) string {
-	return path.Join(string(b.dirs()), "volume-"+path.Base(name))
+	return b.dirs().ListDaemons(ctx, s)
 }
 
 func (b *bwrap) DeleteVolume(ctx context.Context, v abi.Volume) error {
-	return guest.Remove(ctx, b.volume(v.Name))
+	return guest.Remove(ctx, b.dirs().Volume(v.Name))
 }

@@ -20,7 +20,7 @@ const exitNotFound = 71 // of pack
 
 // Salvage reads the sandbox's files from the host, once nothing is left that could change them.
 func (b *bwrap) Salvage(ctx context.Context, d abi.Download) (abi.Data, error) {
-	if err := hostdir.Check(ctx, path.Join(d.Handle, controlDir)); err != nil {
+	if err := hostdir.Check(ctx, path.Join(d.Handle, hostdir.Control)); err != nil {
 		return abi.Data{}, err
 	}
 	if _, err := guest.Signal(ctx, d.Handle, "KILL"); err != nil {

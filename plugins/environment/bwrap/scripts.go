@@ -8,11 +8,8 @@ import (
 	"github.com/paddock-run/paddock/abi/guest"
 )
 
-// The socket's directory on the host, and the daemon's file inside. The scripts have these names too.
-const (
-	controlDir  = "control"
-	daemonMount = "/.paddockd"
-)
+// daemonMount is the daemon's file inside. The scripts have this name too.
+const daemonMount = "/.paddockd"
 
 // confine are the options of bwrap that isolate.
 const confine = `--unshare-all --cap-drop ALL --as-pid-1 --hostname sandbox`
@@ -23,13 +20,14 @@ const needBwrap = `command -v bwrap >/dev/null ||
 
 // probe binds only the directories that it is given. Binding "/" fails whenever
 // something is unmounted meanwhile.
-const probe = needBwrap + `for dir; do shift; set -- "$@" --ro-bind-try "/$dir" "/$dir"; done
-PATH=$PATH:/usr/bin:/bin bwrap ` + confine + ` "$@" --proc /proc --dev /dev setsid true || {
-	echo "This system does not let bwrap make namespaces. Allow unprivileged user namespaces" \
-		"(in a container, run it privileged), or use docker." >&2
-	exit 1
-}
-bwrap --version`
+var probe = needBwrap + `for dir; do shift; set -- "$@" --ro-bind-try "/$dir" "/$dir"; done
+PATH=$PATH:/usr/bin:/bin bwrap ` + confine + ` "$@" --proc /proc --dev /dev setsid true && exec bwrap --version
+` + explain
+
+// explain says why bwrap can make no namespaces, and fails.
+//
+//go:embed sh/explain.sh
+var explain string
 
 // limits bounds a file to $blocks of 512 bytes, and sets $bound to a line that runs a command with $most
 // processes, so that the daemon can still end them. It is empty for root, whom that would not bind, and

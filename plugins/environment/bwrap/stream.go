@@ -10,36 +10,14 @@ import (
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/abi/guest"
 	"github.com/paddock-run/paddock/abi/guest/shell"
+	"github.com/paddock-run/paddock/plugins/internal/hostdir"
 )
 
-// exitNoDaemon is how the daemon's "join" says that nothing listens. The scripts here say so too.
-const exitNoDaemon = 69
-
-// join passes its streams to the daemon of the sandbox in directory $1. A socket's path has to be short.
-const join = `cd "$1/control" 2>/dev/null || exit 69; exec "$2" join socket`
-
 func (b *bwrap) Stream(ctx context.Context, e abi.Exec) (abi.ExecResult, error) {
-	if _, err := guest.Stat(ctx, path.Join(e.Handle, controlDir, "requests")); err == nil {
+	if _, err := guest.Stat(ctx, path.Join(e.Handle, hostdir.Control, "requests")); err == nil {
 		return b.streamByFIFO(ctx, e)
 	}
-	daemon, err := guest.Daemon(ctx, "")
-	if err != nil {
-		return abi.ExecResult{}, err
-	}
-	env := []string{}
-	for name, value := range b.EnvVariables {
-		env = append(env, name+"="+value)
-	}
-	res, err := guest.Attach(ctx,
-		abi.Process{Argv: []string{"/bin/sh", "-c", join, "sh", e.Handle, daemon}, Stdin: guest.JSON(env)})
-	if res.ExitCode == exitNoDaemon {
-		err = gone(e.Handle)
-	}
-	return res.ExecResult, err
-}
-
-func gone(handle string) error {
-	return abi.Errorf(abi.Gone, "the sandbox %s no longer exists", handle)
+	return hostdir.Join(ctx, e.Handle, b.EnvVariables)
 }
 
 // client relays its three streams to a new shell in the sandbox in directory $1, through FIFOs named
@@ -60,7 +38,7 @@ func (b *bwrap) streamByFIFO(ctx context.Context, e abi.Exec) (abi.ExecResult, e
 		Diagnose: func(ctx context.Context, _ abi.ExecResult) error {
 			processes, err := guest.Signal(ctx, e.Handle, "")
 			if err == nil && processes == 0 {
-				return gone(e.Handle)
+				return hostdir.Gone(e.Handle)
 			}
 			return err
 		},

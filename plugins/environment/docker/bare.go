@@ -8,6 +8,7 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/abi/guest"
+	"github.com/paddock-run/paddock/plugins/internal/cli"
 )
 
 // A container whose image has no shell is bare. The daemon is copied to a volume of its own, where a
@@ -21,7 +22,7 @@ func isBare(handle string) bool { return strings.HasSuffix(handle, bareSuffix) }
 
 // lacksShell reports whether that is why a container did not start.
 func lacksShell(err error) bool {
-	return says(err, "/bin/sh") && says(err, "no such file", "not found")
+	return cli.Says(err, "/bin/sh") && cli.Says(err, "no such file", "not found")
 }
 
 // startBare is given the subcommand that would have started the container with a shell.

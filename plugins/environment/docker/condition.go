@@ -9,6 +9,7 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/abi/guest"
+	"github.com/paddock-run/paddock/plugins/internal/container"
 )
 
 // details are what "container inspect" prints. Docker's versions and Podman each
@@ -79,7 +80,7 @@ func (d *docker) Inspect(ctx context.Context, h abi.Handle) (abi.Condition, erro
 	// The daemon forgets its events when it restarts, and after some hundreds more.
 	witnessed := slices.Contains(events, "die") || slices.Contains(events, "died")
 	// Where idle is the first process, nothing inside can end it.
-	underEntrypoint := !slices.Equal(c.Args, []string{"-c", idle}) && !slices.Equal(c.Args, []string{"idle"})
+	underEntrypoint := !slices.Equal(c.Args, []string{"-c", container.Idle}) && !slices.Equal(c.Args, []string{"idle"})
 	signaled := c.State.ExitCode > 128 && c.State.ExitCode < 255
 	return abi.Condition{
 		OutOfMemory:  c.State.OOMKilled && c.HostConfig.Memory > 0,

@@ -12,6 +12,7 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/abi/guest"
+	"github.com/paddock-run/paddock/plugins/internal/cli"
 )
 
 func (d *docker) inspect(ctx context.Context, handle, format string) (string, error) {
@@ -112,19 +113,9 @@ func (d *docker) SetNetwork(ctx context.Context, req abi.SetNetwork) error {
 	}
 	wanted := ""
 	if req.Network.IsPublic() {
-		wanted = cmp.Or(d.Network, map[string]string{"podman": "podman"}[path.Base(d.Program)], "bridge")
+		wanted = d.namedNetwork()
 	}
 	joined := strings.Fields(printed)
-	if len(joined) == 0 && wanted == "" {
-		// Rootless Podman's default network is none of the named ones, and cannot be left.
-		mode, err := d.inspect(ctx, req.Handle, "{{.HostConfig.NetworkMode}}")
-		if err != nil || mode == "pasta" || mode == "slirp4netns" {
-			return cmp.Or[error](err,
-				abi.Errorf(abi.BadSettings,
-					"a container cannot leave the network %s; set the parameter network to a named one, such "+
-						"as podman", mode))
-		}
-	}
 	for _, name := range joined {
 		if name != wanted {
 			if _, err := d.do(ctx, "network", "disconnect", "--", name, req.Handle); err != nil {
@@ -135,13 +126,19 @@ func (d *docker) SetNetwork(ctx context.Context, req abi.SetNetwork) error {
 	if wanted != "" && !slices.Contains(joined, wanted) {
 		_, err = d.do(ctx, "network", "connect", "--", wanted, req.Handle)
 	}
-	if says(err, "invalid network mode") {
-		return abi.Errorf(abi.Unsupported, "Podman cannot connect a container that started with no network")
-	}
 	return err
+}
+
+// namedNetwork returns the one that a container is on while its policy is public, if that may change. Rootless
+// Podman's default has no name, and cannot be left.
+func (d *docker) namedNetwork() string {
+	if d.isPodman() {
+		return cmp.Or(d.Network, "podman")
+	}
+	return cmp.Or(d.Network, "bridge")
 }
 
 func (d *docker) DeleteVolume(ctx context.Context, v abi.Volume) error {
 	_, err := d.do(ctx, "volume", "rm", "--", volumePrefix+v.Name)
-	return unless(err, "no such volume")
+	return cli.Unless(err, "no such volume")
 }

@@ -14,13 +14,9 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/abi/guest"
+	"github.com/paddock-run/paddock/plugins/internal/cli"
+	"github.com/paddock-run/paddock/plugins/internal/container"
 )
-
-// idle is a container's first process, which nothing inside must be able to end.
-// It ignores the signals that an image's own init would pass on, and outlives a
-// fork that fails. Waiting reaps the orphans that it is given.
-const idle = `trap : INT; trap '' HUP QUIT ABRT USR1 USR2 PIPE ALRM TERM; trap 'exec sleep 2147483647' EXIT; ` +
-	`while :; do sleep 2147483647 & wait; done`
 
 // Names start so, to keep Paddock's things apart from the user's.
 const (
@@ -39,6 +35,11 @@ func (d *docker) Create(ctx context.Context, spec abi.SandboxSpec) (abi.Sandbox,
 	}
 	// The daemon goes on with a create whose client has gone, so only a pull is cut short.
 	cleanup := context.WithoutCancel(ctx)
+	// Podman never connects one that was made with no network. So it gets one, and leaves it before it starts.
+	mustLeave := d.isPodman() && len(spec.LaterNetworks) > 0 && !spec.Network.IsPublic()
+	if mustLeave {
+		start.Argv = slices.Concat([]string{"create"}, start.Argv[2:])
+	}
 	_, err = d.run(cleanup, start)
 	if d.Pull && spec.Snapshot == "" && lacksImage(err) {
 		if err = d.pull(ctx, spec.Image, spec.Platform); err != nil {
@@ -50,7 +51,12 @@ func (d *docker) Create(ctx context.Context, spec abi.SandboxSpec) (abi.Sandbox,
 	if spec.Resources.CPUs > 1 {
 		err = d.retryUnlimited(cleanup, &start, err)
 	}
-	if lacksShell(err) && d.Destroy(cleanup, abi.Handle{Handle: box.Handle}) == nil {
+	if mustLeave && err == nil {
+		if err = d.SetNetwork(ctx, abi.SetNetwork{Handle: box.Handle, Network: spec.Network}); err == nil {
+			_, err = d.do(cleanup, "start", "--", box.Handle)
+		}
+	}
+	if !mustLeave && lacksShell(err) && d.Destroy(cleanup, abi.Handle{Handle: box.Handle}) == nil {
 		box.Handle += bareSuffix
 		err = d.startBare(cleanup, box.Handle, cmp.Or(spec.Snapshot, spec.Image), start)
 	}
@@ -61,12 +67,12 @@ func (d *docker) Create(ctx context.Context, spec abi.SandboxSpec) (abi.Sandbox,
 }
 
 func lacksImage(err error) bool {
-	return says(err, "no such image", "image not known", "does not match the specified platform")
+	return cli.Says(err, "no such image", "image not known", "does not match the specified platform")
 }
 
 // retryUnlimited is for a task whose limit on CPUs is more than the daemon has, which is the same as none.
 func (d *docker) retryUnlimited(ctx context.Context, start *abi.Process, err error) error {
-	if says(err, "range of cpus is from") {
+	if cli.Says(err, "range of cpus is from") {
 		start.Argv = slices.DeleteFunc(start.Argv, func(arg string) bool { return strings.HasPrefix(arg, "--cpus=") })
 		_, err = d.run(ctx, *start)
 	}
@@ -83,7 +89,7 @@ func (d *docker) undo(ctx context.Context, handle string, err error) error {
 	if isGroup(handle) || !slices.Contains(neverBegan, failure.Code) {
 		failure.Started = d.Destroy(ctx, abi.Handle{Handle: handle}) != nil
 	}
-	if says(err, "unknown flag", "range of cpus is from") {
+	if cli.Says(err, "unknown flag", "range of cpus is from") {
 		failure.Code = abi.BadSettings
 	}
 	return failure
@@ -164,9 +170,12 @@ func (d *docker) starter(name string, spec *abi.SandboxSpec) (abi.Process, error
 		return abi.Process{}, abi.Errorf(abi.BadSettings,
 			"a container cannot leave or join the network %s, so its policy cannot change between phases", d.Network)
 	}
-	if spec.Network.IsPublic() {
+	switch {
+	case len(spec.LaterNetworks) > 0 && (spec.Network.IsPublic() || d.isPodman()):
+		option("network", d.namedNetwork())
+	case spec.Network.IsPublic():
 		option("network", d.Network)
-	} else {
+	default:
 		option("network", "none")
 	}
 	for _, v := range spec.Volumes {
@@ -176,7 +185,8 @@ func (d *docker) starter(name string, spec *abi.SandboxSpec) (abi.Process, error
 		}
 		option("volume", volumePrefix+v.Name+":"+v.Path+map[bool]string{true: ":ro"}[v.ReadOnly])
 	}
-	args = append(append(args, d.RunOptions...), "--", cmp.Or(spec.Snapshot, spec.Image), "/bin/sh", "-c", idle)
+	args = append(args, d.RunOptions...)
+	args = append(args, "--", cmp.Or(spec.Snapshot, spec.Image), "/bin/sh", "-c", container.Idle)
 	return abi.Process{Argv: args, Stdin: envFile(d.variables(spec.Env)), TimeoutMS: 300_000}, nil
 }
 
@@ -211,7 +221,7 @@ func (d *docker) Destroy(ctx context.Context, h abi.Handle) error {
 	switch {
 	case errors.Is(err, abi.Gone):
 		return nil
-	case says(err, "already in progress"):
+	case cli.Says(err, "already in progress"):
 		return &abi.Error{Code: abi.Unreachable, Message: err.Error(), Retry: true}
 	}
 	return err

@@ -10,12 +10,13 @@ import (
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/abi/guest"
 	"github.com/paddock-run/paddock/abi/guest/shell"
+	"github.com/paddock-run/paddock/plugins/internal/cli"
 )
 
 // client returns the program that runs argv in a container.
 func (d *docker) client(handle, user string, argv []string) abi.Process {
 	// The image's own directory may since have been removed.
-	args := []string{d.Program, "exec", "--interactive", "--workdir=/"}
+	args := []string{string(d.Program), "exec", "--interactive", "--workdir=/"}
 	if user != "" {
 		args = append(args, "--user="+user)
 	}
@@ -29,7 +30,7 @@ func (d *docker) shell(handle string) shell.Sandbox {
 		Refused: func(client abi.ExecResult) bool {
 			line, _ := client.Stderr.Inline()
 			return client.ExitCode < 128 && client.Stdout.Len() == 0 && strings.Count(line, "\n") == 1 &&
-				says(errors.New(line), "no such container", "is not running", "is paused",
+				cli.Says(errors.New(line), "no such container", "is not running", "is paused",
 					"can only create exec sessions on running", "cannot connect to the docker daemon")
 		},
 	}
@@ -73,7 +74,7 @@ func (d *docker) diagnose(ctx context.Context, handle string, client abi.ExecRes
 	}
 	failure := abi.Errorf(abi.Unreachable, "%s exec: %s",
 		d.Program, guest.Excerpt(ctx, abi.Join(client.Stdout, client.Stderr)))
-	if says(failure, "unable to find user", "unable to find group") {
+	if cli.Says(failure, "unable to find user", "unable to find group") {
 		failure.Code = abi.Invalid
 	}
 	return failure

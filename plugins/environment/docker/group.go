@@ -5,13 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/abi/guest"
+	"github.com/paddock-run/paddock/plugins/internal/cli"
 )
 
 // A sandbox with services is a group: containers, volumes and networks that all have one label. The networks have
@@ -83,7 +83,7 @@ func (g *group) makeNetworks(ctx context.Context) error {
 		if isInternal {
 			args = append(args, "--internal")
 		}
-		if isInternal && path.Base(g.Program) != "podman" { // or this machine would have an address on it
+		if isInternal && !g.isPodman() { // or this machine would have an address on it
 			args = append(args, "--opt=com.docker.network.bridge.inhibit_ipv4=true")
 		}
 		if err := g.makeNetwork(ctx, append(args, "--", g.part(name))); err != nil {
@@ -97,7 +97,7 @@ func (g *group) makeNetworks(ctx context.Context) error {
 func (g *group) makeNetwork(ctx context.Context, args []string) error {
 	for tries := 0; ; tries++ {
 		_, err := g.do(context.WithoutCancel(ctx), args...)
-		if !says(err, "non-overlapping ipv4 address pool", "fully subnetted") || tries == 300 {
+		if !cli.Says(err, "non-overlapping ipv4 address pool", "fully subnetted") || tries == 300 {
 			return err
 		}
 		if tries == 0 {
@@ -117,7 +117,7 @@ func (g *group) start(ctx context.Context, s *abi.Service) error {
 	for _, m := range s.Mounts {
 		if m.Type == abi.MountVolume && err == nil {
 			_, err = g.do(lasting, "volume", "create", g.label(), "--", g.part(m.Source))
-			err = unless(err, "already exists")
+			err = cli.Unless(err, "already exists")
 		}
 	}
 	if err != nil {
@@ -186,7 +186,7 @@ func (g *group) await(ctx context.Context, a abi.Await) error {
 }
 
 func (g *group) lastWords(ctx context.Context, service string) string {
-	argv := []string{g.Program, "logs", "--tail=20", "--", g.container(service)}
+	argv := []string{string(g.Program), "logs", "--tail=20", "--", g.container(service)}
 	res, _ := guest.Run(ctx, abi.Process{Argv: argv, TimeoutMS: 10_000}) // they only help to explain
 	return cmp.Or(guest.Excerpt(ctx, abi.Join(res.Stdout, res.Stderr)), "it said nothing")
 }
@@ -216,7 +216,7 @@ func (d *docker) listGroups(ctx context.Context, s abi.Selector, filters []strin
 	}
 	args := append([]string{"network", "inspect", "--format", "{{json .Labels}}", "--"}, strings.Fields(ids)...)
 	printed, err := d.run(ctx, abi.Process{Argv: args, TimeoutMS: 100_000})
-	if err = unless(err, "no such network", "not found"); err != nil { // the rest are still described
+	if err = cli.Unless(err, "no such network", "not found"); err != nil { // the rest are still described
 		return nil, err
 	}
 	lines, err := guest.Read(ctx, printed)

@@ -8,39 +8,17 @@ import (
 	"strings"
 
 	"github.com/paddock-run/paddock/abi"
-	"github.com/paddock-run/paddock/abi/guest"
+	"github.com/paddock-run/paddock/plugins/internal/cli"
 )
 
 // Under localhost, neither Docker nor Podman takes these for images of a public registry.
 const (
-	buildPrefix    = "localhost/paddock-build:"
-	snapshotPrefix = "localhost/paddock-snapshot:"
+	buildRepository = "localhost/paddock-build"
+	snapshotPrefix  = "localhost/paddock-snapshot:"
 )
 
-// Build names an image after its context, and builds it only if it is not there.
 func (d *docker) Build(ctx context.Context, b abi.Build) (abi.Image, error) {
-	key, err := guest.SHA256(ctx, abi.Text(b.Digest+" "+b.Platform))
-	if err != nil {
-		return abi.Image{}, err
-	}
-	built := abi.Image{Image: buildPrefix + key[:32]}
-	if _, err := d.do(ctx, "image", "inspect", "--format", "{{.Id}}", built.Image); err == nil {
-		return built, nil
-	}
-	args := append([]string{"build", "--quiet", "--force-rm", "--tag=" + built.Image}, platform(b.Platform)...)
-	args = withOption(withOption(args, "file", b.Recipe.File), "target", b.Recipe.Target)
-	for name, value := range b.Recipe.Args {
-		args = append(args, "--build-arg="+name+"="+value)
-	}
-	_, err = d.run(ctx, abi.Process{Argv: append(args, "-"), Stdin: b.Context, MaxOutput: 64 << 10})
-	if err == nil || ctx.Err() != nil {
-		return built, err
-	}
-	// The message has the Dockerfile's own output, which is no guide to the code.
-	if _, down := d.Probe(ctx); down != nil {
-		return built, down
-	}
-	return built, abi.Errorf(abi.StartFailed, "%v", err)
+	return d.Program.Build(ctx, buildRepository, b)
 }
 
 // Resolve asks only the daemon, whose image a new container would start from.
@@ -80,10 +58,10 @@ func (d *docker) DeleteSnapshot(ctx context.Context, s abi.Snapshot) error {
 		return abi.Errorf(abi.Invalid, "%s is not a snapshot of Paddock's", s.Snapshot)
 	}
 	_, err := d.do(ctx, "rmi", "--", s.Snapshot)
-	return unless(err, "no such image", "image not known")
+	return cli.Unless(err, "no such image", "image not known")
 }
 
 func (d *docker) DeleteImage(ctx context.Context, image abi.Image) error {
 	_, err := d.do(ctx, "rmi", "--", image.Image)
-	return unless(err, "no such image", "image not known", "is using", "in use", "being used")
+	return cli.Unless(err, "no such image", "image not known", "is using", "in use", "being used")
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/plugins/internal/cli"
 )
 
 // Salvage copies out of a container that has exited, and is not being removed.
@@ -18,7 +19,7 @@ func (d *docker) Salvage(ctx context.Context, req abi.Download) (abi.Data, error
 	packed, err := d.run(ctx,
 		abi.Process{Argv: []string{"cp", "--", req.Handle + ":" + req.Path + "/.", "-"}, MaxOutput: req.MaxBytes + 1})
 	switch {
-	case says(err, "could not find the file", "no such container:path", "could not be found on container",
+	case cli.Says(err, "could not find the file", "no such container:path", "could not be found on container",
 		"not a directory"):
 		return abi.Data{}, abi.Errorf(abi.NotFound, "%s: no such directory", req.Path)
 	case packed.Len() > req.MaxBytes:

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/paddock-run/paddock/abi"
+	"github.com/paddock-run/paddock/plugins/internal/container"
 )
 
 // creator returns the subcommand that makes a service's container, and the image that it needs.
@@ -19,7 +20,7 @@ func (g *group) creator(s *abi.Service) (create abi.Process, image string, err e
 		operator.User, operator.KeepEntrypoint, operator.EnvVariables = "", true, nil
 		spec = abi.SandboxSpec{Image: s.Image, Platform: s.Platform, Env: s.Env, Resources: s.Resources}
 	} else if command == nil {
-		command = []string{"/bin/sh", "-c", idle}
+		command = []string{"/bin/sh", "-c", container.Idle}
 	}
 	spec.Network, operator.Network = abi.Network{}, ""
 	if create, err = operator.starter(g.container(s.Name), &spec); err != nil {

@@ -5,11 +5,13 @@
 package main
 
 import (
+	"context"
 	"sync"
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/abi/guest"
+	"github.com/paddock-run/paddock/plugins/internal/container"
 )
 
 // server is the parameters, and what this instance has learnt of the server.
@@ -20,6 +22,8 @@ type server struct {
 	UseServerProxy   bool              `json:"use_server_proxy"`
 	Image            string            `json:"image"`
 	SnapshotID       string            `json:"snapshot"`
+	Registry         string            `json:"registry"`
+	Builder          container.Docker  `json:"builder"`
 	RegistryAuth     map[string]login  `json:"registry_auth"`
 	Entrypoint       []string          `json:"entrypoint"`
 	Metadata         map[string]string `json:"metadata"`
@@ -72,3 +76,7 @@ func init() {
 	guest.RegisterEnvironment(&server{boxes: map[string]*box{}, declined: map[string]bool{}})
 }
 func main() {}
+
+func (s *server) Build(ctx context.Context, b abi.Build) (abi.Image, error) {
+	return s.Builder.Publish(ctx, s.Registry, b)
+}

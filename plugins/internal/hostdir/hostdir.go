@@ -58,9 +58,14 @@ func Footprint(handle string) abi.Footprint { return abi.Footprint{Dir: handle, 
 func Check(ctx context.Context, handle string) error {
 	_, err := guest.Stat(ctx, handle)
 	if errors.Is(err, abi.NotFound) {
-		return abi.Errorf(abi.Gone, "the sandbox %s no longer exists", handle)
+		return Gone(handle)
 	}
 	return err
+}
+
+// Gone returns the error for such a sandbox.
+func Gone(handle string) error {
+	return abi.Errorf(abi.Gone, "the sandbox %s no longer exists", handle)
 }
 
 // Destroy ends a sandbox's processes and removes it. The part of it named first,
