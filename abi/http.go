@@ -70,6 +70,9 @@ type StreamNext struct {
 	// Bytes, on a stream of chunks, asks for one item of exactly this length.
 	// It is shorter only at the end.
 	Bytes int64 `json:"bytes,omitempty"`
+	// Only asks for one message and reads no further, so that the stream can still be attached.
+	// Aborting it breaks the stream.
+	Only bool `json:"only,omitempty"`
 }
 
 // StreamBatch is what has arrived: at least one item, or the end. A stream that

@@ -137,10 +137,8 @@ func attachStreams(ctx context.Context, req abi.Attach) (rest abi.StreamBatch, e
 	if err := errors.Join(sendErr, err); err != nil {
 		return rest, err
 	}
-	unread := false
-	from.taken.Do(func() { unread = true })
-	if !unread {
-		return rest, abi.Errorf(abi.Invalid, "a stream that has been read from cannot be attached")
+	if !from.take() {
+		return rest, abi.Errorf(abi.Invalid, "a stream can be attached only if each read of it has said only")
 	}
 	defer from.exchange.close()
 	close(from.chunks)

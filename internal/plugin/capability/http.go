@@ -34,6 +34,9 @@ func (s *Server) handleHTTP(m wire.Mux) {
 		if err != nil {
 			return abi.StreamBatch{}, err
 		}
+		if req.Only {
+			return st.only(ctx)
+		}
 		return st.next(ctx, req.Bytes)
 	})
 	wire.Do(m, abi.RequestHTTPSend, sendMore)

@@ -28,8 +28,9 @@ type stream struct {
 
 	limit           int64
 	lines, messages bool
-	// taken is done by whoever reads the source.
-	taken   sync.Once
+	// turn guards isTaken, which is set by whoever reads the rest of the source.
+	turn    sync.Mutex
+	isTaken bool
 	chunks  chan []byte
 	failure error         // set before chunks is closed; nil for a clean end
 	dropped chan struct{} // closed when the call has ended
@@ -111,13 +112,45 @@ func (s *stream) Write(p []byte) (int, error) {
 // close hangs up once the body has had some time to end by itself.
 func (s *stream) close(drain time.Duration) {
 	close(s.dropped)
-	s.taken.Do(func() { go s.pull() })
 	timer := time.AfterFunc(drain, func() { s.exchange.cancel(nil) })
 	context.AfterFunc(s.exchange.ctx, func() { timer.Stop() })
+	if s.take() {
+		go s.pull()
+	}
+}
+
+// take reports whether its caller is the one to read the rest of the source.
+func (s *stream) take() bool {
+	s.turn.Lock()
+	defer s.turn.Unlock()
+	wasFree := !s.isTaken
+	s.isTaken = true
+	return wasFree
+}
+
+// only reads one message from a source that nobody has taken.
+func (s *stream) only(ctx context.Context) (batch abi.StreamBatch, err error) {
+	s.turn.Lock()
+	defer s.turn.Unlock()
+	if s.isTaken || !s.messages {
+		return batch, abi.Errorf(abi.Invalid, "only is for a stream of messages that has not been read in another way")
+	}
+	defer context.AfterFunc(ctx, func() { s.exchange.cancel(context.Canceled) })()
+	message, err := s.source()
+	if err == io.EOF {
+		return abi.StreamBatch{End: true}, nil
+	}
+	if err == nil {
+		batch.Items = make([]abi.Data, 1)
+		batch.Items[0], err = blob.Read(s.exchange.shown(message), s.limit)
+	}
+	return batch, s.exchange.explain(err)
 }
 
 func (s *stream) next(ctx context.Context, exactly int64) (batch abi.StreamBatch, err error) {
-	s.taken.Do(func() { go s.pull() })
+	if s.take() {
+		go s.pull()
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	defer func() { batch.Status = int(s.status.Load()) }()

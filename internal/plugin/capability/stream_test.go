@@ -14,7 +14,7 @@ func FuzzStreamLines(f *testing.F) {
 	f.Add(strings.Repeat("\n", 2*maxItems)+"x", uint8(200))
 	f.Fuzz(func(t *testing.T, body string, size uint8) {
 		s := &stream{lines: true, chunks: make(chan []byte, len(body))}
-		s.taken.Do(func() {})
+		s.take()
 		for chunk := range slices.Chunk([]byte(body), int(size)+1) {
 			s.chunks <- chunk
 		}

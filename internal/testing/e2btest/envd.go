@@ -148,7 +148,6 @@ func (m *machine) start(w http.ResponseWriter, r *http.Request) {
 			Args     []string
 			Envs     map[string]string
 		}
-		Tag   string
 		Stdin bool
 	}
 	out := newFrames(w)
@@ -167,7 +166,6 @@ func (m *machine) start(w http.ResponseWriter, r *http.Request) {
 		stdin, feed := io.Pipe()
 		options.Stdin = stdin
 		m.processes.Store(pid, feed)
-		m.processes.Store(req.Tag, feed)
 	}
 	out.event("start", object{"pid": pid})
 	ended := make(chan struct{})
@@ -198,23 +196,16 @@ func (m *machine) streamInput(w http.ResponseWriter, r *http.Request) {
 	var stdin any
 	for {
 		var message struct {
-			Start *struct {
-				Process struct {
-					Pid int32
-					Tag string
-				}
-			}
-			Data struct{ Input struct{ Stdin []byte } }
+			Start *struct{ Process struct{ Pid int32 } }
+			Data  struct{ Input struct{ Stdin []byte } }
 		}
 		if readFrame(r.Body, &message) != nil {
 			out.send(0, object{})
 			out.send(endOfStream, object{})
 			return
 		}
-		if start := message.Start; start != nil && start.Process.Pid != 0 {
+		if start := message.Start; start != nil {
 			stdin, _ = m.processes.Load(start.Process.Pid)
-		} else if start != nil {
-			stdin, _ = m.processes.Load(start.Process.Tag)
 		} else if stdin == nil {
 			out.fail("not_found", errors.New("no such process"))
 			return

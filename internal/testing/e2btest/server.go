@@ -73,7 +73,7 @@ type machine struct {
 	ExpiresAt *time.Time `json:"expiresAt"`
 
 	box       *sandbox.Box
-	processes *sync.Map // the stdin of each, by its id and by its tag
+	processes *sync.Map // the stdin of each, by its id
 }
 
 // Start returns a server that stops, with all its sandboxes, when the test ends.

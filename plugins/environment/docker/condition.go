@@ -21,10 +21,16 @@ type details struct {
 		Status, StartedAt, FinishedAt string
 		ExitCode                      int
 		OOMKilled                     bool
-		Health                        *struct{ Status string }
+		Health                        *struct {
+			Status string
+			Log    []struct{ End string }
+		}
 	}
-	Args        []string
-	Config      struct{ WorkingDir string }
+	Args   []string
+	Config struct {
+		WorkingDir  string
+		Healthcheck struct{ Interval time.Duration }
+	}
 	HostConfig  struct{ Memory int64 }
 	GraphDriver *struct{ Data map[string]string }
 }
@@ -50,11 +56,26 @@ func (c *details) footprint() abi.Footprint {
 	return f
 }
 
+// checkHealth runs a container's check if that is overdue. Podman leaves it to systemd, which may not be there.
+func (d *docker) checkHealth(ctx context.Context, c *details) {
+	if !d.isPodman() {
+		return
+	}
+	var last time.Time
+	for _, check := range c.State.Health.Log {
+		last, _ = time.Parse(time.RFC3339, check.End) // one that cannot be read was long ago
+	}
+	if time.Since(last) > c.Config.Healthcheck.Interval {
+		_, _ = d.do(ctx, "healthcheck", "run", c.ID) // the container's state has the result
+	}
+}
+
 // awaitHealth waits for the image's HEALTHCHECK, which says that its services are up.
 func (d *docker) awaitHealth(ctx context.Context, handle string, c details) (err error) {
 	for ; err == nil && c.State.Health != nil && c.State.Status == "running"; c, err = d.details(ctx, handle) {
 		switch c.State.Health.Status {
 		case "starting":
+			d.checkHealth(ctx, &c)
 		case "unhealthy":
 			return abi.Errorf(abi.StartFailed, "the image's HEALTHCHECK keeps failing")
 		default:

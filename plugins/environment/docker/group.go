@@ -174,6 +174,8 @@ func (g *group) await(ctx context.Context, a abi.Await) error {
 			trouble = "is awaited as healthy, and has no health check"
 		case health != "starting":
 			return nil
+		default:
+			g.checkHealth(ctx, &c)
 		}
 		if trouble != "" {
 			return abi.Errorf(abi.StartFailed, "%s %s: %s", a.Service, trouble, g.lastWords(ctx, a.Service))

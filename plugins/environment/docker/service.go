@@ -96,7 +96,9 @@ func settings(s *abi.Service) (args []string) {
 		for name, ms := range map[string]int64{
 			"interval": h.IntervalMS, "timeout": h.TimeoutMS, "start-period": h.StartPeriodMS,
 		} {
-			args = append(args, fmt.Sprintf("--health-%s=%dms", name, ms))
+			if ms > 0 { // Podman does not take 0 for its default
+				args = append(args, fmt.Sprintf("--health-%s=%dms", name, ms))
+			}
 		}
 	}
 	return args

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
-	"fmt"
 	"maps"
-	"math/rand/v2"
 	"net/url"
 	"strings"
 
@@ -45,11 +43,11 @@ func (s *service) Stream(ctx context.Context, e abi.Exec) (res abi.ExecResult, e
 	if err != nil {
 		return res, err
 	}
-	env, argv, tag := map[string]string{}, e.Command.Args(), fmt.Sprintf("paddock-%016x", rand.Uint64())
+	env, argv := map[string]string{}, e.Command.Args()
 	maps.Copy(env, s.EnvVariables)
 	maps.Copy(env, e.Command.Env)
 	start := s.procedure(&b, "Start", object{
-		"process": object{"cmd": argv[0], "args": argv[1:], "envs": env, "cwd": "/"}, "stdin": true, "tag": tag,
+		"process": object{"cmd": argv[0], "args": argv[1:], "envs": env, "cwd": "/"}, "stdin": true,
 	})
 	start.IdleTimeoutMS = 150_000
 	if user := e.Command.User; user != "" { // envd knows users only by name
@@ -57,14 +55,12 @@ func (s *service) Stream(ctx context.Context, e abi.Exec) (res abi.ExecResult, e
 		start.Headers = append(start.Headers,
 			abi.Header{Name: "Authorization", Value: "Basic " + base64.StdEncoding.EncodeToString([]byte(name+":"))})
 	}
-	events, err := guest.HTTP(ctx, start)
-	if err == nil && events.Stream == "" {
-		err = refusal(ctx, &events)
-	}
+	events, pid, err := begin(ctx, start)
 	if err != nil {
 		return res, s.explain(ctx, b.ID, err)
 	}
-	feed := s.procedure(&b, "StreamInput", object{"start": object{"process": object{"tag": tag}}})
+	// Envd also finds a process by a tag, but not once another has one.
+	feed := s.procedure(&b, "StreamInput", object{"start": object{"process": object{"pid": pid}}})
 	feed.OpenBody = true
 	input, err := guest.HTTP(ctx, feed)
 	if err != nil {
@@ -72,7 +68,7 @@ func (s *service) Stream(ctx context.Context, e abi.Exec) (res abi.ExecResult, e
 	}
 	rest, err := guest.AttachHTTP(ctx, abi.Attach{
 		Send: input.Stream, SendField: []string{"data", "input", "stdin"},
-		Receive: events.Stream, ReceiveField: []string{"event", "data", "stdout"},
+		Receive: events, ReceiveField: []string{"event", "data", "stdout"},
 	})
 	res, failure := readEnd(ctx, rest.Items)
 	switch {
@@ -83,6 +79,29 @@ func (s *service) Stream(ctx context.Context, e abi.Exec) (res abi.ExecResult, e
 		return res, err
 	}
 	return res, nil
+}
+
+// begin returns the stream of a new process's events, after the first.
+func begin(ctx context.Context, start abi.HTTPRequest) (stream string, pid int, err error) {
+	res, err := guest.HTTP(ctx, start)
+	if err != nil {
+		return "", 0, err
+	}
+	if res.Stream == "" {
+		return "", 0, refusal(ctx, &res)
+	}
+	next := abi.StreamNext{Stream: res.Stream, Only: true}
+	first, err := guest.Request[abi.StreamBatch](ctx, abi.RequestHTTPNext, next)
+	if err != nil {
+		return "", 0, err
+	}
+	var m struct {
+		Event struct{ Start struct{ Pid int } }
+	}
+	if guest.ReadJSON(ctx, abi.Join(first.Items...), &m) != nil || m.Event.Start.Pid == 0 {
+		_, err = readEnd(ctx, first.Items)
+	}
+	return res.Stream, m.Event.Start.Pid, err
 }
 
 // explain takes the API's word for whether a sandbox is gone. Its proxy answers alike for one that it cannot reach.
