@@ -12,8 +12,8 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/sandbox"
+	"github.com/paddock-run/paddock/internal/serve"
 	"github.com/paddock-run/paddock/internal/session"
-	"github.com/paddock-run/paddock/internal/session/serve"
 	"github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
@@ -76,7 +76,8 @@ func BenchmarkMCPExecute(b *testing.B) {
 	for _, id := range []string{"local", "bwrap", "opensandbox-real"} {
 		b.Run(id, func(b *testing.B) {
 			m := startSessions(b, id, nil)
-			server := httptest.NewServer(serve.Handler(serve.Options{Sessions: m, Token: token}))
+			sessions := func() (*session.Manager, error) { return m, nil }
+			server := httptest.NewServer(serve.Handler(b.Context(), serve.Options{Sessions: sessions, Token: token}))
 			defer server.Close()
 			client, err := mcp.NewClient(&mcp.Implementation{Name: "bench"}, nil).Connect(b.Context(),
 				&mcp.StreamableClientTransport{

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"path/filepath"
-	"strings"
 
 	"github.com/paddock-run/paddock/internal/eval"
 )
@@ -44,13 +42,10 @@ func (h *Host) Launch(ctx context.Context, l Launch) (dir string, runs []Launche
 			return err
 		}
 		dir = base.Out
-		if dir == "" && !l.DryRun {
-			name, _, _ := strings.Cut(filepath.Base(l.File), ".")
-			if dir, err = eval.NewRunDir(name); err != nil {
+		if !l.DryRun {
+			if dir, err = eval.LaunchDir(l.File, dir); err != nil {
 				return err
 			}
-		}
-		if !l.DryRun {
 			if err := launch.Run(ctx, dir, cmp.Or(l.Parallel, 8)); err != nil {
 				return err
 			}

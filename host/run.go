@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 
-	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/eval"
 	"github.com/paddock-run/paddock/internal/results"
 	"github.com/paddock-run/paddock/internal/results/stats"
@@ -90,9 +89,7 @@ func (e Evaluation) request() (eval.Request, error) {
 	req.Model, errs[3] = e.Model.resolve("Model")
 	req.Judge, errs[4] = e.Judge.resolve("Judge")
 	req.Shard, errs[5] = results.ParseShard(e.Shard)
-	if min(e.Attempts, e.Concurrency, e.Retries, e.Warm) < 0 || e.MaxTokens < 0 || !(e.MaxCostUSD >= 0) {
-		errs[6] = abi.Errorf(abi.BadSettings, "an Evaluation's counts and limits cannot be negative")
-	}
+	errs[6] = req.Check()
 	return req, errors.Join(errs[:]...)
 }
 

@@ -50,7 +50,7 @@ func productFiles(t *testing.T, dirs ...string) map[string]*ast.File {
 var layers = [][]string{
 	{"cmd"},
 	{"host"},
-	{"internal/app"},
+	{"internal/app", "internal/serve"},
 	{"internal/eval", "internal/session"},
 	{"internal/sandbox", "internal/model", "internal/results"},
 	{"internal/plugin"},

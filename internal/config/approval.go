@@ -89,7 +89,17 @@ func takesNoText(m *abi.Manifest, param string) bool {
 	return err == nil && slices.Contains([]string{"integer", "number", "boolean"}, schema.Property(param).Text("type"))
 }
 
+// Remote returns the layer as a server's client's, which may set nothing that a found file needs approval for.
+func (l Layer) Remote() Layer {
+	l.found, l.remote, l.Literal = true, true, true
+	return l
+}
+
 func (r *resolver) needApproval(l Layer, n *document.Node, path string) {
+	if l.remote {
+		r.refuse(path, "it reaches the server's own files, variables or network, so only its operator can set it")
+		return
+	}
 	r.unapproved = append(r.unapproved, describeSetting(l, n, path))
 }
 

@@ -25,6 +25,8 @@ type Layer struct {
 	Literal bool
 	// found says that the user did not name the file, and so may not have read it.
 	found bool
+	// remote says that it is a server's client's. That is found too, and nobody can approve it.
+	remote bool
 }
 
 // Under returns the part of a layer under a key.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/config"
 	"github.com/paddock-run/paddock/internal/eval/runner"
 	"github.com/paddock-run/paddock/internal/model"
@@ -58,7 +59,9 @@ type Request struct {
 	Started  func(due int)
 	Recorded func(*results.Trial)
 
-	only map[string]bool // as for [runner.Job]
+	// These are as for [runner.Job].
+	only     map[string]bool
+	onDemand bool
 }
 
 // Keeping returns the Keep of a Request.
@@ -70,4 +73,17 @@ func Keeping(all, failed bool) string {
 		return runner.KeepFailed
 	}
 	return ""
+}
+
+// Check refuses the numbers and words that are wrong for any run.
+func (req *Request) Check() error {
+	switch {
+	case min(req.Attempts, req.Concurrency, req.Retries, req.Warm) < 0 || req.MaxTokens < 0 || !(req.MaxCostUSD >= 0):
+		return abi.Errorf(abi.BadSettings, "counts and limits cannot be negative")
+	case req.Concurrency > config.MaxConcurrency:
+		return abi.Errorf(abi.BadSettings, "concurrency must be from 1 to %d", config.MaxConcurrency)
+	case req.Keep != "" && req.Keep != runner.KeepAll && req.Keep != runner.KeepFailed:
+		return abi.Errorf(abi.BadSettings, "keep must be failed or all")
+	}
+	return nil
 }

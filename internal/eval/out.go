@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/paddock-run/paddock/abi"
@@ -24,6 +25,15 @@ func NewRunDir(name string) (string, error) {
 			return dir, err
 		}
 	}
+}
+
+// LaunchDir returns out, or if that is empty makes a directory for a launch file's runs.
+func LaunchDir(file, out string) (string, error) {
+	if out != "" {
+		return out, nil
+	}
+	name, _, _ := strings.Cut(filepath.Base(file), ".")
+	return NewRunDir(name)
 }
 
 // benchmarkName is what the user chose it by, as a part of a directory's name.

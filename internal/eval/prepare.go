@@ -53,7 +53,7 @@ func (e *Evaluator) Prepare(ctx context.Context, req Request) (_ *Prepared, err 
 	p.job = runner.Job{
 		Attempts: req.Attempts, Concurrency: cmp.Or(req.Concurrency, max(4, runtime.NumCPU())), Retries: req.Retries,
 		Warm: req.Warm, Shard: req.Shard, Rerun: req.Rerun, Keep: req.Keep, Log: e.Log,
-		MaxSaved: limits.SavedMiB << 20, Source: source, Only: req.only,
+		MaxSaved: limits.SavedMiB << 20, Source: source, Only: req.only, OnDemand: req.onDemand,
 	}
 	if source == nil {
 		p.job.Save = cmp.Or(req.Save, results.SaveChanges)
@@ -68,7 +68,7 @@ func (e *Evaluator) Prepare(ctx context.Context, req Request) (_ *Prepared, err 
 	if benchmarkErr == nil {
 		benchmark, benchmarkErr = e.outline(chosen)
 	}
-	harness, harnessErr := e.configureHarness(req.Harness, source)
+	harness, harnessErr := e.configureHarness(req, source)
 	if req.Environment.Ref != "" {
 		env, envErr = e.Plugins.Configure(abi.Environment, req.Environment)
 	}
@@ -91,10 +91,11 @@ func (e *Evaluator) Prepare(ctx context.Context, req Request) (_ *Prepared, err 
 	}()
 	var loading sync.WaitGroup
 	loading.Go(func() { p.job.Benchmark, benchmarkErr = e.Plugins.Start(ctx, benchmark) })
-	if source == nil {
+	if source == nil && !req.isDriven() {
 		loading.Go(func() { p.job.Harness, harnessErr = e.Plugins.Start(ctx, harness) })
 	} else {
-		p.job.Harness = &plugin.Running{Configured: harness, Server: &capability.Server{Grant: &capability.Grant{}}}
+		p.job.Harness = &plugin.Running{Configured: harness, Server: &capability.Server{}}
+		p.job.Harness.Server.Grant, harnessErr = capability.Resolve(&harness.Manifest, nil)
 	}
 	if env.Plugin != nil {
 		p.job.Provider, envErr = e.Providers.Start(ctx, env)

@@ -72,18 +72,23 @@ func over(choice *config.Choice, run *results.Records, was results.Plugin, dropp
 }
 
 // configureHarness gives a regrading one that has the source's name, asks for nothing and is never called.
-func (e *Evaluator) configureHarness(choice config.Choice, source *runner.Source) (plugin.Configured, error) {
-	if source == nil {
-		return e.Plugins.Configure(abi.Harness, choice)
+func (e *Evaluator) configureHarness(req Request, source *runner.Source) (plugin.Configured, error) {
+	absent, layers := plugin.Configured{Plugin: &plugin.Plugin{}}, []config.Layer(nil)
+	switch {
+	case source != nil:
+		absent.Manifest = abi.Manifest{
+			Kind: abi.Harness, ID: source.Run.Harness.ID, Version: source.Run.Harness.Version,
+			Params: json.RawMessage("{}"), Features: []abi.Feature{abi.FeaturePromptless},
+		}
+	case req.isDriven():
+		absent.Manifest, layers = runner.Caller, req.Harness.Layers
+	default:
+		return e.Plugins.Configure(abi.Harness, req.Harness)
 	}
-	absent := plugin.Configured{Plugin: &plugin.Plugin{Manifest: abi.Manifest{
-		Kind: abi.Harness, ID: source.Run.Harness.ID, Version: source.Run.Harness.Version,
-		Params: json.RawMessage("{}"), Features: []abi.Feature{abi.FeaturePromptless},
-	}}}
 	schema, err := config.Params(&absent.Manifest)
 	c, _ := e.Plugins.Config() // it has been read
 	if err == nil {
-		absent.Settings, err = c.Resolve(config.Subject{Name: absent.String(), Schema: schema})
+		absent.Settings, err = c.Resolve(config.Subject{Name: absent.String(), Schema: schema}, layers...)
 	}
 	return absent, err
 }

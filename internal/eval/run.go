@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
+	"slices"
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/base/machine"
@@ -50,6 +51,11 @@ func (p *Prepared) Preview() (Preview, error) {
 // Run carries out the trials that are due. There is a summary
 // whenever there is a run directory, even with an error that stopped the run.
 func (p *Prepared) Run(ctx context.Context) (*stats.Summary, error) {
+	return p.inDirectory(ctx, func(e *runner.Execution) error { return e.Run(ctx, p.Plan) })
+}
+
+// inDirectory opens the run directory, has work carry out trials in it, and sums them up.
+func (p *Prepared) inDirectory(ctx context.Context, work func(*runner.Execution) error) (*stats.Summary, error) {
 	if err := p.meetProgram(ctx); err != nil {
 		return nil, err
 	}
@@ -64,7 +70,11 @@ func (p *Prepared) Run(ctx context.Context) (*stats.Summary, error) {
 		}
 	}
 	p.job.Log = p.job.Log.With().Str("run", p.Out).Logger()
-	dir, err := results.Open(p.Out, p.Description, p.Plan.Tasks)
+	planned := slices.Clone(p.Plan.Tasks)
+	for i := 0; i < len(planned) && p.onDemand; i++ {
+		planned[i].Attempts = 0
+	}
+	dir, err := results.Open(p.Out, p.Description, planned)
 	if err != nil {
 		return nil, err
 	}
@@ -78,14 +88,14 @@ func (p *Prepared) Run(ctx context.Context) (*stats.Summary, error) {
 	if p.Started != nil {
 		p.Started(due)
 	}
-	leaked, runErr := p.execute(ctx, e)
+	leaked, runErr := p.execute(ctx, e, work)
 
 	run, err := stats.Analyze(dir.Records)
 	if err != nil {
 		return nil, errors.Join(runErr, err, dir.Close(nil))
 	}
 	summary := run.Summary
-	summary.Interrupted, summary.Leaked = ctx.Err() != nil, leaked
+	summary.Interrupted, summary.Leaked = ctx.Err() != nil && !p.onDemand, leaked
 	return summary, errors.Join(runErr, dir.Close(summary))
 }
 
@@ -101,25 +111,30 @@ func (p *Prepared) announce(dir *results.Dir) int {
 			filepath.Join(p.Out, results.FileTrials), text.Count(dir.Damaged, "damaged line"))
 	}
 	switch env := p.job.Provider; {
-	case due == 0:
+	case due == 0 && !p.onDemand:
 		log.Info().Msgf("nothing left to do in %s", p.Out)
 		return 0
 	case env != nil && !env.Has(abi.FeatureIsolated):
 		log.Warn().Msgf("the %s isolates nothing: commands run on this machine, as you", env)
 	}
-	if dir.Resumed {
+	switch {
+	case p.onDemand:
+		log.Info().Msgf("episodes of %s go into %s", text.Count(len(p.Plan.Tasks), "task"), p.Out)
+	case dir.Resumed:
 		log.Info().Msgf("resuming %s: %d of %d trials to run", p.Out, due, p.job.Due(p.Plan, nil))
-	} else {
+	default:
 		log.Info().Msgf("running %s into %s", text.Count(due, "trial"), p.Out)
 	}
 	return due
 }
 
 // execute runs the trials, with a sweep for dead runs' sandboxes before and after.
-func (p *Prepared) execute(ctx context.Context, e *runner.Execution) (leaked []string, err error) {
+func (p *Prepared) execute(
+	ctx context.Context, e *runner.Execution, work func(*runner.Execution) error,
+) (leaked []string, err error) {
 	defer machine.Watch()()
 	if e.Job.Provider == nil {
-		return nil, e.Run(ctx, p.Plan)
+		return nil, work(e)
 	}
 	state, err := p.evaluator.Providers.Home.State()
 	if err != nil {
@@ -129,7 +144,7 @@ func (p *Prepared) execute(ctx context.Context, e *runner.Execution) (leaked []s
 	owner := ledger.NewOwner(state, e.Job.Provider, purpose)
 	found := p.sweep(ctx, state, e.Dir)
 	e.Sandboxes = owner
-	err = e.Run(ctx, p.Plan)
+	err = work(e)
 
 	if closeErr := owner.Close(ctx); closeErr != nil {
 		leaked = e.Leaked()

@@ -21,6 +21,8 @@ type history struct {
 	// lost counts the trials that the server's failures have ended since its last reply,
 	// and unfit those that were too large for it.
 	lost, unfit atomic.Int64
+	// down says how it was found to be down, if it has not answered since.
+	down atomic.Pointer[error]
 	// called says that a tool call has come, and asText counts those that came as text.
 	called atomic.Bool
 	asText atomic.Int64
@@ -49,6 +51,7 @@ func (c *Client) Answered(name string) string {
 	c.proven.Store(true)
 	c.seen.absent.Store(false)
 	c.seen.lost.Store(0)
+	c.seen.down.Store(nil)
 	if name = brief(name); name == "" {
 		return ""
 	}

@@ -49,6 +49,9 @@ func (c *Client) Lost(ctx context.Context) error {
 		return err
 	}
 	defer c.seen.checking.Release(1)
+	if down := c.seen.down.Load(); down != nil {
+		return *down
+	}
 	if c.seen.hopeless != nil || c.seen.lost.Load() < strikes {
 		return c.seen.hopeless
 	}
@@ -59,10 +62,11 @@ func (c *Client) Lost(ctx context.Context) error {
 		c.seen.lost.Store(0)
 		return nil
 	}
-	c.seen.hopeless = c.errorf(abi.ModelUnavailable,
+	err = c.errorf(abi.ModelUnavailable,
 		"it has failed %d trials in a row, and a request of two words: %s (see that the server is up)",
 		strikes, brief(err.Error()))
-	return c.seen.hopeless
+	c.seen.down.Store(&err)
+	return err
 }
 
 // Unfit notes a trial that was too large for the server, and reports whether every one has been.

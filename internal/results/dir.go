@@ -1,7 +1,6 @@
 package results
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -43,6 +42,8 @@ type Dir struct {
 	err    error
 	// announced is what the list of running trials has.
 	announced []byte
+	// plan is nil until an attempt is added.
+	plan *os.File
 }
 
 // Open starts a run in a directory, or resumes it with tasks added to its plan.
@@ -125,36 +126,6 @@ func checkOurs(name string) error {
 	return nil
 }
 
-// extend adds tasks and attempts to the plan. Nothing ever leaves it.
-func (d *Dir) extend(tasks []Task) error {
-	changed := false
-	for _, task := range tasks {
-		task.Metadata = secret.MaskValue(task.Metadata)
-		i, ok := d.tasks[task.ID]
-		if !ok {
-			d.tasks[task.ID], d.Tasks, changed = len(d.Tasks), append(d.Tasks, task), true
-			continue
-		}
-		if task.Attempts > d.Tasks[i].Attempts {
-			d.Tasks[i].Attempts, changed = task.Attempts, true
-		}
-		if task.Metadata != nil && d.Tasks[i].Metadata == nil {
-			d.Tasks[i].Metadata, changed = task.Metadata, true
-		}
-	}
-	if !changed {
-		return nil
-	}
-	var plan bytes.Buffer
-	encoder := json.NewEncoder(&plan)
-	for _, task := range d.Tasks {
-		if err := encoder.Encode(task); err != nil {
-			return err
-		}
-	}
-	return disk.WriteFile(filepath.Join(d.Path, FileTasks), plan.Bytes(), 0o644)
-}
-
 // openLog opens trials.jsonl, and mends its end.
 func (d *Dir) openLog() (err error) {
 	if d.log, err = os.OpenFile(filepath.Join(d.Path, FileTrials), os.O_RDWR|os.O_CREATE, 0o644); err != nil {
@@ -230,9 +201,12 @@ func (d *Dir) append(t *Trial) error {
 func (d *Dir) sync() {
 	d.mu.Lock()
 	d.syncer = nil
+	plan := d.plan
 	d.mu.Unlock()
-	if err := d.log.Sync(); err != nil && !errors.Is(err, os.ErrClosed) {
-		d.Fail(err)
+	for _, file := range []*os.File{plan, d.log} {
+		if err := file.Sync(); file != nil && err != nil && !errors.Is(err, os.ErrClosed) {
+			d.Fail(err)
+		}
 	}
 }
 
@@ -283,6 +257,9 @@ func (d *Dir) Close(summary any) error {
 	_ = os.Remove(d.join(fileRunning))                // it may never have been written
 	_ = os.Remove(d.join(dirStaged))                  // unless it holds work for the next process
 	err := errors.Join(d.log.Sync(), d.log.Close())
+	if d.plan != nil {
+		err = errors.Join(err, d.plan.Close(), d.writePlan())
+	}
 	if summary != nil {
 		err = errors.Join(err, disk.WriteJSON(filepath.Join(d.Path, FileSummary), secret.MaskValue(summary), 0o644))
 	}

@@ -76,6 +76,10 @@ func (r *Records) readLines() error {
 		if err := json.Unmarshal(line, &task); err != nil {
 			return err
 		}
+		if i, again := r.tasks[task.ID]; again { // as AddAttempt writes
+			r.Tasks[i].Attempts = max(r.Tasks[i].Attempts, task.Attempts)
+			return nil
+		}
 		r.tasks[task.ID] = len(r.Tasks)
 		r.Tasks = append(r.Tasks, task)
 		return nil

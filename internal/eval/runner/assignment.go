@@ -80,6 +80,9 @@ func (y *try) runAgent(ctx context.Context, s stage, limit time.Duration, answer
 		}
 	}
 	y.transcript.prompt(assignment.Prompt)
+	if y.trial.agent != nil {
+		return y.lend(ctx, assignment, answer)
+	}
 	return y.call(ctx, y.job.Harness, abi.CallRun, assignment, answer)
 }
 

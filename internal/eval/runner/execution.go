@@ -37,7 +37,6 @@ type Execution struct {
 	// Recorded, if set, is told of each trial once it is recorded.
 	Recorded func(*results.Trial)
 
-	stop        context.CancelCauseFunc
 	controls    controls
 	onlookers   onlookers
 	fileDigests sync.Map // a path to its digest
@@ -54,8 +53,8 @@ type Execution struct {
 // Run carries out the trials that are due. When it returns, none is under way.
 // The error is why it stopped early, if it did.
 func (e *Execution) Run(ctx context.Context, plan *Plan) error {
-	ctx, e.stop = context.WithCancelCause(ctx)
-	defer e.stop(nil)
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
 	defer e.onlookers.inform(e.Dir)()
 	var workers sync.WaitGroup
 	queue, idle := make(chan *trial), max(e.Job.Concurrency, 1)
@@ -70,6 +69,7 @@ func (e *Execution) Run(ctx context.Context, plan *Plan) error {
 		if err := e.Job.Models.exhausted(); err != nil {
 			return err
 		}
+		t.stop = stop
 		// Workers last, so that their stacks have grown only once.
 		if idle > 0 {
 			idle--
@@ -145,7 +145,9 @@ func (e *Execution) tryOnce(ctx context.Context, t *trial) (again bool) {
 	defer leave()
 	defer y.close()
 	hadSnapshots := !t.lacksSnapshots
-	switch failure := y.carryOut(ctx); {
+	failure := y.carryOut(ctx)
+	t.failedIn = y.failedIn
+	switch {
 	case failure != nil && ctx.Err() != nil, errors.Is(failure, errUnfinished):
 	case hadSnapshots && t.lacksSnapshots:
 		return true
@@ -154,20 +156,20 @@ func (e *Execution) tryOnce(ctx context.Context, t *trial) (again bool) {
 		t.notBefore = time.Now()
 		return true
 	case blame.IsFatal(failure):
-		e.stop(fmt.Errorf("task %s, in %s: %w", t.task.ID, y.failedIn, failure))
-	case blame.IsTransient(failure) && t.record.Retries < e.Job.Retries:
+		t.stop(fmt.Errorf("task %s, in %s: %w", t.task.ID, y.failedIn, failure))
+	case blame.IsTransient(failure) && t.record.Retries < e.Job.Retries && y.canRepeat():
 		y.logAt(zerolog.WarnLevel, y.failedIn).Msgf("trying again after an error: %v", failure)
 		t.record.Retries++
 		return true
 	default:
 		// Before the sandboxes go, which can be slow: a finished trial must not be lost.
 		finished := y.conclude(failure)
-		e.record(finished)
+		e.record(t, finished)
 		if failure != nil && (isUnusable(failure) || e.errored.Add(1) <= maxErrorsLogged) {
 			cause := finished.Error
 			y.logAt(zerolog.ErrorLevel, cause.Phase).Msgf("%s: %s", cause.Code, text.Line(cause.Message))
 		}
-		e.watchModels(ctx, finished)
+		e.watchModels(ctx, finished, t.stop)
 	}
 	return false
 }
@@ -178,11 +180,16 @@ const maxErrorsLogged = 20
 // errUnfinished ends a trial that is neither graded nor an error, because the run is ending.
 var errUnfinished = errors.New("the run ended before the trial did")
 
-func (e *Execution) record(t *results.Trial) {
-	if err := e.Dir.Append(t); err != nil {
-		e.Job.Log.Error().Err(err).Interface("trial", t).Msg("could not record a finished trial")
-	} else if e.Recorded != nil {
-		e.Recorded(t)
+func (e *Execution) record(t *trial, r *results.Trial) {
+	if err := e.Dir.Append(r); err != nil {
+		e.Job.Log.Error().Err(err).Interface("trial", r).Msg("could not record a finished trial")
+		return
+	}
+	if e.Recorded != nil {
+		e.Recorded(r)
+	}
+	if t.recorded != nil {
+		t.recorded(r)
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 
 // watchModels stops the run if a trial's error, with those before it, shows that
 // the rest would end in the same way.
-func (e *Execution) watchModels(ctx context.Context, t *results.Trial) {
+func (e *Execution) watchModels(ctx context.Context, t *results.Trial, stop context.CancelCauseFunc) {
 	if t.Error == nil {
 		return
 	}
@@ -21,10 +21,10 @@ func (e *Execution) watchModels(ctx context.Context, t *results.Trial) {
 	case client == nil:
 	case t.Error.Code == abi.ModelUnavailable:
 		if err := client.Lost(ctx); err != nil {
-			e.stop(err)
+			stop(err)
 		}
 	// A resumed run may well begin with the few tasks that were too large before.
 	case t.Error.Code == abi.TooLarge && t.Error.Phase == results.PhaseAgent && !e.Dir.Resumed && client.Unfit(ctx):
-		e.stop(abi.Errorf(abi.BadSettings, "no task so far has fitted: %s", t.Error.Message))
+		stop(abi.Errorf(abi.BadSettings, "no task so far has fitted: %s", t.Error.Message))
 	}
 }

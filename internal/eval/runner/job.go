@@ -38,7 +38,9 @@ type Job struct {
 	Hidden []string
 	// Warm is how many trials make their sandboxes while they wait for their turn.
 	Warm int
-	Log  zerolog.Logger
+	// OnDemand says that its trials are [Episodes], which may come in any order.
+	OnDemand bool
+	Log      zerolog.Logger
 
 	// rerun has the attempts that Rerun names, with 0 for all of a task's.
 	rerun map[attemptAt]bool

@@ -168,7 +168,7 @@ func (p *planner) add(ctx context.Context, cursor string, listed abi.TaskPage) e
 		return abi.Errorf(abi.BadSettings, "a run can have at most %d trials", maxTrials)
 	}
 	p.kept += weigh(listed.Tasks)
-	if p.kept <= keptBytes {
+	if p.kept <= keptBytes || p.job.OnDemand {
 		pg.tasks = listed.Tasks
 	}
 	p.plan.pages = append(p.plan.pages, pg)

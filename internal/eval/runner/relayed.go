@@ -153,7 +153,7 @@ func (r *relayed) judge(call *model.Call, err error, vital bool) {
 	broken := r.noteFailure(err, vital || isOutage)
 	switch {
 	case call.Client.Absent():
-		r.try.run.stop(err)
+		r.try.trial.stop(err)
 	case errors.Is(err, abi.Unauthorized), isOutage && (!call.IsBroken() || broken > call.Client.MaxRetries):
 		r.try.fail(r.phase, err)
 	}

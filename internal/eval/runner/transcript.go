@@ -159,7 +159,7 @@ func (c *modelCall) send(ctx context.Context, req abi.ModelSend) (abi.ModelReply
 		c.try.fail(c.phase, err)
 	case err == nil, late, ctx.Err() != nil:
 	case client.Absent():
-		c.try.run.stop(err)
+		c.try.trial.stop(err)
 	case req.Role == abi.RoleAgent && hasCode(err, abi.ContextOverflow): // the agent's own doing
 	case c.phase == results.PhaseVerify && !blame.IsFatal(err) && !blame.IsTransient(err):
 		c.try.fail(c.phase, abi.Errorf(abi.VerifierFailed, "%v", err))

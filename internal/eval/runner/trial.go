@@ -34,6 +34,15 @@ type trial struct {
 	carried   bool
 	// lacksSnapshots says that one which was saved has proved to be of no use.
 	lacksSnapshots bool
+	// stop ends the run, or of episodes only this one, for what would fail any trial.
+	stop context.CancelCauseFunc
+	// Of an episode, recorded is told of the record, and agent, if set, takes the Harness's place.
+	// That has been given so many turns.
+	recorded func(*results.Trial)
+	agent    Agent
+	turns    int
+	// failedIn is the phase in which its last try failed.
+	failedIn string
 }
 
 func (t *trial) begin() {

@@ -30,14 +30,14 @@ type Visit struct {
 
 // Visit brings the plan's first task to where its agent's last turn ended. It records nothing.
 func (e *Execution) Visit(ctx context.Context, plan *Plan, v Visit) error {
-	ctx, e.stop = context.WithCancelCause(ctx)
-	defer e.stop(nil)
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
 	defer machine.Watch()()
 	tasks, err := e.Job.load(ctx, plan, &plan.pages[0])
 	if err != nil {
 		return err
 	}
-	t := &trial{task: &tasks[plan.pages[0].chosen[0].inPage], attempt: v.Attempt}
+	t := &trial{task: &tasks[plan.pages[0].chosen[0].inPage], attempt: v.Attempt, stop: stop}
 	t.begin()
 	err = e.visit(ctx, t, v)
 	if t.lacksSnapshots {

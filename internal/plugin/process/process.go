@@ -78,6 +78,9 @@ func (r *Runner) run(
 		return res, err
 	}
 	defer r.tags.track(p.Tag, started.Pid)()
+	if p.Tag != "" {
+		defer r.tags.forgetAfter(started.Pid)
+	}
 	s.pump(p.Stdin, join)
 
 	var deadline <-chan struct{}

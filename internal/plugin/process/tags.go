@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"sync"
@@ -71,6 +72,15 @@ func (t *tags) exited(tag string, pid int) {
 	if survived {
 		t.groups[tag] = append(t.groups[tag], pid)
 	}
+}
+
+// forgetAfter has the processes that are younger than a child read again. What that has left running may have
+// been seen before it gained its tag.
+func (t *tags) forgetAfter(child int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	wrapped := newestProcess() < child
+	maps.DeleteFunc(t.seen, func(pid int, tag string) bool { return tag == "" && (pid > child || wrapped) })
 }
 
 // maxUnlisted is about how many ids can be tried for the cost of listing them all.

@@ -47,7 +47,7 @@ func (s *server) listFiles(w http.ResponseWriter, r *http.Request, named *sessio
 	return finish(w, listing, err)
 }
 
-func (s *server) maxFile() int64 { return s.Sessions.Settings.MaxFileMiB << 20 }
+func (s *server) maxFile() int64 { return s.manager().Settings.MaxFileMiB << 20 }
 
 func (s *server) download(w http.ResponseWriter, r *http.Request, named *session.Session) error {
 	file, err := queryPath(r)

@@ -95,13 +95,15 @@ func Stdio(ctx context.Context, s *session.Session, version string, in io.ReadCl
 }
 
 // mcpRoute keeps no state for a client but its calls in progress, so clients outlast a restart of the server.
-func mcpRoute(version string, keepsShell bool) route {
-	server := newMCP(version, keepsShell)
-	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server },
-		&mcp.StreamableHTTPOptions{
-			Stateless: true, MaxRequestBodyBytes: maxMessage, StreamKeepAlive: 15 * time.Second,
-			DisableLocalhostProtection: true, // the guard has checked Host, and knows of allowed ones
-		})
+func mcpRoute(version string) route {
+	servers := map[bool]*mcp.Server{false: newMCP(version, false), true: newMCP(version, true)}
+	choose := func(r *http.Request) *mcp.Server {
+		return servers[r.Context().Value(callerKey{}).(caller).session.KeepsShell()]
+	}
+	handler := mcp.NewStreamableHTTPHandler(choose, &mcp.StreamableHTTPOptions{
+		Stateless: true, MaxRequestBodyBytes: maxMessage, StreamKeepAlive: 15 * time.Second,
+		DisableLocalhostProtection: true, // the guard has checked Host, and knows of allowed ones
+	})
 	var running calls
 	return func(w http.ResponseWriter, r *http.Request, s *session.Session) error {
 		body, err := readBody(r, maxMessage)

@@ -23,8 +23,8 @@ import (
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/base/secret"
 	"github.com/paddock-run/paddock/internal/config"
+	"github.com/paddock-run/paddock/internal/serve"
 	"github.com/paddock-run/paddock/internal/session"
-	"github.com/paddock-run/paddock/internal/session/serve"
 	"github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
@@ -51,7 +51,10 @@ func start(t *testing.T, home *paddocktest.Home) server {
 	done := make(chan error)
 	go func() {
 		done <- serve.Serve(ctx, l,
-			serve.Options{Sessions: m, Token: token, Hosts: []string{"proxy.test"}, Log: zerolog.Nop()})
+			serve.Options{
+				Sessions: func() (*session.Manager, error) { return m, nil },
+				Token:    token, Hosts: []string{"proxy.test"}, Log: zerolog.Nop(),
+			})
 	}()
 	s := server{t, m, l.Addr().String(), sync.OnceFunc(func() {
 		http.DefaultClient.CloseIdleConnections()

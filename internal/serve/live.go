@@ -2,10 +2,8 @@ package serve
 
 import (
 	"cmp"
-	"encoding/json"
 	"io"
 	"net/http"
-	"sync"
 	"unicode/utf8"
 
 	"github.com/paddock-run/paddock/abi"
@@ -60,27 +58,6 @@ func wholeCharacters(text []byte) int {
 		}
 	}
 	return len(text)
-}
-
-// events is a reply of one JSON object a line, each sent at once.
-type events struct {
-	mu    sync.Mutex
-	w     http.ResponseWriter
-	begun bool
-}
-
-func (e *events) send(event map[string]any) error {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if !e.begun {
-		e.w.Header().Set("Content-Type", "application/x-ndjson")
-		e.begun = true
-	}
-	text, _ := json.Marshal(event) // each is plain data
-	if _, err := e.w.Write(append(secret.MaskBytes(text), '\n')); err != nil {
-		return abi.Errorf(abi.Canceled, "the client has gone")
-	}
-	return http.NewResponseController(e.w).Flush()
 }
 
 func (e *events) output(name string) io.WriteCloser {

@@ -1,5 +1,5 @@
 // Package serve lends sessions to outside agents: by MCP, by an HTTP API, and to
-// people by a page of their files.
+// people by a page of their files. The API also carries out runs and rollouts.
 package serve
 
 import (
@@ -20,6 +20,7 @@ import (
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/base/secret"
 	"github.com/paddock-run/paddock/internal/base/web"
+	"github.com/paddock-run/paddock/internal/eval"
 	"github.com/paddock-run/paddock/internal/session"
 )
 
@@ -27,8 +28,9 @@ import (
 const (
 	// maxMessage bounds a JSON body and an MCP message.
 	maxMessage = 16 << 20
-	// maxRequests bounds those in progress.
+	// maxRequests bounds those in progress that work in a session, and maxHeld the rest, which mostly wait.
 	maxRequests = 1024
+	maxHeld     = 65536
 	// stallLimit is how long headers may take, and a body may go without a byte.
 	stallLimit = 30 * time.Second
 	// shutdownGrace is how long requests in progress get to finish at the end.
@@ -40,7 +42,11 @@ var static embed.FS
 
 // Options set a server up.
 type Options struct {
-	Sessions *session.Manager
+	// Sessions is called for each request that needs one.
+	Sessions func() (*session.Manager, error)
+	// Eval carries out what Offer allows.
+	Eval  *eval.Evaluator
+	Offer Offer
 	// Token is what every request must bear, but those for the page's own files.
 	Token string
 	// Hosts are the names, besides localhost, by which the server may be reached.
@@ -51,7 +57,13 @@ type Options struct {
 
 type server struct {
 	Options
-	busy chan struct{}
+	busy, held chan struct{}
+	// stopping is done once the server is to end.
+	stopping context.Context
+	// These are by id: the function that cancels a run, an [eval.Rollouts] and a [turn].
+	runs, rollouts, turns sync.Map
+	// holds has the name of each session that is held, under a channel to close.
+	holds sync.Map
 }
 
 // route answers for the session that the path names, if it names one.
@@ -60,25 +72,34 @@ type route func(http.ResponseWriter, *http.Request, *session.Session) error
 // routes are what openapi.yaml describes.
 func (s *server) routes() map[string]route {
 	return map[string]route{
-		"GET /sessions":                    s.list,
-		"GET /sessions/{id}":               s.describe,
-		"DELETE /sessions/{id}":            s.close,
-		"POST /sessions/{id}/inspect":      s.inspect,
-		"POST /sessions/{id}/pause":        s.pause,
-		"POST /sessions/{id}/exec":         s.exec,
-		"POST /sessions/{id}/mcp":          mcpRoute(s.Version, s.Sessions.Settings.PersistentShell),
-		"GET /sessions/{id}/files":         s.listFiles,
-		"DELETE /sessions/{id}/files":      s.remove,
-		"GET /sessions/{id}/files/content": s.download,
-		"PUT /sessions/{id}/files/content": s.upload,
-		"POST /sessions/{id}/files/folder": s.makeFolder,
-		"POST /sessions/{id}/files/rename": s.rename,
+		"GET /sessions":                      s.list,
+		"GET /sessions/{id}":                 s.describe,
+		"DELETE /sessions/{id}":              s.close,
+		"POST /sessions/{id}/inspect":        s.inspect,
+		"POST /sessions/{id}/pause":          s.pause,
+		"POST /sessions/{id}/exec":           s.exec,
+		"POST /sessions/{id}/mcp":            mcpRoute(s.Version),
+		"GET /sessions/{id}/files":           s.listFiles,
+		"DELETE /sessions/{id}/files":        s.remove,
+		"GET /sessions/{id}/files/content":   s.download,
+		"PUT /sessions/{id}/files/content":   s.upload,
+		"POST /sessions/{id}/files/folder":   s.makeFolder,
+		"POST /sessions/{id}/files/rename":   s.rename,
+		"GET /sessions/{id}/ports/{port}":    s.connect,
+		"POST /sessions/{id}/hold":           s.hold,
+		"POST /runs":                         s.run,
+		"DELETE /runs/{run}":                 s.cancelRun,
+		"POST /rollouts":                     s.openRollouts,
+		"DELETE /rollouts/{rollouts}":        s.closeRollouts,
+		"POST /rollouts/{rollouts}/episodes": s.attempt,
+		"POST /turns/{turn}/calls":           s.callInTurn,
+		"POST /turns/{turn}/answer":          s.answerTurn,
 	}
 }
 
-// Handler returns the whole server.
-func Handler(o Options) http.Handler {
-	s := &server{Options: o, busy: make(chan struct{}, maxRequests)}
+// Handler returns the whole server, which is to end when ctx is done.
+func Handler(ctx context.Context, o Options) http.Handler {
+	s := &server{Options: o, busy: make(chan struct{}, maxRequests), held: make(chan struct{}, maxHeld), stopping: ctx}
 	api := http.NewServeMux()
 	allowed := map[string][]string{}
 	for pattern, answer := range s.routes() {
@@ -117,14 +138,18 @@ func Handler(o Options) http.Handler {
 	return s.guarded(mux)
 }
 
-func (s *server) dispatch(w http.ResponseWriter, r *http.Request, answer route) (err error) {
+func (s *server) dispatch(w http.ResponseWriter, r *http.Request, answer route) error {
 	// URL.Query passes over what it cannot read, which would turn a path into the workspace.
 	if _, err := url.ParseQuery(r.URL.RawQuery); err != nil {
 		return abi.Errorf(abi.Invalid, "the query must be percent-encoded: %.200v", err)
 	}
 	var named *session.Session
 	if id := r.PathValue("id"); id != "" {
-		if named, err = s.Sessions.Open(id); err != nil {
+		m, err := s.Sessions()
+		if err == nil {
+			named, err = m.Open(id)
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -137,7 +162,7 @@ func Serve(ctx context.Context, l net.Listener, o Options) error {
 	requests, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	var running sync.RWMutex
-	handler := Handler(o)
+	handler := Handler(ctx, o)
 	srv := &http.Server{
 		ReadHeaderTimeout: stallLimit, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		BaseContext: func(net.Listener) context.Context { return requests },
@@ -157,12 +182,12 @@ func Serve(ctx context.Context, l net.Listener, o Options) error {
 	}
 	grace, stop := context.WithTimeout(requests, shutdownGrace)
 	defer stop()
-	if srv.Shutdown(grace) == nil {
-		return nil
-	}
+	err := srv.Shutdown(grace)
 	cancel()
-	err := srv.Close()
-	running.Lock() // Close does not wait for handlers
+	if err != nil {
+		err = srv.Close()
+	}
+	running.Lock() // neither waits for every handler
 	return err
 }
 
@@ -171,6 +196,7 @@ const codeWrongMethod abi.Code = "wrong_method"
 // statuses are the HTTP statuses of errors. Any other is 500.
 var statuses = map[abi.Code]int{
 	abi.Invalid: http.StatusBadRequest, abi.IsDirectory: http.StatusBadRequest,
+	abi.BadSettings: http.StatusBadRequest,
 	codeWrongMethod: http.StatusMethodNotAllowed, web.NoToken: http.StatusUnauthorized,
 	abi.Denied: http.StatusForbidden, abi.Permission: http.StatusForbidden, abi.NotFound: http.StatusNotFound,
 	session.Exists: http.StatusConflict, abi.Gone: http.StatusGone, session.Closed: http.StatusNotFound,

@@ -1,9 +1,11 @@
 openapi: 3.1.0
 info:
-  title: Paddock sessions
+  title: Paddock
   version: "1"
   description: >-
-    Named sandboxes. The first command or file request for a session makes its sandbox.
+    Sessions, runs and rollouts. A request that is held answers with one JSON object a line, and what it began ends when
+    its client hangs up. Read its lines as they come. An empty object is a sign of life, and one with "error" is the last.
+    A session is a named sandbox. The first command or file request for a session makes its sandbox.
     If that is gone, the next makes a new one, and its reply has the header Paddock-State-Lost.
   license: {name: Apache-2.0, identifier: Apache-2.0}
 servers:
@@ -173,6 +175,171 @@ paths:
       responses:
         "204": {$ref: "#/components/responses/Done"}
         default: {$ref: "#/components/responses/Error"}
+  /sessions/{id}/ports/{port}:
+    parameters:
+      - {$ref: "#/components/parameters/id"}
+      - {name: port, in: path, required: true, schema: {type: integer, minimum: 1, maximum: 65535}}
+    get:
+      operationId: connect
+      summary: Join a WebSocket to a TCP port on the sandbox's loopback.
+      description: >-
+        Binary messages carry the bytes. A text message from the client ends its side of the connection.
+        One from the server says why the connection failed.
+      responses:
+        "101": {description: The WebSocket is open.}
+        default: {$ref: "#/components/responses/Error"}
+  /sessions/{id}/hold:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      operationId: holdSession
+      summary: Have the session closed when this request ends, as it does if its client dies. It makes no sandbox.
+      responses:
+        "200":
+          description: Held. The first line has "held". It ends if the session is closed in another way.
+          content: {application/x-ndjson: {schema: {type: object}}}
+        default: {$ref: "#/components/responses/Error"}
+  /runs:
+    post:
+      operationId: run
+      summary: Carry out a run or a launch. If it is cut short, what had finished is kept; give the same out to resume.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/Settings"
+              properties:
+                launch: {type: string, description: "A launch file's path, in place of the plugins and models. Only for a private server."}
+                parallel: {type: integer, description: How many of a launch's runs are under way at once.}
+      responses:
+        "200":
+          description: Held.
+          content:
+            application/x-ndjson:
+              schema:
+                type: object
+                properties:
+                  started: {type: object, description: Comes first., properties: {id: {type: string}, dir: {type: string}}}
+                  trial: {type: object, description: "A line of trials.jsonl, as each trial ends."}
+                  dir: {type: string, description: That trial's run directory.}
+                  summary: {type: object, description: "Each run's summary.json, at the end."}
+                  ended: {type: object, description: Comes last., properties: {canceled: {type: boolean}}}
+        default: {$ref: "#/components/responses/Error"}
+  /runs/{run}:
+    parameters: [{name: run, in: path, required: true, schema: {type: string}}]
+    delete:
+      operationId: cancelRun
+      summary: Cancel a run. Its own request then gives the summary.
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+  /rollouts:
+    post:
+      operationId: openRollouts
+      summary: Open a run that makes trials as they are asked for. With no harness, the client takes the agent's turns.
+      description: It takes no attempts, warm, shard or rerun. A model is asked for token ids and log probabilities.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Settings"}}}
+      responses:
+        "200":
+          description: Held.
+          content:
+            application/x-ndjson:
+              schema:
+                type: object
+                properties:
+                  opened:
+                    type: object
+                    properties:
+                      id: {type: string}
+                      dir: {type: string}
+                      concurrency: {type: integer, description: So many episodes are under way at once. More wait.}
+                      tasks: {type: array, items: {type: object, properties: {id: {type: string}, metadata: {type: [object, "null"]}}}}
+                  summary: {type: object, description: Comes once they are closed.}
+        default: {$ref: "#/components/responses/Error"}
+  /rollouts/{rollouts}:
+    parameters: [{$ref: "#/components/parameters/rollouts"}]
+    delete:
+      operationId: closeRollouts
+      summary: End the episodes under way, and destroy their sandboxes.
+      responses:
+        "200":
+          description: The run's summary.json.
+          content: {application/json: {schema: {type: object}}}
+        default: {$ref: "#/components/responses/Error"}
+  /rollouts/{rollouts}/episodes:
+    parameters: [{$ref: "#/components/parameters/rollouts"}]
+    post:
+      operationId: attempt
+      summary: Make attempts at a task.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [task_id]
+              additionalProperties: false
+              properties:
+                task_id: {type: string}
+                attempts: {type: integer, minimum: 1, maximum: 10000, default: 1}
+      responses:
+        "200":
+          description: Held, until each has ended.
+          content:
+            application/x-ndjson:
+              schema:
+                type: object
+                properties:
+                  turn: {$ref: "#/components/schemas/Turn"}
+                  trial: {type: object, description: "A line of trials.jsonl. Its score is null if it has an error, which is no reward."}
+                  trajectories:
+                    type: [object, "null"]
+                    description: That trial's, in ATIF. The agent's is trajectory.json, and its subagents' have other names.
+        default: {$ref: "#/components/responses/Error"}
+  /turns/{turn}/calls:
+    parameters: [{$ref: "#/components/parameters/turn"}]
+    post:
+      operationId: callTool
+      summary: Carry out a tool call. A turn's calls are made one at a time.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [name]
+              additionalProperties: false
+              properties:
+                name: {type: string}
+                arguments: {type: [object, string], description: "An object, or its JSON as a model wrote it."}
+                text: {type: string, description: "What the model said with it, for the trajectory."}
+      responses:
+        "200":
+          description: The result, for the model.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [text, is_error, done]
+                properties:
+                  text: {type: string}
+                  is_error: {type: boolean, description: The call was mistaken.}
+                  images: {$ref: "#/components/schemas/Images"}
+                  done: {type: boolean, description: "There is no result, since the turn is over. The trial says why."}
+        default: {$ref: "#/components/responses/Error"}
+  /turns/{turn}/answer:
+    parameters: [{$ref: "#/components/parameters/turn"}]
+    post:
+      operationId: answer
+      summary: End a turn, if it is not over. The episode's request then gives the next turn, or the trial.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {type: object, additionalProperties: false, properties: {answer: {type: string}}}}}
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
 components:
   securitySchemes:
     token: {type: http, scheme: bearer}
@@ -183,6 +350,8 @@ components:
       required: true
       description: The session's name, percent-encoded. Any text of up to 1,024 bytes will do, but ".", ".." and "/".
       schema: {type: string, minLength: 1}
+    rollouts: {name: rollouts, in: path, required: true, description: The id that opening them gave., schema: {type: string}}
+    turn: {name: turn, in: path, required: true, description: The turn's id., schema: {type: string}}
     path:
       name: path
       in: query
@@ -210,7 +379,7 @@ components:
       headers: {Paddock-State-Lost: {$ref: "#/components/headers/Lost"}}
     Error:
       description: >-
-        400 invalid, is_directory; 401 bad_token; 403 denied, permission; 404 not_found, closed; 405 wrong_method; 409 exists;
+        400 invalid, is_directory, bad_settings; 401 bad_token; 403 denied, permission; 404 not_found, closed; 405 wrong_method; 409 exists;
         410 gone (the sandbox went while in use); 412 precondition_failed; 413 too_large (also a full disk);
         429 limit_reached; 501 unsupported;
         502 unreachable, start_failed, unauthorized (the provider refused the server's key); 503 canceled; 504 timeout; 500 any other.
@@ -315,3 +484,53 @@ components:
               kind: {type: string, enum: [file, directory, link, other]}
               size: {type: integer}
               modified: {type: string, format: date-time}
+    Settings:
+      type: object
+      description: >-
+        The flags of "paddock run". Unless the server is private, benchmark, harness and each model's address must be
+        ones that it allows; env, env_params and keep are refused; out is a name under its directory "runs"; and no
+        parameter may name its files, variables or hosts.
+      properties:
+        benchmark: {type: string}
+        benchmark_params: {type: object}
+        harness: {type: string}
+        harness_params: {type: object}
+        env: {type: string}
+        env_params: {type: object}
+        model: {type: string}
+        model_base_url: {type: string}
+        model_api_protocol: {type: string}
+        model_api_key: {type: string}
+        model_params: {type: object, description: "Fields of its requests, such as temperature."}
+        model_settings: {type: object, description: "More keys of a config file's models entry, such as revision."}
+        judge_model: {type: string}
+        attempts: {type: integer}
+        concurrency: {type: integer}
+        retries: {type: integer, default: 2}
+        warm: {type: integer}
+        shard: {type: string}
+        rerun: {type: array, items: {type: string}}
+        keep: {type: string, enum: [failed, all]}
+        save: {type: string, enum: [changes, sandbox, none]}
+        max_run_tokens: {type: integer}
+        max_run_cost_usd: {type: number}
+        out: {type: string}
+    Turn:
+      type: object
+      description: One step of a task, for the client to work on.
+      required: [id, task_id, attempt, step, steps, prompt, tools, seconds]
+      properties:
+        id: {type: string}
+        task_id: {type: string}
+        attempt: {type: integer}
+        step: {type: integer, description: From 0.}
+        steps: {type: integer}
+        prompt: {type: string}
+        images: {$ref: "#/components/schemas/Images"}
+        tools:
+          type: array
+          items: {type: object, properties: {name: {type: string}, description: {type: string}, parameters: {type: object}}}
+        seconds: {type: number, description: How long the turn may last.}
+    Images:
+      type: array
+      items: {type: object, properties: {media_type: {type: string}, data: {type: string, contentEncoding: base64}}}

@@ -52,6 +52,7 @@ func readJSON(r *http.Request, v any) error {
 	}
 	decoder := json.NewDecoder(blob.Open(body))
 	decoder.DisallowUnknownFields()
+	decoder.UseNumber()
 	if err := decoder.Decode(v); err != nil {
 		return abi.Errorf(abi.Invalid, "the body is not the JSON expected: %.200v", err)
 	}
@@ -71,14 +72,24 @@ func queryFlag(r *http.Request, name string) (bool, error) {
 	return false, abi.Errorf(abi.Invalid, "%s must be true or false", name)
 }
 
+// manager is for a route that has been given a session, or has called Sessions.
+func (s *server) manager() *session.Manager {
+	m, _ := s.Sessions()
+	return m
+}
+
 func (s *server) list(w http.ResponseWriter, r *http.Request, _ *session.Session) error {
-	infos, err := s.Sessions.List(r.Context())
-	body := map[string]any{"sessions": infos, "warm": s.Sessions.Ready(), "max_file_bytes": s.maxFile()}
+	m, err := s.Sessions()
+	if err != nil {
+		return err
+	}
+	infos, err := m.List(r.Context())
+	body := map[string]any{"sessions": infos, "warm": m.Ready(), "max_file_bytes": s.maxFile()}
 	return finish(w, body, err)
 }
 
 func (s *server) describe(w http.ResponseWriter, r *http.Request, named *session.Session) error {
-	infos, err := s.Sessions.List(r.Context())
+	infos, err := s.manager().List(r.Context())
 	if err != nil {
 		return err
 	}
@@ -92,6 +103,9 @@ func (s *server) close(w http.ResponseWriter, r *http.Request, named *session.Se
 	deleteWorkspace, err := queryFlag(r, "delete_workspace")
 	if err == nil {
 		_, err = named.Close(r.Context(), deleteWorkspace)
+	}
+	if err == nil {
+		s.release(r.PathValue("id"))
 	}
 	return finish(w, nil, err)
 }

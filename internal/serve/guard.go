@@ -39,12 +39,16 @@ func (s *server) authorized(next http.Handler) http.Handler {
 			s.fail(w, r, err)
 			return
 		}
+		places := s.held
+		if strings.HasPrefix(r.URL.Path, "/sessions") && !strings.HasSuffix(r.URL.Path, "/hold") {
+			places = s.busy
+		}
 		select {
-		case s.busy <- struct{}{}:
-			defer func() { <-s.busy }()
+		case places <- struct{}{}:
+			defer func() { <-places }()
 		default:
 			w.Header().Set("Retry-After", "1")
-			s.fail(w, r, abi.Errorf(abi.LimitReached, "%d requests are already in progress", cap(s.busy)))
+			s.fail(w, r, abi.Errorf(abi.LimitReached, "%d requests are already in progress", cap(places)))
 			return
 		}
 		if r.ContentLength != 0 {
