@@ -43,7 +43,7 @@ func (h *Host) Launch(ctx context.Context, l Launch) (dir string, runs []Launche
 		}
 		dir = base.Out
 		if !l.DryRun {
-			if dir, err = eval.LaunchDir(l.File, dir); err != nil {
+			if dir, err = eval.LaunchDir(l.File, &base); err != nil {
 				return err
 			}
 			if err := launch.Run(ctx, dir, cmp.Or(l.Parallel, 8)); err != nil {

@@ -21,8 +21,8 @@ type Evaluation struct {
 	Attempts, Concurrency int
 	// Retries is how many times a trial is tried again after an infrastructure error.
 	Retries int
-	// Out is the run directory; name it again to resume. Empty makes one under "runs".
-	Out string
+	// Out is the run directory; name it again to resume. Empty makes one under Root, or "runs".
+	Out, Root string
 
 	// MaxTokens and MaxCostUSD stop the run, with [abi.LimitReached], once its models have used
 	// so much. Zero is no limit.
@@ -78,7 +78,7 @@ func summarize(f *Figures) Summary {
 
 func (e Evaluation) request() (eval.Request, error) {
 	req := eval.Request{
-		Attempts: e.Attempts, Concurrency: e.Concurrency, Retries: e.Retries, Out: e.Out,
+		Attempts: e.Attempts, Concurrency: e.Concurrency, Retries: e.Retries, Out: e.Out, Root: e.Root,
 		MaxTokens: e.MaxTokens, MaxCostUSD: e.MaxCostUSD, Rerun: e.Rerun, Warm: e.Warm, Save: e.Save,
 		Regrade: e.Regrade, Started: e.Started, Recorded: e.Recorded, Keep: eval.Keeping(e.Keep, e.KeepFailed),
 	}

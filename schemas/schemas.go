@@ -7,3 +7,8 @@ import "embed"
 //
 //go:embed *.schema.json
 var FS embed.FS
+
+// Aliases is the one table of other programs' names for Paddock's things.
+//
+//go:embed aliases.json
+var Aliases []byte

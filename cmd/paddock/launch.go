@@ -95,7 +95,10 @@ func (c *cli) launch(ctx context.Context, h *host.Host, launch host.Launch, f *r
 				c.printPreview(r.Preview))
 		}
 	default:
-		err = errors.Join(err, c.printSummaries(summaries, false, false))
+		err = errors.Join(err, c.printLaunch(summaries))
+	}
+	if !f.dryRun {
+		c.tellHowToView(dir)
 	}
 	return f.outcome(ctx, err, dir, summaries...)
 }

@@ -43,7 +43,8 @@ func (k *clusterFlags) check(cmd *cobra.Command) error {
 	misplaced, reason := []string{"shards", "image", "claim", "secret", "name", "namespace"}, "needs"
 	if k.wanted {
 		// Each pod, and each that replaces one, would spend the whole budget.
-		misplaced, reason = []string{"shard", "dry-run", "max-run-tokens", "max-run-cost-usd"}, "cannot go with"
+		misplaced = []string{"shard", "results-dir", "dry-run", "max-run-tokens", "max-run-cost-usd"}
+		reason = "cannot go with"
 	}
 	if i := slices.IndexFunc(misplaced, cmd.Flags().Changed); i >= 0 {
 		return usage("--%s %s --kubernetes", misplaced[i], reason)

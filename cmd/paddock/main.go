@@ -59,6 +59,7 @@ type cli struct {
 // commands are the subcommands, each in a file of its own.
 func (c *cli) commands() []*cobra.Command {
 	return []*cobra.Command{
+		c.initCommand(),
 		c.runCommand(), c.launchCommand(), c.checkCommand(), c.reportCommand(), c.compareCommand(), c.mergeCommand(),
 		c.regradeCommand(), c.shellCommand(), c.analyzeCommand(), c.viewCommand(), c.listCommand(),
 		c.sessionCommand(), c.serveCommand(), c.configCommand(), c.pluginCommand(), c.doctorCommand(), c.gcCommand(),
@@ -103,7 +104,12 @@ func (c *cli) execute(ctx context.Context) int {
 		parsed = true
 		return cmp.Or(c.setUp(ctx), refuseEmptyFlags(cmd))
 	}
-	cmd, err := root.ExecuteContextC(ctx)
+	cmd := root
+	args, err := unaliasCommand(os.Args[1:])
+	if err == nil {
+		root.SetArgs(args)
+		cmd, err = root.ExecuteContextC(ctx)
+	}
 	if c.app != nil {
 		c.app.Providers.Close() // the rest goes with the process
 	}

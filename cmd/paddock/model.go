@@ -38,6 +38,7 @@ func addModel(cmd *cobra.Command, model *host.Choice) {
 	setting("model-api-protocol", `{"api_protocol": %s}`,
 		"the `protocol` that it speaks: "+strings.Join(protocols, ", "))
 	setting("model-api-key-env", `{"api_key": {"env": %s}}`, "the `variable` that holds its key")
+	setting("model-api-key", `{"api_key": %s}`, "its `key`, or '${VARIABLE}'; other users can see a command line")
 	complete(cmd, "model-api-protocol", protocols...)
 	maps, pairs := &override{choice: model, parse: mapUnder("params")}, &override{choice: model, parse: modelAssignment}
 	addOverrides(cmd, "model", "model", maps, pairs, func([]string) config.Schema { return config.Models.Schema() })

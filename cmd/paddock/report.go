@@ -169,3 +169,7 @@ func (c *cli) printSummaries(summaries []*stats.Summary, asJSON, single bool) er
 	}
 	return c.printJSON(summaries)
 }
+
+func (c *cli) printLaunch(summaries []*stats.Summary) error {
+	return report.Launch(c.stdout, summaries...)
+}

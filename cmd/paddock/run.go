@@ -35,6 +35,7 @@ func (f *runFlags) add(cmd *cobra.Command) {
 	complete(cmd, "save", "changes", "sandbox", "none")
 	flags.Float64Var(&f.maxErrorRate, "max-error-rate", 0, "exit 3 if more than this share of the trials are errors")
 	flags.StringVar(&f.Out, "out", "", "the run `directory`; name it again to resume (default a new one under runs/)")
+	flags.StringVar(&f.Root, "results-dir", "", "make the new run directory under this `directory`, in place of runs/")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "check everything and say what would run")
 	flags.BoolVar(&f.json, "json", false, "print JSON")
 }
@@ -59,6 +60,8 @@ func (f *runFlags) check(cmd *cobra.Command) error {
 		return usage("--retries cannot be negative")
 	case f.Rerun != nil && f.Out == "":
 		return usage("--rerun needs --out, to name the run whose tasks are to be run again")
+	case f.Root != "" && f.Out != "":
+		return usage("--results-dir cannot go with --out, which names the run's own directory")
 	case f.Warm < 0:
 		return usage("--warm cannot be negative")
 	case !(f.maxErrorRate >= 0 && f.maxErrorRate <= 1):
@@ -126,7 +129,15 @@ func (c *cli) run(ctx context.Context, h *host.Host, f *runFlags) error {
 		return err
 	}
 	err = errors.Join(err, c.printSummaries([]*host.Figures{summary.Figures}, f.json, true))
+	c.tellHowToView(summary.Dir)
 	return f.outcome(ctx, err, summary.Dir, summary.Figures)
+}
+
+func (c *cli) tellHowToView(dir string) {
+	if strings.Trim(strings.ToLower(dir), "abcdefghijklmnopqrstuvwxyz0123456789/._-") != "" {
+		dir = abi.Quote(dir)
+	}
+	c.log.Info().Msgf("to see each trial: paddock view %s", dir)
 }
 
 // outcome turns how some runs ended into the command's exit.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/paddock-run/paddock/abi"
 	"github.com/paddock-run/paddock/internal/base/text"
+	"github.com/paddock-run/paddock/internal/config"
 )
 
 // usage returns an error in how the command was typed.
@@ -26,6 +28,9 @@ func group(use, short string, commands ...*cobra.Command) *cobra.Command {
 // explainMistakes rewords what cobra says of a command line that it cannot parse.
 func explainMistakes(root *cobra.Command) {
 	root.SetFlagErrorFunc(explainFlag)
+	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		return pflag.NormalizedName(cmp.Or(config.Aliases().Flags[name], name))
+	})
 	root.InitDefaultCompletionCmd()
 	for _, cmd := range root.Commands() {
 		explainArgs(cmd)
@@ -34,6 +39,19 @@ func explainMistakes(root *cobra.Command) {
 	if help, _, err := root.Find([]string{"help"}); err == nil {
 		help.Args = refuseUnknownTopic
 	}
+}
+
+// unaliasCommand returns a command line that starts with Paddock's own words for its command.
+func unaliasCommand(args []string) ([]string, error) {
+	for n := min(2, len(args)); n > 0; n-- {
+		if own, ok := config.Aliases().Commands[strings.Join(args[:n], " ")]; ok {
+			return append(strings.Fields(own), args[n:]...), nil
+		}
+	}
+	if len(args) > 0 && !strings.HasPrefix(args[0], "-") && config.Advise(args[0]) != "" {
+		return nil, usage("unknown command %q%s", args[0], config.Advise(args[0]))
+	}
+	return args, nil
 }
 
 func refuseUnknownTopic(help *cobra.Command, topic []string) error {
@@ -86,18 +104,20 @@ func explainFlag(cmd *cobra.Command, err error) error {
 		}
 	}
 	unknown, ok := errors.AsType[*pflag.NotExistError](err)
-	if !ok || unknown.GetSpecifiedShortnames() != "" {
+	if !ok {
 		return err
 	}
 	var names []string
 	cmd.Flags().VisitAll(func(f *pflag.Flag) { names = append(names, f.Name) })
-	name := unknown.GetSpecifiedName()
-	param := strings.ReplaceAll(name, "-", "_")
-	if slices.Contains(names, "benchmark-params") &&
-		slices.Contains([]string{"dataset", "limit", "sample_ids"}, param) {
-		return fmt.Errorf(`%w; it is a parameter of the Benchmark: -B %s=VALUE`, err, param)
+	name, typed := unknown.GetSpecifiedName(), "--"
+	if unknown.GetSpecifiedShortnames() != "" {
+		typed = "-"
 	}
-	if nearest, ok := text.Nearest(name, names); ok {
+	runsTrials := slices.Contains(names, "attempts")
+	if advice := config.Advise(typed + strings.ReplaceAll(name, "_", "-")); advice != "" && runsTrials {
+		return fmt.Errorf("%w%s", err, advice)
+	}
+	if nearest, ok := text.Nearest(name, names); ok && typed == "--" {
 		return fmt.Errorf("%w; did you mean --%s?", err, nearest)
 	}
 	return err
@@ -106,7 +126,7 @@ func explainFlag(cmd *cobra.Command, err error) error {
 // refuseEmptyFlags catches a shell variable that was unset. Taking the default
 // would start a run afresh, run every shard, or use another sandbox or settings.
 func refuseEmptyFlags(cmd *cobra.Command) error {
-	for _, name := range []string{"env", "judge-model", "out", "sha256", "shard"} {
+	for _, name := range []string{"env", "judge-model", "out", "results-dir", "sha256", "shard"} {
 		if flag := cmd.Flags().Lookup(name); flag != nil && flag.Changed && flag.Value.String() == "" {
 			return usage("--%s is empty", name)
 		}

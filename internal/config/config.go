@@ -95,7 +95,7 @@ func (l Layer) CheckKeys(known ...string) error {
 		switch item := l.Node.Items[i]; {
 		case strings.HasPrefix(key, "x-"):
 		case !slices.Contains(known, key):
-			problem = fmt.Errorf("unknown key %q%s", key, text.Suggest(key, known))
+			problem = fmt.Errorf("unknown key %q%s", key, cmp.Or(Advise(key), text.Suggest(key, known)))
 		case key == "format":
 			problem = checkFormat(item.Text)
 		}

@@ -57,6 +57,7 @@ func DroppedPolicy(from, to []Layer) (name, where string) {
 // strongest returns the part under a key of the last layer that has it, even as a null.
 func strongest(layers []Layer, key string) (Layer, bool) {
 	for _, l := range slices.Backward(layers) {
+		l.Node = renamed(l.Node, Aliases().Keys, networkPolicies)
 		if l = l.Under(key); l.Node != nil {
 			return l, true
 		}

@@ -30,6 +30,11 @@ type Request struct {
 	Benchmark, Harness, Model, Judge, Environment Block
 	// These are zero if the file does not set them.
 	Attempts, Concurrency int
+	// Together bounds the trials of all the file's requests at once.
+	Together int
+
+	// varies are the keys that have several values in the matrix that it comes from.
+	varies []string
 }
 
 // Block is an id and its settings, weakest first.
@@ -55,17 +60,29 @@ func parseLaunch(file Layer) (requests []Request, err error) {
 	if err != nil {
 		return nil, err
 	}
+	file.Node = unaliasLaunch(file.Node, schema)
+	listed := len(cmp.Or(file.Node.Get("requests"), &document.Node{}).Items)
+	var varies []string
+	if file.Node, varies, err = expandMatrix(file, schema); err != nil {
+		return nil, err
+	}
+	r.file = file
 	outline := r.outline(file.Node, schema)
 	for _, p := range Violations(compiled.Validate(outline.Value())) {
 		r.explain(p, schema)
 	}
-	base := r.over(Request{}, outline.Get("defaults"), file.Node.Get("defaults"))
+	together := count(outline.Get("concurrency"))
+	base := Request{Concurrency: together, Together: together}
+	base = r.over(base, outline.Get("defaults"), file.Node.Get("defaults"))
 	for i, item := range cmp.Or(outline.Get("requests"), &document.Node{}).Items {
 		if item.Kind != document.Map {
 			continue
 		}
 		req := r.over(base, item, file.Node.Get("requests").Items[i])
 		req.Where = file.Where(item)
+		if i >= listed {
+			req.varies = varies
+		}
 		if name := item.Get("name"); !name.IsNull() {
 			req.Name = norm.NFC.String(name.Text) // one directory, however its accents were typed
 		}
@@ -82,7 +99,41 @@ func parseLaunch(file Layer) (requests []Request, err error) {
 		requests = append(requests, req)
 	}
 	r.nameTheRest(requests)
-	return requests, errors.Join(r.errs...)
+	// A mistake in a matrix is in many of its requests.
+	told := map[string]bool{}
+	return requests, errors.Join(slices.DeleteFunc(r.errs, func(err error) bool {
+		if err == nil || told[err.Error()] {
+			return true
+		}
+		told[err.Error()] = true
+		return false
+	})...)
+}
+
+// unaliasLaunch returns a launch file with Paddock's own keys.
+func unaliasLaunch(file *document.Node, s Schema) *document.Node {
+	own := func(n *document.Node, s Schema) *document.Node {
+		return renamed(n, Aliases().LaunchKeys, s.Properties())
+	}
+	file = own(file, s)
+	if defaults := file.Get("defaults"); defaults != nil {
+		file = with(file, "defaults", own(defaults, s.Property("requests").Items()))
+	}
+	if requests := file.Get("requests"); requests != nil && requests.Kind == document.List {
+		list := &document.Node{Kind: document.List, Line: requests.Line}
+		for _, item := range requests.Items {
+			list.Items = append(list.Items, own(item, s.Property("requests").Items()))
+		}
+		file = with(file, "requests", list)
+	}
+	return file
+}
+
+// count returns a whole number, or 0 for a null.
+func count(n *document.Node) int {
+	number, _ := document.ParseNumber(cmp.Or(n, &document.Node{}).Text)
+	value, _ := number.Float64()
+	return int(value)
 }
 
 type launchReader struct {
@@ -158,11 +209,9 @@ func (r *launchReader) over(req Request, outline, whole *document.Node) Request 
 			*b = r.block(*b, n, whole.Get(key), key != "model" && key != "judge")
 		}
 	}
-	for key, count := range map[string]*int{"attempts": &req.Attempts, "concurrency": &req.Concurrency} {
+	for key, number := range map[string]*int{"attempts": &req.Attempts, "concurrency": &req.Concurrency} {
 		if n := outline.Get(key); n != nil {
-			number, _ := document.ParseNumber(n.Text)
-			value, _ := number.Float64() // a null is 0
-			*count = int(value)
+			*number = count(n)
 		}
 	}
 	return req
@@ -214,7 +263,13 @@ func (r *launchReader) nameTheRest(requests []Request) {
 			continue
 		}
 		plugin := func(b Block) string { return strings.TrimSuffix(filepath.Base(b.Ref), ".wasm") }
-		base := text.Hyphenate(plugin(req.Benchmark)+"-"+plugin(req.Harness)+"-"+req.Model.Ref, "._", maxName)
+		base := plugin(req.Benchmark) + "-" + plugin(req.Harness) + "-" + req.Model.Ref
+		for _, key := range req.varies {
+			base += "-" + map[string]string{
+				"environment": plugin(req.Environment), "judge": req.Judge.Ref, "attempts": strconv.Itoa(req.Attempts),
+			}[key]
+		}
+		base = text.Hyphenate(base, "._", maxName)
 		req.Name = base
 		for n := 2; taken[req.Name] != "" || req.Name == ""; n++ {
 			req.Name = base + "-" + strconv.Itoa(n)

@@ -87,9 +87,9 @@ func TestLaunchFormatsAgree(t *testing.T) {
 
 var badLaunches = map[string][]string{
 	"requests: [" + strings.Repeat("{},", 300) + "]": {"a list of 1 to 256 runs"},
-	"": {"requests must be a list"},
+	"": {"it needs requests or a matrix"},
 	"request: []": {
-		`launch:1: unknown key "request"; did you mean "requests"?`, "requests must be a list",
+		`launch:1: unknown key "request"; did you mean "requests"?`,
 	},
 	"requests: {harness: nop}":   {"requests must be a list"},
 	"format: 2\nrequests: [nop]": {"upgrade Paddock", "launch:2: a request must be a map"},

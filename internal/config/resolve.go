@@ -67,7 +67,7 @@ func (c *Config) Resolve(subject Subject, layers ...Layer) (*Settings, error) {
 	schema := subject.Schema
 	merged := koanf.New("\x00") // no key holds this, so "nvidia.com/gpu" stays whole
 	for _, l := range slices.Concat(c.builtinLayers(schema), layers) {
-		if err := merged.Load(provider{r, subject, l}, nil); err != nil {
+		if err := merged.Load(provider{r, subject, l.unaliased(schema)}, nil); err != nil {
 			return nil, err
 		}
 	}

@@ -115,7 +115,7 @@ func (e *Evaluator) PrepareCheck(ctx context.Context, req Request, by Harnesses)
 // Run carries out the runs. There is a result only if all came to their end.
 func (c *Check) Run(ctx context.Context) (result *CheckResult, err error) {
 	if c.Out == "" {
-		if c.Out, err = NewRunDir(c.Reference.benchmarkName() + "-check"); err != nil {
+		if c.Out, err = newRunDir(c.Reference.Root, c.Reference.benchmarkName()+"-check"); err != nil {
 			return nil, err
 		}
 	}

@@ -52,8 +52,8 @@ type Request struct {
 	// Regrade, if set, is a run whose saved work is to be graded again. That run's own choices then lie under
 	// these, which need no Ref, and no Harness or agent's model is used.
 	Regrade string
-	// Out is the run directory. If it is empty, a new one is made under "runs".
-	Out string
+	// Out is the run directory. If it is empty, a new one is made under Root, or else under "runs".
+	Out, Root string
 
 	// Started, if set, is told how many trials are due, and Recorded of each, perhaps of several at once.
 	Started  func(due int)
@@ -62,6 +62,7 @@ type Request struct {
 	// These are as for [runner.Job].
 	only     map[string]bool
 	onDemand bool
+	together sandbox.Limiter
 }
 
 // Keeping returns the Keep of a Request.

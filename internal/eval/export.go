@@ -19,6 +19,7 @@ func (l Launch) Export(e *Evaluator, exporter *config.Exporter) ([]byte, error) 
 	}
 	var requests []exportedRequest
 	for _, r := range l {
+		e.unalias(c, &r.Request)
 		x := &export{evaluator: e, config: c, Exporter: exporter}
 		if r.Environment.Ref == "" && r.Environment.Layers != nil {
 			x.err = abi.Errorf(abi.BadSettings,

@@ -16,6 +16,7 @@ import (
 	"github.com/paddock-run/paddock/internal/base/text"
 	"github.com/paddock-run/paddock/internal/config"
 	"github.com/paddock-run/paddock/internal/results/stats"
+	"github.com/paddock-run/paddock/internal/sandbox"
 )
 
 // Launch is several runs that share an Evaluator, and so its limits on each
@@ -40,8 +41,13 @@ type Launched struct {
 // Attempts and Concurrency, unless they are zero, override the file's.
 func ReadLaunch(file string, base Request) (l Launch, err error) {
 	requests, err := config.ReadLaunch(file)
+	var together sandbox.Limiter
+	if len(requests) > 0 && requests[0].Together > 0 && base.Concurrency == 0 {
+		together = make(sandbox.Limiter, requests[0].Together)
+	}
 	for _, r := range requests {
 		req := base
+		req.together = together
 		req.Benchmark, req.Harness, req.Environment = r.Benchmark.Choice, r.Harness.Choice, r.Environment.Choice
 		req.Model, req.Judge = r.Model.Choice, r.Judge.Choice
 		req.Attempts = cmp.Or(base.Attempts, r.Attempts)

@@ -1,6 +1,7 @@
 package eval
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -14,12 +15,13 @@ import (
 	"github.com/paddock-run/paddock/internal/results"
 )
 
-// NewRunDir makes a directory under "runs" that no other run has.
-func NewRunDir(name string) (string, error) {
-	if err := os.MkdirAll("runs", 0o755); err != nil {
+// newRunDir makes a directory that no other run has. The empty root is "runs".
+func newRunDir(root, name string) (string, error) {
+	root = cmp.Or(root, "runs")
+	if err := os.MkdirAll(root, 0o755); err != nil {
 		return "", abi.Errorf(abi.BadSettings, "%v; name a run directory with --out", err)
 	}
-	base := filepath.Join("runs", name+"-"+time.Now().Format("20060102-150405"))
+	base := filepath.Join(root, name+"-"+time.Now().Format("20060102-150405"))
 	for dir, n := base, 2; ; dir, n = fmt.Sprintf("%s-%d", base, n), n+1 {
 		if err := os.Mkdir(dir, 0o755); !errors.Is(err, fs.ErrExist) {
 			return dir, err
@@ -27,13 +29,13 @@ func NewRunDir(name string) (string, error) {
 	}
 }
 
-// LaunchDir returns out, or if that is empty makes a directory for a launch file's runs.
-func LaunchDir(file, out string) (string, error) {
-	if out != "" {
-		return out, nil
+// LaunchDir returns base's Out, or if that is empty makes a directory for a launch file's runs.
+func LaunchDir(file string, base *Request) (string, error) {
+	if base.Out != "" {
+		return base.Out, nil
 	}
 	name, _, _ := strings.Cut(filepath.Base(file), ".")
-	return NewRunDir(name)
+	return newRunDir(base.Root, name)
 }
 
 // benchmarkName is what the user chose it by, as a part of a directory's name.

@@ -44,6 +44,7 @@ func (e *Evaluator) Prepare(ctx context.Context, req Request) (_ *Prepared, err 
 	if choices := results.SaveChoices; req.Save != "" && !slices.Contains(choices, req.Save) {
 		return nil, abi.Errorf(abi.BadSettings, "--save cannot be %q%s", req.Save, text.Suggest(req.Save, choices))
 	}
+	e.unalias(c, &req)
 	source, err := e.readSource(&req)
 	if err != nil {
 		return nil, err
@@ -54,6 +55,7 @@ func (e *Evaluator) Prepare(ctx context.Context, req Request) (_ *Prepared, err 
 		Attempts: req.Attempts, Concurrency: cmp.Or(req.Concurrency, max(4, runtime.NumCPU())), Retries: req.Retries,
 		Warm: req.Warm, Shard: req.Shard, Rerun: req.Rerun, Keep: req.Keep, Log: e.Log,
 		MaxSaved: limits.SavedMiB << 20, Source: source, Only: req.only, OnDemand: req.onDemand,
+		Together: req.together,
 	}
 	if source == nil {
 		p.job.Save = cmp.Or(req.Save, results.SaveChanges)
@@ -129,6 +131,15 @@ func (e *Evaluator) Prepare(ctx context.Context, req Request) (_ *Prepared, err 
 		return p, p.describeRegrading()
 	}
 	return p, nil
+}
+
+// unalias gives a request Paddock's own ids for any of a peer's.
+func (e *Evaluator) unalias(c *config.Config, req *Request) {
+	for kind, choice := range map[abi.Kind]*config.Choice{
+		abi.Benchmark: &req.Benchmark, abi.Harness: &req.Harness, abi.Environment: &req.Environment,
+	} {
+		*choice = config.Unalias(kind, *choice, func() []string { return e.Plugins.Catalog.Names(kind, c) })
+	}
 }
 
 // checkCredentials keeps a project's file from choosing, unapproved, what runs beside the user's keys.

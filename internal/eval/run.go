@@ -65,7 +65,7 @@ func (p *Prepared) inDirectory(ctx context.Context, work func(*runner.Execution)
 		if p.Regrade != "" {
 			name += "-regraded"
 		}
-		if p.Out, err = NewRunDir(name); err != nil {
+		if p.Out, err = newRunDir(p.Root, name); err != nil {
 			return nil, err
 		}
 	}

@@ -71,7 +71,10 @@ func (l *Loader) EditorSchema() (map[string]any, error) {
 		"$schema": "https://json-schema.org/draft/2020-12/schema",
 		"title":   "A Paddock config file or launch file",
 		"if": object{
-			"anyOf": []any{object{"required": []string{"requests"}}, object{"required": []string{"defaults"}}},
+			"anyOf": []any{
+				object{"required": []string{"requests"}}, object{"required": []string{"matrix"}},
+				object{"required": []string{"defaults"}},
+			},
 		},
 		"then":  object{"$ref": "#/$defs/launch"},
 		"else":  object{"$ref": "#/$defs/config"},

@@ -41,7 +41,8 @@ func testLiveOutput(s server) {
 		`{"merge": true, "command": "for i in 1 2 3; do echo $i; echo e$i >&2; done"}`)
 	paddocktest.Contains(s, text, `"stdout":"1\ne1\n2\ne2\n3\ne3\n"`)
 
-	const watched = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"execute","_meta":{"progressToken":7},
+	const watched = `{"jsonrpc":"2.0","id":1,"method":"tools/call",
+		"params":{"name":"execute","_meta":{"progressToken":7},
 "arguments":{"command":"echo so far; until [ -e told ]; do sleep 0.05; done; echo the rest"}}}`
 	lines := bufio.NewScanner(s.raw("POST /sessions/a/mcp", len(watched), watched))
 	for lines.Scan() && !strings.Contains(lines.Text(), "so far") {

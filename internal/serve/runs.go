@@ -90,7 +90,7 @@ func (s *server) launch(ctx context.Context, e *events, id string, body *runRequ
 	if err := launch.Prepare(ctx, s.Eval); err != nil {
 		return err
 	}
-	if dir, err = eval.LaunchDir(body.Launch, base.Out); err != nil {
+	if dir, err = eval.LaunchDir(body.Launch, &base); err != nil {
 		return err
 	}
 	e.tell("started", map[string]string{"id": id, "dir": dir})

@@ -359,7 +359,8 @@ func testMCP(s server) {
 
 	// A call reports progress, and a cancellation ends it if it is the same client's.
 	headers := []string{"Content-Type", "application/json", "Accept", "application/json, text/event-stream"}
-	const watched = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"execute","_meta":{"progressToken":7},
+	const watched = `{"jsonrpc":"2.0","id":1,"method":"tools/call",
+		"params":{"name":"execute","_meta":{"progressToken":7},
 "arguments":{"command":"echo $$ >pid2; exec sleep 600"}}}`
 	const cancellation = `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}`
 	lines := bufio.NewScanner(s.raw("POST /sessions/a/mcp", len(watched), watched))

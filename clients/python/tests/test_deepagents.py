@@ -1,4 +1,5 @@
 import re
+import runpy
 
 import pytest
 from conftest import ENVIRONMENTS, kill_sandboxes, sandboxes
@@ -76,3 +77,8 @@ async def test_each_thread_has_a_sandbox_and_hears_when_it_is_lost(home):
         assert backend.read("/etc/passwd").error is None
         assert re.fullmatch(r"\[.*sandbox.*\]\nnew\n", backend.execute("echo new").output)
         assert backend.execute("echo again").output == "again\n"
+
+
+def test_the_example(request):
+    example = runpy.run_path(request.config.rootpath / "../../examples/python/deep_agent.py")
+    assert example["ask"](Scripted(steps=[lambda code: ("execute_python", {"code": code})]), "print(6 * 7)") == "42\n"

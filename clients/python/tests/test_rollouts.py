@@ -159,3 +159,12 @@ with {client}.rollouts("tasks", out="out") as r, r.episode("touch") as e:
         trainer.kill()
     eventually((run / "summary.json").exists)
     assert (sandboxes(home), [row["error"]["code"] for row in paddock.load(run)]) == ([], ["canceled"])
+
+
+def test_the_example(request, model):
+    write_tasks(TOUCH)
+    with open("paddock.yaml", "w") as file:
+        file.write("benchmarks: {tasks: {dataset: tasks.jsonl}}")
+    example = request.config.rootpath / "../../examples/python/advantages.py"
+    printed = subprocess.check_output([sys.executable, example, "m", model.url], text=True)
+    assert printed == "touch: reward 1.0, advantage +0.00, 4 tokens\n" * 4

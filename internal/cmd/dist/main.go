@@ -4,7 +4,7 @@
 //	go run ./internal/cmd/dist -version v1.2.3
 //
 // Each archive holds a binary with the built-in plugins and the daemon ready made,
-// so that it needs neither Go nor a network.
+// so that it needs neither Go nor a network. Each wheel holds that and the Python client.
 package main
 
 import (
@@ -82,7 +82,17 @@ func dist(ctx context.Context, version string, platforms []string, out string) e
 		if err != nil {
 			return err
 		}
-		archives[name+".tar.gz"], sums = archive, fmt.Appendf(sums, "%x  %s.tar.gz\n", sha256.Sum256(archive), name)
+		archives[name+".tar.gz"] = archive
+		if _, err := os.Stat(client); err == nil && wheelTags[platform] != "" { // the runner's image has no client
+			name, content, err := wheel(client, binary, wheelTags[platform])
+			if err != nil {
+				return err
+			}
+			archives[name] = content
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(archives)) {
+		sums = fmt.Appendf(sums, "%x  %s\n", sha256.Sum256(archives[name]), name)
 	}
 	archives["SHA256SUMS"] = sums
 	return archives.Write(out)
@@ -119,6 +129,9 @@ func prebuild(ctx context.Context, work string) (overlay string, err error) {
 	return filepath.Join(work, "overlay.json"), files.Write(work)
 }
 
+// epoch is the time of every file in a release.
+var epoch = time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)
+
 // pack returns an archive of one directory. The same files always give the same bytes.
 func pack(dir, binary string) ([]byte, error) {
 	files := plugin.Sources{}
@@ -135,7 +148,7 @@ func pack(dir, binary string) ([]byte, error) {
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		header := &tar.Header{
 			Name: dir + "/" + name, Mode: 0o644, Size: int64(len(files[name])),
-			ModTime: time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC),
+			ModTime: epoch,
 		}
 		if name == filepath.Base(binary) {
 			header.Mode = 0o755

@@ -120,6 +120,11 @@ func (e *Execution) each(ctx context.Context, plan *Plan, start func(*trial) err
 
 // carryOut makes one trial, with its retries, and records it.
 func (e *Execution) carryOut(ctx context.Context, t *trial) {
+	leave, err := e.Job.Together.Enter(ctx)
+	if err != nil {
+		return
+	}
+	defer leave()
 	if e.Job.Provider != nil {
 		leave, err := e.Job.Provider.Trials.Enter(ctx)
 		if err != nil {

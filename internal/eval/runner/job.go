@@ -38,6 +38,8 @@ type Job struct {
 	Hidden []string
 	// Warm is how many trials make their sandboxes while they wait for their turn.
 	Warm int
+	// Together, if set, bounds its trials with those of other jobs.
+	Together sandbox.Limiter
 	// OnDemand says that its trials are [Episodes], which may come in any order.
 	OnDemand bool
 	Log      zerolog.Logger

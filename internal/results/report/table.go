@@ -5,6 +5,7 @@ package report
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -14,6 +15,18 @@ import (
 
 // Table writes summaries for a terminal.
 func Table(w io.Writer, summaries ...*stats.Summary) error { return terminal(w, describe(summaries)) }
+
+// Launch is Table for runs that have just ended. What compares them comes last, where it stays in sight.
+func Launch(w io.Writer, summaries ...*stats.Summary) error {
+	var sections []section
+	for i := range summaries {
+		sections = append(sections, describe(summaries[i:i+1])...)
+	}
+	if len(summaries) > 1 {
+		sections = slices.Concat(sections, []section{overview(summaries)}, matrix(summaries))
+	}
+	return terminal(w, sections)
+}
 
 // Comparison writes one for a terminal.
 func Comparison(w io.Writer, c *stats.Comparison) error { return terminal(w, comparison(c)) }
