@@ -20,6 +20,11 @@ tasks:
     desc: Test against a real model on llama.cpp, and against OpenAI's SDK
     cmd: bash .ci/model
 
+  test-cluster:
+    desc: Test on a real Kubernetes, with pods deleted at random; it needs root and the packages of .ci/run
+    env: {PADDOCK_TEST_SLOW: "1"}
+    cmd: bash -c 'dir=$(mktemp -d) && bash .ci/cluster "$dir" install && . .ci/docker && bash .ci/kubernetes "$dir"'
+
   soak:
     desc: Run 100,000 trials with faults, and look for leaks
     env: {PADDOCK_TEST_SOAK: "1"}
@@ -39,5 +44,5 @@ tasks:
     cmd: go test -run '^$' -benchtime 1x -timeout 60m -bench '{{.CLI_ARGS | default "."}}'
 
   dist:
-    desc: Make release archives in dist/, with the plugins ready made
+    desc: Make release archives and wheels in dist/, with the plugins ready made
     cmd: go run ./internal/cmd/dist

@@ -26,7 +26,8 @@ func (e *Evaluator) PrepareRollouts(ctx context.Context, req Request) (*Prepared
 		return nil, abi.Errorf(abi.BadSettings, "rollouts take no attempts, warm, shard, rerun or regrade")
 	}
 	if req.Model.Ref != "" {
-		params := map[string]any{"logprobs": true, "return_token_ids": true}
+		// llama.cpp gives no log probabilities in a stream that has tools.
+		params := map[string]any{"logprobs": true, "return_token_ids": true, "stream": false}
 		asked, _ := config.Values("rollouts", map[string]any{"params": params}) // it is plain data
 		req.Model.Layers = append([]config.Layer{asked}, req.Model.Layers...)
 	}

@@ -69,7 +69,9 @@ u.urlopen(u.Request(os.environ["OPENAI_BASE_URL"] + "/chat/completions", json.du
 				}
 			}
 		}
-		pt.Must(t, json.Unmarshal(episode.Trajectories["trajectory.json"], &trajectory))
+		if err := json.Unmarshal(episode.Trajectories["trajectory.json"], &trajectory); err != nil {
+			t.Fatalf("%s: %v: %s", c.harness, err, pt.JSON(episode.Trial))
+		}
 		got := trajectory.Steps[1].Metrics
 		written := int(s.totals(t).written - before.written)
 		isWhole := len(got.IDs) == written && len(got.Logprobs) == written
