@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -15,12 +16,13 @@ func TestTheManualsLinksLeadSomewhere(t *testing.T) {
 	link, heading, punctuation := regexp.MustCompile(`\]\(([^):#]*)#?([^):]*)\)`), regexp.MustCompile(`(?m)^#+ (.*)`),
 		regexp.MustCompile(`[^\w -]`)
 	pages, _ := filepath.Glob(filepath.Join(pt.Root(), "docs", "*.md"))
+	guides, _ := filepath.Glob(filepath.Join(pt.Root(), "docs", "guides", "*.md"))
 	readme := filepath.Join(pt.Root(), "README.md")
 	index, err := os.ReadFile(readme)
 	pt.Must(t, err)
-	for _, page := range append(pages, readme) {
+	for _, page := range slices.Concat(pages, guides, []string{readme}) {
 		if page != readme {
-			pt.Contains(t, string(index), "(docs/"+filepath.Base(page)+")")
+			pt.Contains(t, string(index), "("+strings.TrimPrefix(page, pt.Root()+"/")+")")
 		}
 		text, err := os.ReadFile(page)
 		pt.Must(t, err)

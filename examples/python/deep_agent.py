@@ -8,6 +8,7 @@ import sys
 
 from deepagents import create_deep_agent
 from langchain_core.language_models import BaseChatModel
+
 from paddock.deepagents import PaddockSandbox
 
 

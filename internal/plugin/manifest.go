@@ -104,7 +104,11 @@ func checkParams(m *abi.Manifest) error {
 	}
 	for _, ask := range m.Capabilities {
 		param, _, _ := strings.Cut(ask.Param, "/")
-		for _, name := range []string{param, ask.Scheme, strings.TrimPrefix(ask.When, "!")} {
+		names := []string{param, strings.TrimPrefix(ask.When, "!")}
+		if ask.Scheme != "https" {
+			names = append(names, ask.Scheme)
+		}
+		for _, name := range names {
 			if name != "" && !slices.Contains(params.Properties(), name) {
 				return fmt.Errorf("the capability %s names the parameter %q, which params does not declare",
 					ask.Name, name)

@@ -4,7 +4,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -13,41 +12,13 @@ import (
 	"github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
-// blocks returns a page's fenced blocks in one language.
-func blocks(t *testing.T, page, language string) (found []string) {
-	t.Helper()
-	text, err := os.ReadFile(page)
-	paddocktest.Must(t, err)
-	for _, match := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllSubmatch(text, -1) {
-		found = append(found, string(match[1]))
-	}
-	if found == nil {
-		t.Fatalf("%s has no %s", page, language)
-	}
-	return found
-}
-
 func inRepository(name string) string { return filepath.Join(paddocktest.Root(), name) }
-
-// sh runs a script outside the repository, where Go can download nothing.
-func sh(t *testing.T, h *paddocktest.Home, script string) string {
-	t.Helper()
-	cmd := exec.CommandContext(t.Context(), "sh", "-ec", script)
-	cmd.Dir = h.Dir
-	cmd.Env = append(h.Environ(), "PATH="+filepath.Dir(paddocktest.Binary(t))+":"+os.Getenv("PATH"), "GOPROXY=off",
-		"GOMODCACHE="+filepath.Join(h.Dir, ".modules"))
-	output, err := cmd.CombinedOutput()
-	if err != nil {
-		t.Fatalf("%s\n%v\n%s", script, err, output)
-	}
-	return string(output)
-}
 
 func TestGuide(t *testing.T) {
 	t.Parallel()
 	paddocktest.Long(t)
 	h, guide := paddocktest.NewHome(t), inRepository("docs/plugins.md")
-	paddocktest.Contains(t, sh(t, h, strings.Join(blocks(t, guide, "sh"), "")), "passed, 0 failed",
+	paddocktest.Contains(t, h.Sh(strings.Join(paddocktest.Blocks(t, guide, "sh"), "")), "passed, 0 failed",
 		"revoked the harness myagent")
 
 	trials := paddocktest.Trials(t, filepath.Join(h.Dir, "runs", "mine"))
@@ -60,11 +31,11 @@ func TestGuide(t *testing.T) {
 		}
 	}
 
-	_, err := plugin.ParseManifest([]byte(blocks(t, guide, "json")[0]))
+	_, err := plugin.ParseManifest([]byte(paddocktest.Blocks(t, guide, "json")[0]))
 	paddocktest.Must(t, err)
 	h.Write("mybox/excerpt/main.go", `package main; import ("context"; "`+plugin.ModulePath+`/abi"; "`+
-		plugin.ModulePath+`/abi/guest"); func main() {}`+"\n"+blocks(t, guide, "go")[0])
-	sh(t, h, "cd mybox && go build -o /dev/null ./excerpt")
+		plugin.ModulePath+`/abi/guest"); func main() {}`+"\n"+paddocktest.Blocks(t, guide, "go")[0])
+	h.Sh("cd mybox && go build -o /dev/null ./excerpt")
 }
 
 func TestTheChecksCanFail(t *testing.T) {
@@ -79,7 +50,7 @@ func TestTheChecksCanFail(t *testing.T) {
 		paddocktest.Must(t, err)
 		h.Write(name, strings.NewReplacer(edits...).Replace(string(source)))
 		// A kit that is deleted is written afresh.
-		sh(t, h, "cd bad"+kind+" && rm -r kit && paddock plugin install $(paddock plugin build .) --yes")
+		h.Sh("cd bad" + kind + " && rm -r kit && paddock plugin install $(paddock plugin build .) --yes")
 	}
 	spoil("benchmark", "Score: 0", "Score: 1", "Score: 1", "Score: 0", "prompt, want}",
 		"prompt, want, time.Now().String()}", `"strings"`, `"strings"; "time"`)
@@ -101,7 +72,7 @@ func TestExampleInC(t *testing.T) {
 	}
 	h := paddocktest.NewHome(t)
 	paddocktest.Must(t, os.CopyFS(h.Dir, os.DirFS(inRepository("examples/c-harness"))))
-	sh(t, h, blocks(t, filepath.Join(h.Dir, "README.md"), "sh")[0])
+	h.Sh(paddocktest.Blocks(t, filepath.Join(h.Dir, "README.md"), "sh")[0])
 
 	// A long prompt is a blob, and a short one has what could fool a JSON scanner.
 	long := strings.Repeat("long ", 2000) + "end"
@@ -131,7 +102,7 @@ func TestABuiltInBenchmarkCanBeWrittenOutside(t *testing.T) {
 		"canonical_solution": "    return a + b\n",
 		"test":               "def check(f):\n    assert f(2, 3) == 5\n",
 	}))
-	paddocktest.Contains(t, sh(t, h, `source=`+abi.Quote(inRepository("plugins/benchmark/humaneval"))+`
+	paddocktest.Contains(t, h.Sh(`source=`+abi.Quote(inRepository("plugins/benchmark/humaneval"))+`
 paddock plugin new benchmark mine
 rm mine/*.go
 cp "$source/main.go" mine

@@ -136,7 +136,7 @@ func TestRealMessagesFitTheSchema(t *testing.T) {
 func TestTheSpecificationsExamplesFitTheSchema(t *testing.T) {
 	t.Parallel()
 	c := newChecker(t)
-	for line := range strings.Lines(strings.Join(blocks(t, inRepository("docs/abi.md"), "text"), "")) {
+	for line := range strings.Lines(strings.Join(paddocktest.Blocks(t, inRepository("docs/abi.md"), "text"), "")) {
 		direction, message, _ := strings.Cut(line, " ")
 		if err := c.check("example", direction, message); err != nil {
 			t.Errorf("%s%v", line, err)

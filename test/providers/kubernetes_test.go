@@ -333,3 +333,11 @@ func TestJobMakesPodsWithItsOwnRole(t *testing.T) {
 		t.Errorf("%s left %v", output, boxes.pods())
 	}
 }
+
+func TestClusterGuideCanBeFollowed(t *testing.T) {
+	t.Parallel()
+	n := newNamespace(t)
+	n.Env["IMAGE"] = pt.Image(t)
+	t.Cleanup(func() { n.kubectl("", "delete", "namespace", "evals", "--wait=false") })
+	pt.Contains(t, n.Follow("guides/cluster.md"), "3 passed")
+}

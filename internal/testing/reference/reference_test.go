@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -34,6 +35,7 @@ func TestGeneratedFilesAreCurrent(t *testing.T) {
 	page("README.md", index(builtins))
 	page("features.md", features(spec, builtins))
 	page("settings.md", settings(t))
+	page("commands.md", "# Commands\n"+commands(paddocktest.NewHome(t)))
 	page("messages.md", spec.markdown())
 	for _, p := range builtins {
 		text, err := p.Markdown()
@@ -61,11 +63,28 @@ func TestGeneratedFilesAreCurrent(t *testing.T) {
 	}
 }
 
+// commands returns the help of the command at a path, and of those under it.
+func commands(h *paddocktest.Home, path ...string) string {
+	help := h.Exec(0, append(slices.Clone(path), "--help")...).Stdout
+	help, _, _ = strings.Cut(help, "\nGlobal Flags:")
+	help, _, _ = strings.Cut(help, "\nUse \"paddock ")
+	page := fmt.Sprintf("\n## %s\n\n```text\n%s```\n", strings.Join(append([]string{"paddock"}, path...), " "), help)
+	_, list, _ := strings.Cut(help, "Available Commands:\n")
+	list, _, _ = strings.Cut(list, "\n\n")
+	for line := range strings.Lines(list) {
+		if name := strings.Fields(line)[0]; name != "help" && name != "completion" {
+			page += commands(h, append(slices.Clone(path), name)...)
+		}
+	}
+	return page
+}
+
 func pageOf(p *plugin.Plugin) string { return string(p.Kind) + "-" + p.ID + ".md" }
 
 func index(builtins []*plugin.Plugin) string {
 	var page strings.Builder
 	page.WriteString("# Reference\n\n" +
+		"- [Commands](commands.md) and their flags\n" +
 		"- [Features by Environment](features.md)\n" +
 		"- [Settings](settings.md) that belong to no plugin\n" +
 		"- [Messages](messages.md) of the plugin ABI\n\n" +
@@ -93,6 +112,7 @@ var meanings = map[string]string{
 	"allowlist": "can limit the network to named hosts", "set_network": "changes the network policy between phases",
 	"renew": "sandboxes expire unless they are renewed", "pause": "pauses and resumes a sandbox",
 	"snapshots":      "saves a sandbox's files, and starts others from them",
+	"witnessed":      "a closed network is confirmed from inside, before it is trusted",
 	"volumes":        "has storage that outlives sandboxes",
 	"shared_storage": "copies large inputs from storage that the sandbox shares",
 }
@@ -115,7 +135,14 @@ func features(spec *spec, builtins []*plugin.Plugin) string {
 		}
 		fmt.Fprintf(&page, "| `%s` | %s |", feature.value, cmp.Or(meanings[feature.value], spec.say(feature.comment)))
 		for _, p := range environments {
-			page.WriteString(map[bool]string{true: " yes |", false: " |"}[p.Has(abi.Feature(feature.value))])
+			switch f := abi.Feature(feature.value); {
+			case !p.Has(f):
+				page.WriteString(" |")
+			case p.FeatureParams[f] != "":
+				fmt.Fprintf(&page, " with `%s` |", p.FeatureParams[f])
+			default:
+				page.WriteString(" yes |")
+			}
 		}
 		page.WriteString("\n")
 	}

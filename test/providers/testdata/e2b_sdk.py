@@ -1,6 +1,6 @@
 """Takes E2B's own SDK through every route that Paddock's adapter uses."""
 
-from datetime import datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta
 
 import e2b
 from e2b import Sandbox, SandboxQuery, SandboxState
@@ -38,7 +38,7 @@ one.commands.stream_input(reader.pid, [b"one", b"two"])
 assert reader.wait().stdout == "onetwo"
 
 one.set_timeout(3600)
-assert abs(one.get_info().end_at - datetime.now(timezone.utc) - timedelta(hours=1)) < timedelta(minutes=5)
+assert abs(one.get_info().end_at - datetime.now(UTC) - timedelta(hours=1)) < timedelta(minutes=5)
 assert one.pause() and not one.pause()
 assert listed(n="1")[0].state == SandboxState.PAUSED
 assert Sandbox.connect(one.sandbox_id).commands.run("echo back").stdout == "back\n"
