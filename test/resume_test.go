@@ -135,7 +135,8 @@ func TestInterrupt(t *testing.T) {
 		t.Errorf("exit status %d\n%s", run.ProcessState.ExitCode(), stderr)
 	}
 	pt.Contains(t, stderr.String(), "repeat the command with --out 'out'")
-	if s := decodeSummary(t, stdout.String()); !s.Interrupted || s.Scored != 2 || s.Errored != 0 || s.Pending != 1 {
+	s := decodeSummary(t, stdout.String())
+	if !s.Interrupted || s.Scored != 2 || s.Errored != 0 || s.Pending != 1 || s.Running != 0 {
 		t.Errorf("summary: %s", stdout)
 	}
 	wantNoSandboxes(t, h, local.Choice())

@@ -1,14 +1,20 @@
 package realmodel
 
 import (
+	"os"
+	"strings"
 	"testing"
 
 	pt "github.com/paddock-run/paddock/internal/testing/paddocktest"
 )
 
 func TestTheManualCanBeFollowed(t *testing.T) {
-	s := serve(t, "--parallel", "2", "--ctx-size", "16384", "--n-predict", "60",
-		"--chat-template-file", "testdata/tools.jinja")
+	// A run stops if the model is shown too little of its tools, as it is of so many by their names alone.
+	template, err := os.ReadFile("testdata/tools.jinja")
+	pt.Must(t, err)
+	whole := strings.Replace(string(template), "t.function.name", "(t.function | tojson)", 1)
+	s := serve(t, "--parallel", "2", "--ctx-size", "16384", "--n-predict", "40",
+		"--chat-template-file", pt.NewHome(t).Write("tools.jinja", whole))
 	for page, shown := range map[string][]string{
 		"tutorial.md": {
 			"score   1.000", "score   0.000", `expected: "Paris" (match: exact)`, "\nbales.txt\n", "score   0.333",
@@ -25,6 +31,8 @@ func TestTheManualCanBeFollowed(t *testing.T) {
 			t.Parallel()
 			h := pt.NewHome(t)
 			h.Use("bwrap")
+			// Or doctor would ask whatever has the default address.
+			h.WriteConfig("environments: {opensandbox: " + pt.JSON(h.Use("opensandbox").Params) + "}")
 			h.Env["MODEL"], h.Env["URL"] = "smol", s.url+"/v1"
 			output := h.Follow(page)
 			t.Log(output)

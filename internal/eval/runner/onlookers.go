@@ -50,6 +50,7 @@ func (o *onlookers) inform(dir *results.Dir) (stop func()) {
 	return func() {
 		cancel()
 		informer.Wait()
+		dir.Announce(nil) // or the run's last summary would count those that it has stopped
 	}
 }
 

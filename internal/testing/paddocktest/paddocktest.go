@@ -108,6 +108,9 @@ func NewHome(t testing.TB) *Home {
 
 func directoriesIn(base string) map[string]string {
 	variables := map[string]string{"XDG_CACHE_HOME": cacheDir(), "KUBECONFIG": os.DevNull}
+	if os.Getenv("DOCKER_HOST") == "" && os.Getenv("PADDOCK_TEST_IMAGE") == "" { // or it would try the machine's own
+		variables["DOCKER_HOST"] = "unix://" + filepath.Join(base, "no-docker.sock")
+	}
 	for _, name := range []string{"CONFIG", "DATA", "STATE"} {
 		variables["XDG_"+name+"_HOME"] = filepath.Join(base, strings.ToLower(name))
 	}
