@@ -305,10 +305,15 @@ func TestJobMakesPodsWithItsOwnRole(t *testing.T) {
 		t.Skip("PADDOCK_TEST_RUNNER_IMAGE is not set")
 	}
 	job, boxes := newNamespace(t), newNamespace(t)
-	job.kubectl("", "label", "namespace", job.name, "pod-security.kubernetes.io/enforce=restricted")
 	job.kubectl(`{"apiVersion":"v1","kind":"PersistentVolumeClaim","metadata":{"name":"paddock"},
 		"spec":{"accessModes":["ReadWriteOnce"],"resources":{"requests":{"storage":"1Gi"}}}}`, "apply", "-f", "-")
-	job.kubectl("", "wait", "--for=jsonpath={.status.phase}=Bound", "pvc/paddock")
+	// A host's directory, unlike most volumes, is not given to the pod's group.
+	job.kubectl("", "run", "open", "--image=local/busybox:1", "--restart=Never", `--overrides={"spec":{
+		"volumes":[{"name":"data","persistentVolumeClaim":{"claimName":"paddock"}}],
+		"containers":[{"name":"open","image":"local/busybox:1","command":["chmod","777","/data"],
+		"volumeMounts":[{"name":"data","mountPath":"/data"}]}]}}`)
+	job.kubectl("", "wait", "--for=jsonpath={.status.phase}=Succeeded", "pod/open")
+	job.kubectl("", "label", "namespace", job.name, "pod-security.kubernetes.io/enforce=restricted")
 	boxes.env.Params["id"], boxes.env.Params["network_policy"] = "kubernetes", "no-network"
 	job.Write("a.json", pt.JSON(pt.Params{"requests": []pt.Params{
 		{"benchmark": "tasks", "harness": "oracle", "environment": boxes.env.Params},
