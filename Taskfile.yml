@@ -26,8 +26,8 @@ tasks:
     cmd: bash -c 'dir=$(mktemp -d) && bash .ci/cluster "$dir" install && . .ci/docker && bash .ci/kubernetes "$dir"'
 
   soak:
-    desc: Run 100,000 trials with faults, and look for leaks
-    env: {PADDOCK_TEST_SOAK: "1"}
+    desc: Run 100,000 trials and 5,000 agent programs with faults, and look for leaks
+    env: {PADDOCK_TEST_SOAK: "1", PADDOCK_TEST_LONG: "1"}
     cmd: go test -timeout 60m -run TestSoak -v ./test
 
   lint:
