@@ -59,6 +59,7 @@ Exit status: 0 every task is sound; 1 some are not, or the check failed;
 
 func (c *cli) check(ctx context.Context, req eval.Request, by eval.Harnesses, f *runFlags) error {
 	shown := c.newProgress()
+	shown.hidesScores = true
 	req.Started, req.Recorded = shown.started, shown.recorded
 	check, err := c.app.Eval.PrepareCheck(ctx, req, by)
 	if err != nil {

@@ -15,6 +15,7 @@ func (c *cli) examineModel(ctx context.Context, named host.Choice, asJSON bool) 
 	if err != nil {
 		return err
 	}
+	c.log.Info().Msg("making up to three short requests of the model")
 	health, err := c.app.Eval.ExamineModel(ctx, choice)
 	if err != nil {
 		return err

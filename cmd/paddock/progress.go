@@ -19,6 +19,8 @@ import (
 type progress struct {
 	out *terminal
 	log zerolog.Logger
+	// hidesScores is for trials of which some are meant to fail.
+	hidesScores bool
 
 	mu                              sync.Mutex
 	expected, done, passed, errored int
@@ -68,8 +70,12 @@ func (p *progress) recorded(t *host.Trial) {
 		p.passed++
 	}
 	tally := fmt.Sprintf("%d passed, %d errored", p.passed, p.errored)
-	if p.out.showsBar {
+	if p.hidesScores {
+		tally = fmt.Sprintf("%d errored", p.errored)
+	} else if p.out.showsBar {
 		tally = p.add(t, tally)
+	}
+	if p.out.showsBar {
 		p.out.mu.Lock()
 		defer p.out.mu.Unlock()
 		p.out.bar.Describe(tally)

@@ -178,6 +178,7 @@ func (c *Catalog) Module(ctx context.Context, p *Plugin) (module []byte, key str
 }
 
 func (c *Catalog) build(ctx context.Context, sources Sources, dir, name string) ([]byte, error) {
+	c.announced.Do(func() { c.Log.Info().Msg("building built-in plugins, each the first time that it is needed") })
 	lock, err := disk.WaitLock(ctx, name+".lock", disk.Exclusive)
 	if err != nil {
 		return nil, err
@@ -186,7 +187,6 @@ func (c *Catalog) build(ctx context.Context, sources Sources, dir, name string) 
 	if module := disk.ReadChecked(name); module != nil {
 		return module, nil
 	}
-	c.announced.Do(func() { c.Log.Info().Msg("building the built-in plugins that this needs, once") })
 	tree, err := os.MkdirTemp("", "paddock-source-")
 	if err != nil {
 		return nil, err
