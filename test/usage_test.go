@@ -52,7 +52,7 @@ func TestBadInputExitsTwoBeforeAnythingStarts(t *testing.T) {
 		{run("good", "--out", ""), []string{"--out is empty"}},
 		{run("good", "--shard", ""), []string{"--shard is empty"}},
 		{run("good", "--atempts", "2"), []string{"did you mean --attempts?"}},
-		{run("good", "--limit", "2"), []string{"-B limit=VALUE"}},
+		{run("good", "--limit", "2"), []string{"-B limit=N"}},
 		{run("good", "--max-error-rate", "5%"), []string{`--max-error-rate takes a number, such as 0.5, and not "5%"`}},
 		{[]string{"run", "taks", "oracel"}, []string{`did you mean "tasks"?`, `did you mean "oracle"?`}},
 		{run("good", "--concurrency", "0"), []string{"--concurrency must be"}},

@@ -138,7 +138,7 @@ func attachStreams(ctx context.Context, req abi.Attach) (rest abi.StreamBatch, e
 		return rest, err
 	}
 	if !from.take() {
-		return rest, abi.Errorf(abi.Invalid, "a stream can be attached only if each read of it has said only")
+		return rest, abi.Errorf(abi.Invalid, "a stream that has been read from without \"only\" cannot be attached")
 	}
 	defer from.exchange.close()
 	close(from.chunks)
