@@ -172,3 +172,18 @@ func wantNoLeak(t *testing.T, h *pt.Home, run func(trials int), few, trials int)
 		t.Error("something has leaked")
 	}
 }
+
+// Each sandbox is destroyed just as a process that has left its group is changing its program.
+func TestNoProcessEscapesAsItStarts(t *testing.T) {
+	t.Parallel()
+	pt.Long(t)
+	h := pt.NewHome(t)
+	numberedTasks(h, 1000, "sleep 60 & setsid sleep 60 &", "true")
+	h.Exec(0, oracleArgs(h.Use("local"), "--concurrency=32")...)
+	environments, _ := filepath.Glob("/proc/[0-9]*/environ")
+	for _, name := range environments {
+		if environ, _ := os.ReadFile(name); bytes.Contains(environ, []byte(h.Env["XDG_STATE_HOME"]+"/")) {
+			t.Errorf("a sandbox's process is left: %s", name)
+		}
+	}
+}

@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"os"
 	"strconv"
+	"strings"
 	"sync"
+	"time"
 
 	"github.com/paddock-run/paddock/internal/base/child"
 )
@@ -41,7 +43,34 @@ func newestProcess() int {
 }
 
 // environment returns nothing for a process that has ended or is not ours.
-func environment(pid int) []byte {
-	environ, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/environ")
+//
+// One that is changing its program shows none of its variables, or only some. So the lack of a tag is
+// believed only if the process had the same program before and after they were read.
+func environment(pid int) (environ []byte) {
+	dir, before := "/proc/"+strconv.Itoa(pid), ""
+	for range 1000 {
+		var err error
+		if environ, err = os.ReadFile(dir + "/environ"); err != nil || tagIn(environ) != "" {
+			break
+		}
+		after, isLoading := programOf(dir)
+		if isLoading {
+			time.Sleep(time.Millisecond)
+		} else if after == before {
+			break
+		}
+		before = after
+	}
 	return environ
+}
+
+// programOf returns where a process has its code and its stack, and whether it has memory with no code in it yet.
+func programOf(dir string) (layout string, isLoading bool) {
+	const size, codeStart, stackStart = 20, 23, 25 // among the fields after its name
+	stat, _ := os.ReadFile(dir + "/stat")
+	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+	if len(fields) <= stackStart {
+		return "", false
+	}
+	return strings.Join(fields[codeStart:stackStart+1], " "), fields[size] != "0" && fields[codeStart] == "0"
 }
